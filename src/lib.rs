@@ -1,0 +1,6 @@
+//! An S3-compatible object-storage gateway. This library exists for the binary and its tests, and is not an API.
+#![doc(hidden)]
+
+pub mod ambient;
+pub mod cli;
+pub mod config;

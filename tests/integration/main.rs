@@ -1,0 +1,1 @@
+//! Every Rust test that is not a unit test, as one binary.
