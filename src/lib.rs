@@ -3,4 +3,5 @@
 
 pub mod ambient;
 pub mod cli;
+pub mod client;
 pub mod config;
