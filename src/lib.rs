@@ -2,6 +2,7 @@
 #![doc(hidden)]
 
 pub mod ambient;
+pub mod bench;
 pub mod cli;
 pub mod client;
 pub mod config;

@@ -1,5 +1,6 @@
 //! The command line, with one file for each subcommand.
 
+mod bench;
 mod health;
 mod units;
 
@@ -17,12 +18,15 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Measure any S3 server, checking everything that it returns
+    Bench(bench::Args),
     /// Ask a running server whether it is ready
     Health(health::Args),
 }
 
 pub fn main() -> ExitCode {
     let result: anyhow::Result<()> = match Cli::parse().command {
+        Command::Bench(args) => bench::run(args),
         Command::Health(args) => health::run(args),
     };
     match result {
