@@ -1,0 +1,302 @@
+#!/usr/bin/env python3
+"""Measure stowd against MinIO on this machine, and print the ratios as a Markdown table.
+
+One server runs at a time, on loopback, with a fresh data folder on the same disk. The order alternates from round
+to round and each figure is a median, so that a slow spell of the machine falls on both.
+"""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import http.client
+import json
+import os
+import platform
+import secrets
+import shutil
+import signal
+import socket
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+SCRATCH = ROOT / "target" / "bench"
+HOST = "127.0.0.1"
+USER = "bench"
+PASSWORD = secrets.token_hex(16)
+START_SECONDS = 60
+STOP_SECONDS = 15
+
+
+class BenchError(Exception):
+    """A failure that needs no traceback."""
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    title: str
+    workload: str
+    size: str
+    connections: int
+
+
+ROWS = (
+    Row("put-4k", "PUT 4 KiB", "put", "4KiB", 32),
+    Row("get-4k", "GET 4 KiB", "get", "4KiB", 32),
+    Row("head", "HEAD", "head", "4KiB", 32),
+    Row("list", "List 1,000 keys", "list", "4KiB", 32),
+    Row("put-1m", "PUT 1 MiB", "put", "1MiB", 16),
+    Row("get-1m", "GET 1 MiB", "get", "1MiB", 16),
+    Row("put-64m", "PUT 64 MiB", "put", "64MiB", 4),
+    Row("get-64m", "GET 64 MiB", "get", "64MiB", 4),
+)
+
+
+@dataclass(frozen=True)
+class Server:
+    name: str
+    binary: Path
+    # Takes a folder of the server's own, and HOST:PORT.
+    arguments: Callable[[Path, str], list[str]]
+    environment: dict[str, str]
+    ready_path: str
+
+
+@dataclass(frozen=True)
+class Sample:
+    rate: float
+    p99_ms: float
+
+
+Samples = dict[tuple[Row, str], list[Sample]]
+
+
+def stowd_server(binary: Path) -> Server:
+    return Server(
+        "stowd",
+        binary,
+        lambda folder, address: ["serve", "--data", str(folder / "data"), "--address", address],
+        {"STOWD_ROOT_USER": USER, "STOWD_ROOT_PASSWORD": PASSWORD},
+        "/_stowd/health/ready",
+    )
+
+
+def minio_server(binary: Path) -> Server:
+    return Server(
+        "MinIO",
+        binary,
+        # Without a folder for certificates, MinIO makes and reads one in the user's home.
+        lambda folder, address: ["server", f"{folder}/data", "--address", address, "--certs-dir", f"{folder}/certs"],
+        {
+            "MINIO_ROOT_USER": USER,
+            "MINIO_ROOT_PASSWORD": PASSWORD,
+            "MINIO_UPDATE": "off",
+            "MINIO_BROWSER": "off",
+            "MINIO_CALLHOME_ENABLE": "off",
+        },
+        # Its "ready" route answers before it can take writes.
+        "/minio/health/cluster",
+    )
+
+
+def install_minio() -> Path:
+    prefix = ROOT / ".tools" / "minio"
+    binary = prefix / "bin" / "minio"
+    if not binary.exists():
+        if shutil.which("micromamba") is None:
+            raise BenchError("micromamba is needed to install MinIO: install it, or pass --minio PATH")
+        command = ["micromamba", "create", "-y", "-p", str(prefix), "--override-channels", "-c", "conda-forge"]
+        if subprocess.run([*command, "minio-server"], stdout=sys.stderr, check=False).returncode != 0:
+            raise BenchError("micromamba could not install minio-server: see its output, or pass --minio PATH")
+    return binary
+
+
+def environment(settings: dict[str, str]) -> dict[str, str]:
+    """The caller's environment without anything that would configure a server or redirect the load."""
+    kept = {name: value for name, value in os.environ.items() if not name.startswith(("AWS_", "MINIO_", "STOWD_"))}
+    return kept | settings
+
+
+def free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind((HOST, 0))
+        return int(probe.getsockname()[1])
+
+
+def is_ready(port: int, path: str) -> bool:
+    try:
+        with contextlib.closing(http.client.HTTPConnection(HOST, port, timeout=2)) as connection:
+            connection.request("GET", path)
+            return connection.getresponse().status == http.client.OK
+    except (OSError, http.client.HTTPException):
+        return False
+
+
+def stop(process: subprocess.Popen[bytes]) -> None:
+    process.terminate()
+    try:
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            process.wait(STOP_SECONDS)
+    finally:
+        process.kill()
+        process.wait()
+
+
+@contextlib.contextmanager
+def running(server: Server) -> Iterator[str]:
+    """Start the server and yield its URL; afterwards stop it and remove its data."""
+    with contextlib.ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix=f"{server.name}-", dir=SCRATCH)))
+        port, log = free_port(), folder / "log"
+        process = subprocess.Popen(
+            [server.binary, *server.arguments(folder, f"{HOST}:{port}")],
+            env=environment(server.environment),
+            stdin=subprocess.DEVNULL,
+            stdout=stack.enter_context(log.open("wb")),
+            stderr=subprocess.STDOUT,
+        )
+        stack.callback(stop, process)
+        deadline = time.monotonic() + START_SECONDS
+        while not is_ready(port, server.ready_path):
+            if process.poll() is not None or time.monotonic() > deadline:
+                tail = log.read_text(errors="replace").replace(PASSWORD, "[password]")[-2000:]
+                raise BenchError(f"{server.name} did not become ready. Its log ends:\n{tail}")
+            time.sleep(0.05)
+        yield f"http://{HOST}:{port}"
+
+
+def measure(stowd: Path, url: str, row: Row, seconds: float) -> Sample:
+    # One row should not pay for the writes and deletions of the row before.
+    os.sync()
+    load = [row.workload, "--size", row.size, "--connections", str(row.connections), "--duration", str(seconds)]
+    settings = {"AWS_ENDPOINT_URL": url, "AWS_ACCESS_KEY_ID": USER, "AWS_SECRET_ACCESS_KEY": PASSWORD}
+    done = subprocess.run(
+        [stowd, "bench", *load, "--json"], env=environment(settings), capture_output=True, text=True, check=False
+    )
+    if done.returncode != 0:
+        raise BenchError(f"{row.title} failed:\n{done.stderr.strip()}")
+    total = json.loads(done.stdout)["total"]
+    return Sample(total["requestsPerSecond"], total["latencyMs"]["p99"])
+
+
+def run_rounds(stowd: Path, servers: Sequence[Server], rows: Sequence[Row], rounds: int, seconds: float) -> Samples:
+    samples: Samples = defaultdict(list)
+    for number in range(1, rounds + 1):
+        for server in servers if number % 2 else reversed(servers):
+            with running(server) as url:
+                for row in rows:
+                    print(
+                        f"round {number}/{rounds}  {server.name:6} {row.title:16}", end="", file=sys.stderr, flush=True
+                    )
+                    sample = measure(stowd, url, row, seconds)
+                    print(f"{figure(sample.rate):>8}/s", file=sys.stderr)
+                    samples[row, server.name].append(sample)
+    return samples
+
+
+def figure(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.1f}"
+
+
+def median(samples: Sequence[Sample]) -> Sample:
+    return Sample(statistics.median(s.rate for s in samples), statistics.median(s.p99_ms for s in samples))
+
+
+def table(samples: Samples, rows: Sequence[Row], ours: str, peer: str) -> str:
+    lines = [
+        ["Workload", "Connections", f"{ours} req/s", f"{peer} req/s", "Ratio", f"{ours} p99 ms", f"{peer} p99 ms"],
+        ["---", *["---:"] * 6],
+    ]
+    for row in rows:
+        pair = median(samples[row, ours]), median(samples[row, peer])
+        rates, latencies = [figure(each.rate) for each in pair], [figure(each.p99_ms) for each in pair]
+        lines.append([row.title, str(row.connections), *rates, f"{pair[0].rate / pair[1].rate:.2f}", *latencies])
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
+
+
+def version(server: Server) -> str:
+    done = subprocess.run([server.binary, "--version"], capture_output=True, text=True, check=True)
+    return done.stdout.partition("\n")[0].partition(" (")[0]
+
+
+def proc_lines(name: str) -> list[str]:
+    """The lines of a file in /proc, or none on a system without it."""
+    path = Path("/proc", name)
+    return path.read_text().splitlines() if path.exists() else []
+
+
+def file_system(folder: Path) -> str:
+    mounts = {Path(fields[1]): fields[2] for fields in map(str.split, proc_lines("mounts"))}
+    resolved = folder.resolve()
+    return next((mounts[path] for path in (resolved, *resolved.parents) if path in mounts), "an unknown file system")
+
+
+def hardware() -> str:
+    models = (line.partition(":")[2].strip() for line in proc_lines("cpuinfo") if line.startswith("model name"))
+    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 2**30
+    return (
+        f"{os.cpu_count()} cores of {next(models, platform.machine())}, {memory:.0f} GiB of memory, "
+        f"{platform.system()} {platform.release()}, data on {file_system(SCRATCH)}"
+    )
+
+
+def executable(text: str) -> Path:
+    path = Path(text).resolve()
+    if not path.is_file() or not os.access(path, os.X_OK):
+        raise argparse.ArgumentTypeError(f"{text} is not an executable file")
+    return path
+
+
+def parse_arguments() -> argparse.Namespace:
+    names = [row.name for row in ROWS]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("stowd", type=executable, help="a release build of stowd")
+    parser.add_argument("--minio", type=executable, metavar="PATH", help="default: conda-forge's, put in .tools/minio")
+    parser.add_argument("--rounds", type=int, default=3, metavar="N", help="default: %(default)s")
+    parser.add_argument(
+        "--duration", type=float, default=5, metavar="SECONDS", help="of each row; default: %(default)s"
+    )
+    parser.add_argument("--only", nargs="+", choices=names, default=names, metavar="ROW", help="any of %(choices)s")
+    arguments = parser.parse_args()
+    if arguments.rounds < 1 or not arguments.duration > 0:
+        parser.error("--rounds and --duration must be above zero")
+    return arguments
+
+
+def compare(arguments: argparse.Namespace) -> None:
+    SCRATCH.mkdir(parents=True, exist_ok=True)
+    if file_system(SCRATCH) in ("tmpfs", "ramfs"):
+        raise BenchError(f"{SCRATCH} is in memory, where a durable write costs nothing: use a checkout on a disk")
+    ours, peer = stowd_server(arguments.stowd), minio_server(arguments.minio or install_minio())
+    versions = f"{version(ours)} against {version(peer)}"
+    rows = [row for row in ROWS if row.name in arguments.only]
+    samples = run_rounds(arguments.stowd, [ours, peer], rows, arguments.rounds, arguments.duration)
+    print(table(samples, rows, ours.name, peer.name))
+    print(f"\n{versions}. Rounds: {arguments.rounds} of {arguments.duration:g} s; figures are medians.")
+    print("Plain HTTP on loopback, unsigned payloads, warm cache; the load generator shares the cores.")
+    print(f"Hardware: {hardware()}.")
+
+
+def main() -> None:
+    # These signals then unwind as Ctrl-C does, through the code that stops the servers.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.default_int_handler)
+    try:
+        compare(parse_arguments())
+    except (BenchError, OSError, subprocess.CalledProcessError) as error:
+        sys.exit(f"\nerror: {error}")
+    except KeyboardInterrupt:
+        sys.exit("\ninterrupted")
+
+
+if __name__ == "__main__":
+    main()
