@@ -1,1 +1,53 @@
-//! The versioned server config.
+//! The versioned server config: a JSON file of version 2 to 34, and the environment over it.
+//!
+//! A file is parsed (`parse`), upgraded (`upgrade`), typed (`decode`, `blocks`) and checked (`rules`), and then merged
+//! with the environment into `Settings`. Messages name the key and line as the user wrote them, and never hold a secret.
+
+mod address;
+pub mod blocks;
+mod credential;
+mod decode;
+mod document;
+mod environment;
+mod error;
+mod file;
+mod migrate;
+mod parse;
+mod rules;
+mod secret;
+mod settings;
+mod text;
+mod unbuilt;
+mod upgrade;
+pub mod values;
+
+use std::path::Path;
+
+pub use address::parse_address;
+pub use blocks::provision::BucketSeed;
+pub use credential::Credential;
+pub use environment::Environment;
+pub use error::ConfigError;
+pub use migrate::Migration;
+pub use secret::{Secret, SecretSource};
+pub use settings::{Limits, Loaded, LogSettings, MetaEngine, Settings, TlsFiles};
+
+use crate::ambient::{Clock, System};
+use file::ConfigFile;
+
+/// Reads the file, if there is one, and applies the environment over it.
+pub fn load(file: Option<&Path>, env: &Environment) -> Result<Loaded, ConfigError> {
+    load_with_clock(file, env, &System)
+}
+
+/// As `load`, with the clock that decides whether the root credential has expired.
+pub fn load_with_clock(file: Option<&Path>, env: &Environment, clock: &dyn Clock) -> Result<Loaded, ConfigError> {
+    let file = file.map(ConfigFile::read).transpose()?.unwrap_or_default();
+    unbuilt::refuse(&file, env)?;
+    settings::resolve(&file, env, clock.now())
+}
+
+/// The JSON Schema of the current version.
+pub fn schema() -> String {
+    format!("{:#}\n", schemars::schema_for!(blocks::Config).as_value())
+}

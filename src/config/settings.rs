@@ -1,0 +1,163 @@
+//! What the server runs with: the file with its defaults filled in, its secrets read and the environment applied.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::address::{DOMAIN, is_domain};
+use super::blocks::logger::{LogFormat, LogLevel};
+use super::blocks::provision::BucketSeed;
+use super::blocks::storage::Engine;
+use super::blocks::{REGION, is_region};
+use super::credential::{self, Credential};
+use super::environment::Environment;
+use super::error::ConfigError;
+use super::file::ConfigFile;
+use super::values::{Parity, Spelled};
+
+#[derive(Debug)]
+pub struct Loaded {
+    pub settings: Settings,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// HOST:PORT.
+    pub address: String,
+    /// In lower case.
+    pub domains: Vec<String>,
+    pub tls: Option<TlsFiles>,
+    pub region: Option<String>,
+    pub credential: Option<Credential>,
+    pub engine: MetaEngine,
+    /// The names have not been checked against S3's rules.
+    pub buckets: BTreeMap<String, BucketSeed>,
+    pub upload_expiry: Duration,
+    pub limits: Limits,
+    pub log: LogSettings,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TlsFiles {
+    pub cert: PathBuf,
+    pub key: PathBuf,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum MetaEngine {
+    Fjall,
+    Sled,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Limits {
+    pub max_connections: usize,
+    pub header_timeout: Duration,
+    pub idle_timeout: Duration,
+    pub stall_timeout: Duration,
+    pub shutdown_grace: Duration,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct LogSettings {
+    pub enabled: bool,
+    pub json: bool,
+    pub level: tracing::Level,
+}
+
+pub fn resolve(file: &ConfigFile, env: &Environment, now: Timestamp) -> Result<Loaded, ConfigError> {
+    let config = &file.config;
+    let (limits, console) = (&config.limits, &config.logger.console);
+    let mut warnings = file.warnings.clone();
+    check_inert_variables(env, &mut warnings)?;
+    let settings = Settings {
+        address: config.address.as_ref().map_or("127.0.0.1:9000", |address| &address.0).to_owned(),
+        domains: domains(file, env)?,
+        tls: tls_files(file, &mut warnings),
+        region: region(file, env)?,
+        credential: credential::resolve(file, env, now)?,
+        engine: if config.metadata.engine == Engine::Sled { MetaEngine::Sled } else { MetaEngine::Fjall },
+        buckets: buckets(file, env)?,
+        upload_expiry: config.uploads.expire_after.0,
+        limits: Limits {
+            max_connections: limits.max_connections,
+            header_timeout: limits.header_timeout.0,
+            idle_timeout: limits.idle_timeout.0,
+            stall_timeout: limits.stall_timeout.0,
+            shutdown_grace: limits.shutdown_grace.0,
+        },
+        log: LogSettings {
+            enabled: console.enabled,
+            json: console.format == LogFormat::Json,
+            level: match console.level {
+                LogLevel::Error => tracing::Level::ERROR,
+                LogLevel::Warn => tracing::Level::WARN,
+                LogLevel::Info => tracing::Level::INFO,
+                LogLevel::Debug => tracing::Level::DEBUG,
+            },
+        },
+    };
+    Ok(Loaded { settings, warnings })
+}
+
+fn domains(file: &ConfigFile, env: &Environment) -> Result<Vec<String>, ConfigError> {
+    let mut domains = env.list("MINIO_DOMAIN")?;
+    if !domains.iter().copied().all(is_domain) {
+        return Err(ConfigError::in_variable("MINIO_DOMAIN", &format!("expected {DOMAIN}")));
+    }
+    if domains.is_empty() {
+        domains.extend(file.config.domains.iter().map(String::as_str));
+    }
+    Ok(domains.iter().map(|domain| domain.trim_end_matches('.').to_ascii_lowercase()).collect())
+}
+
+/// A missing file is only a warning, so that a config can be checked before its certificate is issued.
+fn tls_files(file: &ConfigFile, warnings: &mut Vec<String>) -> Option<TlsFiles> {
+    let tls = file.config.tls.as_ref()?;
+    let mut locate = |key: &str, path: &str| {
+        let path = file.folder().join(path);
+        let found = file.check(|root| {
+            if let Err(error) = path.metadata() {
+                root.key("tls").key(key).report(format!("cannot read {}: {error}", path.display()));
+            }
+        });
+        warnings.extend(found.err().map(|warning| warning.to_string()));
+        path
+    };
+    Some(TlsFiles { cert: locate("cert", &tls.cert), key: locate("key", &tls.key) })
+}
+
+fn region(file: &ConfigFile, env: &Environment) -> Result<Option<String>, ConfigError> {
+    match env.first(&["STOWD_REGION", "MINIO_SITE_REGION", "MINIO_REGION_NAME", "MINIO_REGION"])? {
+        Some((_, region)) if is_region(region) => Ok(Some(region.to_owned())),
+        Some((name, _)) => Err(ConfigError::in_variable(name, &format!("expected {REGION}"))),
+        None => Ok(Some(file.config.region.clone()).filter(|region| !region.is_empty())),
+    }
+}
+
+fn buckets(file: &ConfigFile, env: &Environment) -> Result<BTreeMap<String, BucketSeed>, ConfigError> {
+    let mut buckets = file.config.provision.buckets.clone();
+    for name in env.list("STOWD_BUCKETS")? {
+        buckets.entry(name.to_owned()).or_default();
+    }
+    Ok(buckets)
+}
+
+/// Variables that change nothing on a server with one drive, no console and no metrics, and are safe to start with.
+fn check_inert_variables(env: &Environment, warnings: &mut Vec<String>) -> Result<(), ConfigError> {
+    for name in ["MINIO_STORAGE_CLASS_STANDARD", "MINIO_STORAGE_CLASS_RRS"] {
+        if env.get(name)?.is_some_and(|text| Parity::parse(text).is_none()) {
+            return Err(ConfigError::in_variable(name, &format!("expected {}", Parity::EXPECTED)));
+        }
+    }
+    if env.switch("MINIO_BROWSER")? == Some(true) {
+        warnings.push("environment variable MINIO_BROWSER: ignored: stowd has no web console yet".to_owned());
+    }
+    if env.get("MINIO_PROMETHEUS_AUTH_TYPE")?.is_some() {
+        warnings.push("environment variable MINIO_PROMETHEUS_AUTH_TYPE: ignored: stowd has no metrics yet".to_owned());
+    }
+    Ok(())
+}

@@ -1,0 +1,129 @@
+//! The features that a config can describe but the server cannot provide yet.
+//!
+//! Switching one on stops the start, so that nobody relies on a lock, a key or a queue that is not there.
+
+use super::blocks::Config;
+use super::blocks::logger::enabled_ids;
+use super::blocks::storage::Engine;
+use super::environment::Environment;
+use super::error::ConfigError;
+use super::file::ConfigFile;
+use super::rules::Text;
+
+/// The whole list. A feature's entry goes when the feature arrives.
+fn features(config: &Config) -> Vec<Feature<'_>> {
+    let Config { kms, logger, provision, .. } = config;
+    let mut features = vec![
+        block("worm", config.worm.0).switch("MINIO_WORM"),
+        block("cache", !config.cache.drives.is_empty()).set_by(&["MINIO_CACHE_DRIVES"]),
+        block("kms", kms.vault.is_set() || !kms.keys.is_empty()).set_by(&[
+            "MINIO_SSE_VAULT_ENDPOINT",
+            "MINIO_SSE_MASTER_KEY",
+            "MINIO_KMS_KES_ENDPOINT",
+            "MINIO_KMS_SECRET_KEY",
+            "MINIO_KMS_SECRET_KEY_FILE",
+        ]),
+        block("automatic encryption", false).switch("MINIO_SSE_AUTO_ENCRYPTION").switch("MINIO_KMS_AUTO_ENCRYPTION"),
+        targets("logger.http", enabled_ids(&logger.http))
+            .switch("MINIO_LOGGER_WEBHOOK_ENABLE[_id]")
+            .set_by(&["MINIO_LOGGER_HTTP_ENDPOINT[_id]"]),
+        targets("logger.audit", enabled_ids(&logger.audit))
+            .switch("MINIO_AUDIT_WEBHOOK_ENABLE[_id]")
+            .set_by(&["MINIO_AUDIT_LOGGER_HTTP_ENDPOINT[_id]"]),
+        block("compress", config.compress.enabled).switch("MINIO_COMPRESS").switch("MINIO_COMPRESSION_ENABLE"),
+        block("openid", config.openid.jwks.url.is_set())
+            .set_by(&["MINIO_IAM_JWKS_URL", "MINIO_IDENTITY_OPENID_CONFIG_URL[_id]"]),
+        block("policy.opa", config.policy.opa.url.is_set()).set_by(&[
+            "MINIO_IAM_OPA_URL",
+            "MINIO_POLICY_OPA_URL",
+            "MINIO_POLICY_PLUGIN_URL",
+        ]),
+        block("ldapserverconfig", config.ldapserverconfig.server_addr.is_set())
+            .set_by(&["MINIO_IDENTITY_LDAP_SERVER_ADDR"]),
+        block("adminAddress", config.admin_address.is_some()),
+        block("publicUrl", config.public_url.is_set()),
+        block("cors", !config.cors.allow_origins.is_empty()),
+        block("trustedProxies", !config.trusted_proxies.is_empty()),
+        block("sse.customerKeysOverHttp", config.sse.customer_keys_over_http),
+        block("rootAccess", config.root_access == Some(false)).called("turning off root access"),
+        block("metadata.engine", config.metadata.engine == Engine::Postgres).called("the postgres engine"),
+        block("pools", !config.pools.is_empty()),
+        block("storageclass.classes", !config.storageclass.classes.is_empty()),
+        block("remoteTargets", !config.remote_targets.is_empty()),
+        block("site", config.site.is_set()),
+        block("provision.accounts", !provision.accounts.is_empty()),
+        block("provision.policies", !provision.policies.is_empty()),
+        block("provision.users", !provision.users.is_empty()),
+    ];
+    features.extend(config.notify.enabled_ids().map(|(kind, ids)| {
+        let word = if kind == "postgresql" { "POSTGRES".to_owned() } else { kind.to_ascii_uppercase() };
+        targets(&format!("notify.{kind}"), ids).switch(&format!("MINIO_NOTIFY_{word}_ENABLE[_id]"))
+    }));
+    features
+}
+
+pub fn refuse(file: &ConfigFile, env: &Environment) -> Result<(), ConfigError> {
+    let mut refusals = Vec::new();
+    for mut feature in features(&file.config) {
+        let refusal = format!("this release of stowd does not support {} yet", feature.name);
+        for variable in feature.apply(env)? {
+            refusals.extend(ConfigError::in_variable(&variable, &format!("{refusal}; unset the variable")).0);
+        }
+        let in_file = file.check(|root| {
+            for id in &feature.ids {
+                let path = feature.key.split('.').chain(Some(*id).filter(|id| !id.is_empty()));
+                path.fold(root.clone(), |at, key| at.key(key)).report(format!("{refusal}; remove or disable it"));
+            }
+        });
+        refusals.extend(in_file.err().into_iter().flat_map(|error| error.0));
+    }
+    if refusals.is_empty() { Ok(()) } else { Err(ConfigError(refusals)) }
+}
+
+struct Feature<'a> {
+    key: String,
+    name: String,
+    /// The targets that the file switches on. A block without targets counts as one with an empty id.
+    ids: Vec<&'a str>,
+    /// Variables that hold on or off.
+    switches: Vec<String>,
+    /// Variables that switch the feature on by having any value.
+    settings: &'static [&'static str],
+}
+
+fn block(key: &str, on: bool) -> Feature<'static> {
+    targets(key, if on { vec![""] } else { Vec::new() })
+}
+
+fn targets<'a>(key: &str, ids: Vec<&'a str>) -> Feature<'a> {
+    Feature { key: key.to_owned(), name: key.to_owned(), ids, switches: Vec::new(), settings: &[] }
+}
+
+impl Feature<'_> {
+    fn called(self, name: &str) -> Self {
+        Self { name: name.to_owned(), ..self }
+    }
+
+    fn switch(mut self, variable: &str) -> Self {
+        self.switches.push(variable.to_owned());
+        self
+    }
+
+    fn set_by(self, settings: &'static [&'static str]) -> Self {
+        Self { settings, ..self }
+    }
+
+    /// Forgets the targets that the environment switches off, and returns the variables that switch something on.
+    fn apply(&mut self, env: &Environment) -> Result<Vec<String>, ConfigError> {
+        let set = self.settings.iter().flat_map(|pattern| env.matching(pattern));
+        let mut on: Vec<_> = set.map(|(variable, _)| variable.to_owned()).collect();
+        for (variable, id) in self.switches.iter().flat_map(|pattern| env.matching(pattern)) {
+            if env.switch(variable)? == Some(true) {
+                on.push(variable.to_owned());
+            } else {
+                self.ids.retain(|enabled| *enabled != id);
+            }
+        }
+        Ok(on)
+    }
+}

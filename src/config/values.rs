@@ -1,0 +1,140 @@
+//! Values that a config spells as strings, parsed once into types that cannot be wrong.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::time::Duration;
+
+use jiff::{Span, SpanRelativeTo, Timestamp};
+use schemars::JsonSchema;
+use serde::de::{self, Deserialize, Deserializer, Unexpected, Visitor};
+
+use super::address::{LISTEN_ADDRESS, parse_address};
+
+pub(super) trait Spelled: Sized {
+    const EXPECTED: &str;
+
+    fn parse(text: &str) -> Option<Self>;
+}
+
+/// "on" or "off". An empty string means on.
+#[derive(Clone, Copy, Debug, Default, JsonSchema)]
+#[schemars(with = "String", extend("enum" = ["on", "off", ""]))]
+pub struct BoolFlag(pub bool);
+
+impl Spelled for BoolFlag {
+    const EXPECTED: &str = r#""on" or "off""#;
+
+    fn parse(text: &str) -> Option<Self> {
+        match text {
+            "on" | "" => Some(Self(true)),
+            "off" => Some(Self(false)),
+            _ => None,
+        }
+    }
+}
+
+/// A positive duration, such as "500ms", "90m" or "7d".
+#[derive(Clone, Copy, Debug, JsonSchema)]
+#[schemars(with = "String")]
+pub struct Interval(pub Duration);
+
+impl Interval {
+    /// Keeps every deadline that is computed from an interval far from overflow.
+    const MAX: Duration = Duration::from_hours(3650 * 24);
+}
+
+impl Spelled for Interval {
+    const EXPECTED: &str = r#"a positive duration such as "500ms", "30s", "90m" or "7d", of at most "3650d""#;
+
+    fn parse(text: &str) -> Option<Self> {
+        let signed = text.parse::<Span>().ok()?.to_duration(SpanRelativeTo::days_are_24_hours()).ok()?;
+        Duration::try_from(signed).ok().filter(|duration| !duration.is_zero() && *duration <= Self::MAX).map(Self)
+    }
+}
+
+/// How long a session lasts, such as "90m". An empty string means one hour.
+#[derive(Clone, Copy, Debug, JsonSchema)]
+#[schemars(with = "String")]
+pub struct SessionLength(pub Duration);
+
+impl Default for SessionLength {
+    fn default() -> Self {
+        Self(Duration::from_hours(1))
+    }
+}
+
+impl Spelled for SessionLength {
+    const EXPECTED: &str = Interval::EXPECTED;
+
+    fn parse(text: &str) -> Option<Self> {
+        if text.is_empty() { Some(Self::default()) } else { Interval::parse(text).map(|interval| Self(interval.0)) }
+    }
+}
+
+/// "EC:n", for n parity drives. An empty string or "EC:0" selects the default.
+#[derive(Clone, Copy, Debug, Default, JsonSchema)]
+#[schemars(with = "String", extend("pattern" = "^(EC:[0-9]+)?$"))]
+pub struct Parity(pub Option<u16>);
+
+impl Spelled for Parity {
+    const EXPECTED: &str = r#""EC:" and a number of parity drives, such as "EC:2""#;
+
+    fn parse(text: &str) -> Option<Self> {
+        let drives = if text.is_empty() { 0 } else { text.strip_prefix("EC:")?.parse().ok()? };
+        Some(Self((drives > 0).then_some(drives)))
+    }
+}
+
+/// An RFC 3339 time. The Unix epoch and the year 1 mean never.
+#[derive(Clone, Copy, Debug, Default, JsonSchema)]
+#[schemars(with = "String")]
+pub struct Expiration(pub Option<Timestamp>);
+
+impl Spelled for Expiration {
+    const EXPECTED: &str = r#"an RFC 3339 time such as "2040-01-31T00:00:00Z""#;
+
+    fn parse(text: &str) -> Option<Self> {
+        let time: Timestamp = text.parse().ok()?;
+        let never = time == Timestamp::UNIX_EPOCH || text.starts_with("0001-");
+        Some(Self((!never).then_some(time)))
+    }
+}
+
+/// HOST:PORT to listen on. With no host, every IPv4 interface.
+#[derive(Clone, Debug, JsonSchema)]
+#[schemars(with = "String")]
+pub struct ListenAddress(pub String);
+
+impl Spelled for ListenAddress {
+    const EXPECTED: &str = LISTEN_ADDRESS;
+
+    fn parse(text: &str) -> Option<Self> {
+        parse_address(text).ok().map(Self)
+    }
+}
+
+struct Spelling<T>(PhantomData<T>);
+
+impl<T: Spelled> Visitor<'_> for Spelling<T> {
+    type Value = T;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(T::EXPECTED)
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<T, E> {
+        T::parse(text).ok_or_else(|| E::invalid_value(Unexpected::Other("another string"), &self))
+    }
+}
+
+macro_rules! deserialize_spelled {
+    ($($type:ty),*) => {$(
+        impl<'de> Deserialize<'de> for $type {
+            fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                deserializer.deserialize_str(Spelling(PhantomData))
+            }
+        }
+    )*};
+}
+
+deserialize_spelled!(BoolFlag, Interval, SessionLength, Parity, Expiration, ListenAddress);
