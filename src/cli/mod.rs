@@ -3,6 +3,7 @@
 mod bench;
 mod health;
 mod units;
+mod config;
 
 use std::process::ExitCode;
 
@@ -22,12 +23,16 @@ enum Command {
     Bench(bench::Args),
     /// Ask a running server whether it is ready
     Health(health::Args),
+    /// Check, migrate or describe config files
+    #[command(subcommand)]
+    Config(config::Command),
 }
 
 pub fn main() -> ExitCode {
     let result: anyhow::Result<()> = match Cli::parse().command {
         Command::Bench(args) => bench::run(args),
         Command::Health(args) => health::run(args),
+        Command::Config(command) => config::run(command),
     };
     match result {
         Ok(()) => ExitCode::SUCCESS,

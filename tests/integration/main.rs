@@ -1,1 +1,3 @@
 //! Every Rust test that is not a unit test, as one binary.
+
+mod config;

@@ -1,0 +1,59 @@
+//! `stowd config`: checks a file, migrates it, or prints the schema. Warnings go to standard error.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::Context;
+use clap::Subcommand;
+
+use crate::config::{self, Environment, Migration};
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Check a config file, with the current environment applied as `serve` would
+    Check { file: PathBuf },
+    /// Print a config file as the current version
+    Migrate {
+        file: PathBuf,
+        /// Replace the file instead, and keep the old one beside it as FILE.vN.bak
+        #[arg(long)]
+        write: bool,
+    },
+    /// Print the JSON Schema of the current version
+    Schema,
+}
+
+pub fn run(command: Command) -> anyhow::Result<()> {
+    let output = match command {
+        Command::Check { file } => {
+            warn(&config::load(Some(&file), &Environment::from_process())?.warnings);
+            format!("{} is valid\n", file.display())
+        }
+        Command::Migrate { file, write } => migrate(&file, write)?,
+        Command::Schema => config::schema(),
+    };
+    match io::stdout().write_all(output.as_bytes()) {
+        // A reader such as `head` has seen all that it wants.
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        result => result.context("cannot write to standard output"),
+    }
+}
+
+fn migrate(file: &Path, write: bool) -> anyhow::Result<String> {
+    let migration = Migration::read(file)?;
+    warn(migration.warnings());
+    if !write {
+        return Ok(migration.document());
+    }
+    let file = file.display();
+    Ok(match migration.write().with_context(|| format!("cannot replace {file}"))? {
+        Some(backup) => format!("{file} is migrated; the old file is {}\n", backup.display()),
+        None => format!("{file} is already the current version\n"),
+    })
+}
+
+fn warn(warnings: &[String]) {
+    for warning in warnings {
+        eprintln!("warning: {warning}");
+    }
+}
