@@ -3,6 +3,10 @@
 
 pub mod ambient;
 pub mod bench;
+pub mod blobs;
 pub mod cli;
 pub mod client;
 pub mod config;
+pub mod engine;
+pub mod limits;
+pub mod meta;

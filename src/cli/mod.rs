@@ -1,9 +1,9 @@
 //! The command line, with one file for each subcommand.
 
 mod bench;
+mod config;
 mod health;
 mod units;
-mod config;
 
 use std::process::ExitCode;
 

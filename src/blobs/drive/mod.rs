@@ -1,0 +1,108 @@
+//! A local drive: a folder that holds a label, `index/` and `blobs/`, and that one process uses at a time.
+
+mod files;
+mod label;
+mod space;
+
+use std::fs::{self, File, TryLockError};
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, bail};
+
+pub use files::DriveBlobs;
+pub use label::{FORMAT, Label};
+pub use space::Space;
+
+/// Exists from the start of formatting to its end, so that a half-made store is told from a damaged one.
+const FORMATTING: &str = "formatting";
+
+pub struct Drive {
+    root: PathBuf,
+    space: Arc<Space>,
+    _lock: File,
+}
+
+impl Drive {
+    /// Takes the folder for this process, making it if need be.
+    pub fn open(root: &Path) -> anyhow::Result<Self> {
+        let shown = root.display();
+        if root.join(".minio.sys").exists() {
+            bail!("{shown} holds MinIO's data, which stowd cannot read in place; give --data an empty folder");
+        }
+        create_folder(root).with_context(|| format!("cannot make the data folder {shown}"))?;
+        let root = std::path::absolute(root)?;
+        let lock = File::options().create(true).append(true).open(root.join("lock"));
+        let lock = lock.with_context(|| format!("cannot write to the data folder {shown}"))?;
+        match lock.try_lock() {
+            Ok(()) => Ok(Self { space: Arc::new(Space::new(&root)?), root, _lock: lock }),
+            Err(TryLockError::WouldBlock) => {
+                bail!("{shown} is in use by another stowd process; stop that one, or give --data another folder")
+            }
+            Err(TryLockError::Error(error)) => Err(error).with_context(|| format!("cannot lock {shown}")),
+        }
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    pub fn index(&self) -> PathBuf {
+        self.root.join("index")
+    }
+
+    pub fn blobs(&self) -> DriveBlobs {
+        DriveBlobs::new(self.root.join("blobs"), self.space.clone())
+    }
+
+    pub fn space(&self) -> &Arc<Space> {
+        &self.space
+    }
+
+    /// Whether no store was ever completed here.
+    pub fn is_blank(&self) -> io::Result<bool> {
+        let has = |name| self.root.join(name).try_exists();
+        Ok(has(FORMATTING)? || !(has(label::FILE)? || has("index")? || has("blobs")?))
+    }
+
+    /// Lays out a blank drive. The store counts as made once `make_index` has returned its label.
+    pub fn format<T>(&self, make_index: impl FnOnce() -> anyhow::Result<(Label, T)>) -> anyhow::Result<T> {
+        let marker = self.root.join(FORMATTING);
+        write_file(&marker, b"")?;
+        if self.index().try_exists()? {
+            fs::remove_dir_all(self.index())?;
+        }
+        create_folder(&self.index())?;
+        create_folder(&self.root.join("blobs"))?;
+        let (label, index) = make_index()?;
+        label.write(&self.root)?;
+        fs::remove_file(marker)?;
+        sync(&self.root)?;
+        Ok(index)
+    }
+}
+
+/// Replaces a small file atomically and durably. Only its owner can read it.
+pub fn write_file(path: &Path, contents: &[u8]) -> io::Result<()> {
+    let temporary = path.with_added_extension("new");
+    let mut file = File::options().write(true).create(true).truncate(true).mode(0o600).open(&temporary)?;
+    file.write_all(contents)?;
+    file.sync_all()?;
+    fs::rename(temporary, path)?;
+    path.parent().map_or(Ok(()), sync)
+}
+
+/// Makes a folder and its missing parents durably, for their owner alone.
+pub fn create_folder(path: &Path) -> io::Result<()> {
+    let path = std::path::absolute(path)?;
+    let missing: Vec<&Path> = path.ancestors().take_while(|folder| !folder.exists()).collect();
+    fs::DirBuilder::new().recursive(true).mode(0o700).create(&path)?;
+    missing.into_iter().filter_map(Path::parent).try_for_each(sync)
+}
+
+/// Makes a file's contents, or a folder's entries, durable.
+pub fn sync(path: &Path) -> io::Result<()> {
+    File::open(path)?.sync_all()
+}

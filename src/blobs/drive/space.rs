@@ -1,0 +1,96 @@
+//! Keeps enough of a drive free for the index to go on working when objects have filled the rest.
+//!
+//! New data stops at a floor. A ballast file covers what the floor cannot: another program filling the drive.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use rustix::fs::{FallocateFlags, fallocate, fstatvfs};
+
+use crate::limits::MIB;
+
+/// Room for the index's journal and one compaction. Small drives keep an eighth of their size instead.
+const FLOOR_BYTES: u64 = 256 * MIB;
+/// Files that one flush and one compaction may make.
+const FLOOR_INODES: u64 = 128;
+/// Room to flush the index's memory and commit deletions. Small drives keep a sixteenth of their size instead.
+const BALLAST_BYTES: u64 = 64 * MIB;
+
+pub struct Space {
+    folder: File,
+    ballast: PathBuf,
+    index_headroom: AtomicU64,
+}
+
+struct Usage {
+    free: u64,
+    total: u64,
+    out_of_inodes: bool,
+}
+
+impl Space {
+    pub(super) fn new(root: &Path) -> io::Result<Self> {
+        Ok(Self { folder: File::open(root)?, ballast: root.join("ballast"), index_headroom: AtomicU64::new(0) })
+    }
+
+    /// Whether `bytes` more can be written without going below the floor.
+    pub fn has_room(&self, bytes: u64) -> io::Result<bool> {
+        let usage = self.usage()?;
+        Ok(!usage.out_of_inodes && usage.free.saturating_sub(bytes) > self.floor(&usage))
+    }
+
+    pub fn free(&self) -> io::Result<u64> {
+        Ok(self.usage()?.free)
+    }
+
+    /// Raises the floor by what the index needs to flush and compact at its present size.
+    pub fn set_index_headroom(&self, bytes: u64) {
+        self.index_headroom.store(bytes, Relaxed);
+    }
+
+    /// Gives the ballast's room to the index if the drive has next to none.
+    pub fn shed_ballast_if_tight(&self) -> io::Result<()> {
+        let usage = self.usage()?;
+        if usage.free < ballast_size(&usage) / 2 { self.shed_ballast() } else { Ok(()) }
+    }
+
+    pub fn shed_ballast(&self) -> io::Result<()> {
+        match fs::remove_file(&self.ballast) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+            // Some file systems hand out freed blocks only after the removal is durable.
+            result => result.and_then(|()| self.folder.sync_all()),
+        }
+    }
+
+    /// Takes the ballast on if it is missing and there is room. File systems that cannot reserve go without.
+    pub fn restore_ballast(&self) -> io::Result<()> {
+        let size = ballast_size(&self.usage()?);
+        if fs::metadata(&self.ballast).is_ok_and(|ballast| ballast.len() > 0) || !self.has_room(size)? {
+            return Ok(());
+        }
+        match fallocate(File::create(&self.ballast)?, FallocateFlags::empty(), 0, size) {
+            Err(rustix::io::Errno::OPNOTSUPP) => Ok(()),
+            result => Ok(result?),
+        }
+    }
+
+    fn floor(&self, usage: &Usage) -> u64 {
+        FLOOR_BYTES.min(usage.total / 8) + self.index_headroom.load(Relaxed)
+    }
+
+    fn usage(&self) -> io::Result<Usage> {
+        let stat = fstatvfs(&self.folder)?;
+        Ok(Usage {
+            free: stat.f_bavail.saturating_mul(stat.f_frsize),
+            total: stat.f_blocks.saturating_mul(stat.f_frsize),
+            // File systems with no fixed number of inodes report a total of zero.
+            out_of_inodes: stat.f_files > 0 && stat.f_favail < FLOOR_INODES,
+        })
+    }
+}
+
+fn ballast_size(usage: &Usage) -> u64 {
+    BALLAST_BYTES.min(usage.total / 16)
+}

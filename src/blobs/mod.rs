@@ -1,0 +1,88 @@
+//! Where object bytes live: immutable blobs, each under a name that is never used twice.
+//!
+//! A store of blobs keeps bytes and nothing else. Telling good bytes from bad is the job of [`frame`].
+
+mod buffer;
+pub mod drive;
+pub mod frame;
+
+use std::{fmt, io};
+
+use async_trait::async_trait;
+use minicbor::{Decode, Encode};
+
+pub use buffer::{Buffer, BufferPool};
+
+#[async_trait]
+pub trait Blobs: Send + Sync {
+    /// Refuses early if `expected_size` more bytes are known not to fit.
+    fn check_room(&self, expected_size: u64) -> Result<(), BlobError>;
+
+    /// Starts a blob. Until it is finished it may exist in part, and only `delete` removes it.
+    async fn create(&self, name: BlobName) -> Result<Box<dyn BlobWriter>, BlobError>;
+
+    async fn open(&self, name: BlobName) -> Result<Box<dyn BlobReader>, BlobError>;
+
+    /// Removes blobs durably. A name that does not exist is no error.
+    async fn delete(&self, names: Vec<BlobName>) -> Result<(), BlobError>;
+}
+
+#[async_trait]
+pub trait BlobWriter: Send {
+    async fn append(&mut self, bytes: Buffer) -> Result<(), BlobError>;
+
+    /// After this returns, the blob survives a power cut.
+    async fn finish(self: Box<Self>) -> Result<(), BlobError>;
+}
+
+#[async_trait]
+pub trait BlobReader: Send + Sync {
+    /// Fills the whole buffer with the bytes at `offset`, or fails.
+    async fn read_at(&self, offset: u64, buffer: Buffer) -> Result<Buffer, BlobError>;
+}
+
+/// A random id of the process that made the blob, and a counter.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Encode, Decode)]
+pub struct BlobName {
+    #[n(0)]
+    pub run: u64,
+    #[n(1)]
+    pub serial: u64,
+}
+
+impl BlobName {
+    pub fn to_bytes(self) -> [u8; 16] {
+        (u128::from(self.run) << 64 | u128::from(self.serial)).to_be_bytes()
+    }
+
+    pub fn from_bytes(bytes: &[u8]) -> Option<Self> {
+        let (run, serial) = bytes.split_first_chunk()?;
+        Some(Self { run: u64::from_be_bytes(*run), serial: u64::from_be_bytes(serial.try_into().ok()?) })
+    }
+}
+
+impl fmt::Display for BlobName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:016x}-{:x}", self.run, self.serial)
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum BlobError {
+    #[error("the drive is full")]
+    Full,
+    #[error("blob {0} is missing")]
+    Missing(BlobName),
+    #[error("blob {name}: {source}")]
+    Io { name: BlobName, source: io::Error },
+}
+
+impl BlobError {
+    fn from_io(name: BlobName, source: io::Error) -> Self {
+        match source.kind() {
+            io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => Self::Full,
+            io::ErrorKind::NotFound => Self::Missing(name),
+            _ => Self::Io { name, source },
+        }
+    }
+}

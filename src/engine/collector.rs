@@ -1,0 +1,179 @@
+//! Gives back the space of what was deleted, replaced or abandoned, by following the change log.
+//!
+//! Blobs are deleted before the rows that name them, and the cursor moves in the commit that deletes those rows, so
+//! a crash at any point repeats work and never loses track of it.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+
+use super::keys::{self, Table};
+use super::manifest::Walk;
+use super::records::{BodyId, Change, Cursor, Part};
+use super::{BucketId, Engine, Error, Result, UploadId, Worker, uploads};
+use crate::blobs::BlobName;
+use crate::limits::BACKGROUND_STEP;
+use crate::meta::{Batch, LogPosition, Record, Row, Scan};
+
+const READER: &str = "collector";
+/// Lets changes gather, so that one pass and one commit serve many.
+const PAUSE: Duration = Duration::from_millis(100);
+/// How often manifests that wait for a download are looked at.
+const PARKED_RETRY: Duration = Duration::from_secs(1);
+/// Entries that asked for nothing are cheap to read again after a restart, so the cursor is saved only this often.
+const UNSAVED_ENTRIES: usize = 8 * BACKGROUND_STEP;
+
+pub struct Collector {
+    engine: Arc<Engine>,
+    has_started: bool,
+    position: Option<LogPosition>,
+    unsaved: usize,
+    parked: Vec<BodyId>,
+}
+
+/// What one step will delete.
+struct Sweep {
+    blobs: Vec<BlobName>,
+    batch: Batch,
+    parked: Vec<BodyId>,
+}
+
+impl Collector {
+    pub fn new(engine: Arc<Engine>) -> Self {
+        Self { engine, has_started: false, position: None, unsaved: 0, parked: Vec::new() }
+    }
+
+    async fn start(&mut self) -> Result<()> {
+        let meta = &self.engine.meta;
+        let cursor = meta.get(keys::cursor(READER)).await?;
+        self.position = cursor.map(|row| row.record::<Cursor>()).transpose()?.map(|cursor| cursor.0);
+        let parked = meta.scan(Scan::prefix(vec![keys::PARKED], usize::MAX)).await?;
+        self.parked = parked.iter().map(|row| keys::name_in(&row.key).map(BodyId)).collect::<Result<_>>()?;
+        self.engine.reservations.revoke_inherited().await
+    }
+
+    async fn collect(&mut self) -> Result<bool> {
+        self.engine.reservations.revoke_abandoned().await?;
+        let entries = self.engine.meta.read_log(self.position, BACKGROUND_STEP).await?;
+        let mut sweep = Sweep { blobs: Vec::new(), batch: Batch::freeing_space(), parked: Vec::new() };
+        let mut released: BTreeMap<BodyId, i64> = BTreeMap::new();
+        for entry in &entries {
+            match Change::from_stored(&entry.value)? {
+                Change::Released(body) => *released.entry(body).or_default() += 1,
+                Change::Discarded(blob) => sweep.blobs.push(blob),
+                Change::UploadEnded(upload) => self.delete_parts(upload).await?,
+                Change::BucketDeleted(bucket, _) => self.end_uploads(bucket).await?,
+                Change::Object(_) | Change::BucketWritten(..) => {}
+            }
+        }
+        for (body, releases) in released {
+            let shares = self.engine.meta.counter(keys::shares(body)).await?;
+            sweep.batch.add(keys::shares(body), -releases.min(shares));
+            if releases > shares && !self.delete_manifest(body, &mut sweep).await? {
+                sweep.batch.put_raw(keys::parked(body), None, bytes::Bytes::new());
+            }
+        }
+        for &body in &self.parked {
+            if self.delete_manifest(body, &mut sweep).await? {
+                sweep.batch.delete(keys::parked(body));
+            }
+        }
+
+        let Sweep { blobs, mut batch, parked } = sweep;
+        let position = entries.last().map(|entry| entry.position).or(self.position);
+        self.unsaved += entries.len();
+        let trims = self.unsaved >= UNSAVED_ENTRIES;
+        if let Some(position) = position.filter(|_| trims || !blobs.is_empty() || !batch.writes.is_empty()) {
+            self.engine.blobs.delete(blobs).await?;
+            batch.put(keys::cursor(READER), &Cursor(position));
+            self.engine.commit(batch).await?;
+            if trims {
+                self.engine.meta.trim_log(position).await?;
+                self.unsaved = 0;
+            }
+        }
+        (self.position, self.parked) = (position, parked);
+        Ok(entries.len() == BACKGROUND_STEP)
+    }
+
+    /// Adds a manifest that no version holds to the sweep. Returns false if it has to wait.
+    async fn delete_manifest(&self, body: BodyId, sweep: &mut Sweep) -> Result<bool> {
+        if !self.engine.pins.claim(body) {
+            sweep.parked.push(body);
+            return Ok(false);
+        }
+        let listed = async {
+            let head = self.engine.meta.get(keys::body(body)).await?;
+            let mut walk = Walk::new(self.engine.meta.clone(), body, head.as_ref())?;
+            while let Some((_, extent)) = walk.next().await? {
+                sweep.blobs.push(extent.blob.name);
+            }
+            walk.delete(&mut sweep.batch);
+            Ok::<_, Error>(())
+        };
+        if let Err(error) = listed.await {
+            // One damaged manifest must not hold up all others. It stays parked until the next start.
+            tracing::error!(%error, body = %body.0, "cannot read the manifest of a deleted object");
+            return Ok(false);
+        }
+        if sweep.blobs.len() >= BACKGROUND_STEP {
+            self.engine.blobs.delete(std::mem::take(&mut sweep.blobs)).await?;
+        }
+        Ok(true)
+    }
+
+    async fn delete_parts(&self, upload: UploadId) -> Result<()> {
+        self.drain(keys::parts(upload), |row, batch| {
+            batch.take(row);
+            batch.log(&Change::Discarded(row.record::<Part>()?.blob.name));
+            Ok(())
+        })
+        .await
+    }
+
+    async fn end_uploads(&self, bucket: BucketId) -> Result<()> {
+        self.drain(Table::Uploads.prefix(bucket, ""), uploads::end).await
+    }
+
+    /// Commits, in steps, what `remove` makes of each row under the prefix.
+    async fn drain(&self, prefix: Vec<u8>, remove: impl Fn(&Row, &mut Batch) -> Result<()>) -> Result<()> {
+        let mut scan = Scan::prefix(prefix, BACKGROUND_STEP);
+        loop {
+            let rows = self.engine.meta.scan(scan.clone()).await?;
+            let Some(last) = rows.last() else { return Ok(()) };
+            let mut batch = Batch::freeing_space();
+            rows.iter().try_for_each(|row| remove(row, &mut batch))?;
+            if self.engine.commit(batch).await? {
+                scan = scan.after(&last.key);
+            }
+        }
+    }
+}
+
+#[async_trait]
+impl Worker for Collector {
+    fn name(&self) -> &'static str {
+        READER
+    }
+
+    async fn step(&mut self) -> Result<bool> {
+        // After a failure only the index knows what was committed, and a release must never be counted twice.
+        if !std::mem::take(&mut self.has_started) {
+            self.start().await?;
+        }
+        let has_more = self.collect().await?;
+        self.has_started = true;
+        Ok(has_more)
+    }
+
+    async fn wait(&mut self) {
+        tokio::select! {
+            () = self.engine.meta.wait_for_log(self.position) => {}
+            () = self.engine.reservations.on_abandoned.notified() => {}
+            () = tokio::time::sleep(PARKED_RETRY), if !self.parked.is_empty() => {}
+        }
+        tokio::time::sleep(PAUSE).await;
+    }
+}

@@ -1,0 +1,116 @@
+//! Streams a range of an object. It touches only the frames of that range, and verifies each before it is sent.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use futures_util::stream::{self, BoxStream, StreamExt};
+
+use super::manifest::{self, Walk};
+use super::pins::Pin;
+use super::records::{Blob, Body, InlineBody};
+use super::{Engine, Error, Object, Result};
+use crate::blobs::frame::{self, PAYLOAD, Run, STRIDE};
+use crate::blobs::{BlobReader, Buffer};
+
+pub type ByteStream = BoxStream<'static, Result<Bytes>>;
+
+impl Engine {
+    /// The first bytes are read before this returns, so that damage at the start is an error and not a cut stream.
+    pub async fn read(self: &Arc<Self>, object: &Object, range: Range<u64>) -> Result<ByteStream> {
+        let row = object.stored.body.as_ref();
+        match object.version().body {
+            _ if range.is_empty() => Ok(stream::empty().boxed()),
+            Body::Empty => Err(beyond_the_end()),
+            Body::Inline(id) => {
+                let InlineBody { salt, frame } = row.ok_or_else(|| manifest::missing(id))?.record()?;
+                let frame = Bytes::from(frame);
+                let payload = Run::whole(salt).open_single(&frame);
+                let payload = payload.map_err(|damage| Error::Internal(format!("body {}: {damage}", id.0)))?;
+                let bytes =
+                    frame.slice_ref(payload.get(narrow(range.start)..narrow(range.end)).ok_or_else(beyond_the_end)?);
+                Ok(stream::iter([Ok(bytes)]).boxed())
+            }
+            Body::Manifest(id) => {
+                let walk = Walk::new(self.meta.clone(), id, row)?.skip_pages(|page| page.offset <= range.start);
+                let mut download = Download { engine: self.clone(), _pin: object.pin.clone(), walk, open: None, range };
+                let first = download.next().await?;
+                let rest = stream::try_unfold(download, |mut download| async move {
+                    Ok(download.next().await?.map(|bytes| (bytes, download)))
+                });
+                Ok(stream::iter(first.map(Ok)).chain(rest).boxed())
+            }
+        }
+    }
+}
+
+struct Download {
+    engine: Arc<Engine>,
+    _pin: Option<Pin>,
+    walk: Walk,
+    open: Option<OpenBlob>,
+    /// What is still to be sent.
+    range: Range<u64>,
+}
+
+struct OpenBlob {
+    /// Of the blob in the object.
+    offset: u64,
+    blob: Blob,
+    reader: Box<dyn BlobReader>,
+}
+
+impl Download {
+    async fn next(&mut self) -> Result<Option<Bytes>> {
+        if self.range.is_empty() {
+            return Ok(None);
+        }
+        let open = match self.open.take() {
+            Some(open) if self.range.start < open.offset + open.blob.size => open,
+            _ => self.open_next().await?,
+        };
+        let wanted = self.range.start - open.offset..open.blob.size.min(self.range.end - open.offset);
+        let bytes = self.read_frames(&open, wanted).await?;
+        self.range.start += bytes.len() as u64;
+        self.open = Some(open);
+        Ok(Some(bytes))
+    }
+
+    async fn open_next(&mut self) -> Result<OpenBlob> {
+        loop {
+            let (start, extent) = self.walk.next().await?.ok_or_else(beyond_the_end)?;
+            if self.range.start < start.offset + extent.blob.size {
+                let reader = self.engine.blobs.open(extent.blob.name).await?;
+                return Ok(OpenBlob { offset: start.offset, blob: extent.blob, reader });
+            }
+        }
+    }
+
+    /// As much of `wanted`, a range of the blob, as one buffer holds.
+    async fn read_frames(&mut self, open: &OpenBlob, wanted: Range<u64>) -> Result<Bytes> {
+        let Blob { name, salt, size } = open.blob;
+        let first = wanted.start / PAYLOAD as u64;
+        let stored = first * STRIDE as u64..frame::stored_size(size).min(frame::count(wanted.end) * STRIDE as u64);
+        let length = narrow(stored.end - stored.start);
+
+        // A slow client can hold a buffer for long, so nobody waits for one: without it, frames go one at a time.
+        let pooled = if length > STRIDE { self.engine.download_buffers.try_take() } else { None };
+        let mut buffer = pooled.unwrap_or_else(|| Buffer::from(vec![0; length.min(STRIDE)]));
+        buffer.truncate(length);
+        let mut buffer = open.reader.read_at(stored.start, buffer).await?;
+
+        let ends_blob = stored.start + buffer.len() as u64 == frame::stored_size(size);
+        let opened = Run { salt, first, ends_blob }.open(&mut buffer);
+        let length = opened.map_err(|damage| Error::Internal(format!("blob {name}: {damage}")))?;
+        let base = first * PAYLOAD as u64;
+        Ok(Bytes::from_owner(buffer).slice(narrow(wanted.start - base)..length.min(narrow(wanted.end - base))))
+    }
+}
+
+fn narrow(value: u64) -> usize {
+    usize::try_from(value).unwrap_or(usize::MAX)
+}
+
+fn beyond_the_end() -> Error {
+    Error::Internal("an object's body is shorter than its record says".into())
+}

@@ -1,0 +1,83 @@
+//! Why an operation did not happen. Each message is fit to show to the client, but for `Internal`'s cause.
+
+use super::{PartNumber, VersionId};
+use crate::blobs::BlobError;
+use crate::limits::{KEY_BYTES, MIN_PART_BYTES, PARTS};
+use crate::meta::MetaError;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("The specified bucket is not valid: {0}.")]
+    InvalidBucketName(&'static str),
+    #[error("The specified bucket does not exist")]
+    NoSuchBucket,
+    #[error("A bucket with this name already exists.")]
+    BucketExists,
+    #[error("The bucket you tried to delete is not empty. Delete its objects, versions and delete markers first.")]
+    BucketNotEmpty,
+    #[error("Your key is too long: the limit is {KEY_BYTES} bytes.")]
+    KeyTooLong(usize),
+    #[error("An object key cannot be empty.")]
+    EmptyKey,
+    #[error("The specified key does not exist.")]
+    NoSuchKey { marker: Option<VersionId> },
+    #[error("The specified version does not exist.")]
+    NoSuchVersion,
+    #[error("Invalid version id specified")]
+    InvalidVersionId,
+    #[error("The specified version is a delete marker.")]
+    IsDeleteMarker { version: VersionId, modified: super::Time },
+    #[error("At least one of the pre-conditions you specified did not hold")]
+    PreconditionFailed(&'static str),
+    #[error("{0}")]
+    InvalidTag(String),
+    #[error("The specified upload does not exist. Its id may be wrong, or it may have been aborted or completed.")]
+    NoSuchUpload,
+    #[error("Part number must be an integer between 1 and {PARTS}, inclusive")]
+    InvalidPartNumber,
+    #[error("Part {0} was not uploaded, or its entity tag or checksum is not the one given.")]
+    InvalidPart(PartNumber),
+    #[error("The list of parts was not in ascending order. Parts must be ordered by part number.")]
+    InvalidPartOrder,
+    #[error("Part {part} has {size} bytes, but every part except the last needs at least {MIN_PART_BYTES}.")]
+    PartTooSmall { part: PartNumber, size: u64 },
+    #[error("{0}")]
+    InvalidRequest(String),
+    #[error("The {0} you specified did not match the calculated checksum.")]
+    BadDigest(&'static str),
+    #[error("The server's drive is full. Reads and deletes still work: delete objects or add space, and try again.")]
+    Full,
+    #[error("Other requests keep changing the same resource. Please try again.")]
+    Contended,
+    #[error("The server is stopping or restarting. Please try again.")]
+    Unavailable,
+    #[error("The change may or may not have been stored. Please try again.")]
+    OutcomeUnknown,
+    #[error("{0}")]
+    Internal(String),
+}
+
+impl From<MetaError> for Error {
+    fn from(error: MetaError) -> Self {
+        match error {
+            MetaError::Full => Self::Full,
+            MetaError::Closed => Self::Unavailable,
+            error => Self::Internal(error.to_string()),
+        }
+    }
+}
+
+impl From<BlobError> for Error {
+    fn from(error: BlobError) -> Self {
+        match error {
+            BlobError::Full => Self::Full,
+            error => Self::Internal(error.to_string()),
+        }
+    }
+}
+
+impl From<tokio::task::JoinError> for Error {
+    fn from(error: tokio::task::JoinError) -> Self {
+        Self::Internal(error.to_string())
+    }
+}

@@ -1,0 +1,210 @@
+//! The versions of one key: finding them, and the edits that move them between the three ranges of rows.
+//!
+//! A key has at most one current row, an object or a delete marker, and it is newer than all its older rows.
+
+use bytes::Bytes;
+
+use super::keys::{self, Table};
+use super::records::{Body, Change, Event, ObjectChange, Summary, Version};
+use super::{Bucket, Engine, Error, ObjectKey, Result, Time, VersionId};
+use crate::meta::{Batch, Key, Read, Record, Row};
+
+/// A version, with the row that it was read from.
+#[derive(Clone)]
+pub(super) struct Stored {
+    pub row: Row,
+    pub version: Version,
+    /// The row that holds the inline body or the manifest, if it was asked for.
+    pub body: Option<Row>,
+}
+
+impl Stored {
+    pub fn from_row(row: Row) -> Result<Self> {
+        Ok(Self { version: row.record()?, row, body: None })
+    }
+
+    pub fn summary(&self) -> &Summary {
+        &self.version.summary
+    }
+
+    pub fn is_latest(&self) -> bool {
+        self.row.key.first() != Some(&(Table::Older as u8))
+    }
+}
+
+/// A key's current version, and the older one that was asked for, from one snapshot.
+pub(super) struct Found {
+    pub latest: Option<Stored>,
+    pub older: Option<Stored>,
+}
+
+impl Found {
+    /// The version with this id, or the current one.
+    pub fn select(self, id: Option<VersionId>) -> Option<Stored> {
+        self.latest.filter(|latest| id.is_none_or(|id| latest.summary().id == id)).or(self.older)
+    }
+
+    /// Like `select`, but only an object will do.
+    pub fn object(self, id: Option<VersionId>) -> Result<Stored> {
+        match (self.select(id), id) {
+            (Some(stored), _) if !stored.summary().is_marker() => Ok(stored),
+            (marker, None) => Err(Error::NoSuchKey { marker: marker.map(|marker| marker.summary().id) }),
+            (Some(marker), Some(version)) => {
+                Err(Error::IsDeleteMarker { version, modified: marker.summary().modified })
+            }
+            (None, Some(_)) => Err(Error::NoSuchVersion),
+        }
+    }
+}
+
+impl Engine {
+    pub(super) async fn find(
+        &self,
+        bucket: &Bucket,
+        key: &ObjectKey,
+        id: Option<VersionId>,
+        bodies: bool,
+    ) -> Result<Found> {
+        let key = key.as_str();
+        let mut reads = Vec::with_capacity(6);
+        // Adds a read, and returns where its row and the row of its body will be.
+        let mut ask = |read: Read, with_body: bool| {
+            reads.push(read);
+            let at = reads.len() - 1;
+            reads.extend(with_body.then_some(Read::Follow(at)));
+            (at, with_body.then_some(at + 1))
+        };
+        let current = ask(Read::Get(Table::Current.of(bucket.id, key)), bodies);
+        let marker = bucket.has_history().then(|| ask(Read::Get(Table::Markers.of(bucket.id, key)), false));
+        let older = id.filter(|_| bucket.has_history()).map(|id| match id.stamp() {
+            Some(stamp) => ask(Read::Get(keys::older(bucket.id, key, stamp)), bodies),
+            None => {
+                let (alias, _) = ask(Read::Get(keys::alias(bucket.id, key, id)), false);
+                ask(Read::Follow(alias), bodies)
+            }
+        });
+
+        let mut answers = self.meta.read(reads).await?;
+        let mut take = |place: Option<(usize, Option<usize>)>| -> Result<Option<Stored>> {
+            let mut row_at = |at: usize| answers.get_mut(at).and_then(Vec::pop);
+            let Some((row, body_at)) = place.and_then(|(at, body_at)| Some((row_at(at)?, body_at))) else {
+                return Ok(None);
+            };
+            Ok(Some(Stored { body: body_at.and_then(row_at), ..Stored::from_row(row)? }))
+        };
+        let latest = take(Some(current))?.or(take(marker)?);
+        Ok(Found { latest, older: take(older)?.filter(|older| Some(older.summary().id) == id) })
+    }
+}
+
+/// One batch of changes to one key's versions.
+pub(super) struct Edit<'a> {
+    bucket: &'a Bucket,
+    key: &'a ObjectKey,
+    batch: Batch,
+    objects: i64,
+    bytes: i64,
+}
+
+impl<'a> Edit<'a> {
+    /// Adds to `batch`, which then commits only while the key's current version is still `latest`.
+    pub fn new(bucket: &'a Bucket, key: &'a ObjectKey, latest: Option<&Stored>, mut batch: Batch) -> Self {
+        match latest {
+            Some(latest) => batch.check_row(&latest.row),
+            None => {
+                batch.check(Table::Current.of(bucket.id, key.as_str()), None);
+                if bucket.has_history() {
+                    batch.check(Table::Markers.of(bucket.id, key.as_str()), None);
+                }
+            }
+        }
+        Self { bucket, key, batch, objects: 0, bytes: 0 }
+    }
+
+    /// Makes `version` the current one. It replaces a version with the same id, which only `null` can be.
+    pub fn push(&mut self, found: &Found, version: &Version) {
+        for stored in found.latest.iter().chain(&found.older) {
+            if stored.summary().id == version.summary.id {
+                self.destroy(stored);
+            } else if stored.is_latest() {
+                self.demote(stored);
+            }
+        }
+        let link = match version.body {
+            Body::Empty => None,
+            Body::Inline(id) | Body::Manifest(id) => Some(keys::body(id).into()),
+        };
+        self.batch.put_raw(self.current_row(&version.summary), link, version.to_stored());
+        self.count(&version.summary, 1);
+    }
+
+    /// The only way in which a version ceases to exist.
+    pub fn destroy(&mut self, stored: &Stored) {
+        self.remove(stored);
+        match stored.version.body {
+            Body::Empty => {}
+            Body::Inline(id) => self.batch.delete(keys::body(id)),
+            Body::Manifest(id) => self.batch.log(&Change::Released(id)),
+        }
+        self.count(stored.summary(), -1);
+    }
+
+    /// Makes an older version the current one, once the current one is destroyed.
+    pub fn promote(&mut self, stored: &Stored) {
+        self.remove(stored);
+        self.batch.put_raw(self.current_row(stored.summary()), stored.row.link.clone(), stored.row.value.clone());
+    }
+
+    /// Stores a changed record in the place of the one that was read.
+    pub fn rewrite(&mut self, stored: &Stored, version: &Version) {
+        self.batch.check_row(&stored.row);
+        self.batch.put_raw(stored.row.key.to_vec(), stored.row.link.clone(), version.to_stored());
+    }
+
+    pub fn finish(mut self, event: Event, version: &Summary, time: Time) -> Batch {
+        self.batch.add(keys::object_count(self.bucket.id), self.objects);
+        self.batch.add(keys::byte_count(self.bucket.id), self.bytes);
+        self.batch.log(&Change::Object(ObjectChange {
+            event,
+            bucket: self.bucket.id,
+            bucket_name: self.bucket.name.clone(),
+            key: self.key.clone(),
+            version: version.clone(),
+            time,
+        }));
+        self.batch
+    }
+
+    fn demote(&mut self, stored: &Stored) {
+        self.remove(stored);
+        let older = keys::older(self.bucket.id, self.key.as_str(), stored.summary().stamp);
+        if let Some(alias) = self.alias(stored) {
+            self.batch.put_raw(alias, Some(older.clone().into()), Bytes::new());
+        }
+        self.batch.put_raw(older, stored.row.link.clone(), stored.row.value.clone());
+    }
+
+    fn remove(&mut self, stored: &Stored) {
+        self.batch.take(&stored.row);
+        if let Some(alias) = self.alias(stored).filter(|_| !stored.is_latest()) {
+            self.batch.delete(alias);
+        }
+    }
+
+    fn alias(&self, stored: &Stored) -> Option<Key> {
+        let id = stored.summary().id;
+        id.stamp().is_none().then(|| keys::alias(self.bucket.id, self.key.as_str(), id))
+    }
+
+    fn current_row(&self, version: &Summary) -> Key {
+        let table = if version.is_marker() { Table::Markers } else { Table::Current };
+        table.of(self.bucket.id, self.key.as_str())
+    }
+
+    fn count(&mut self, version: &Summary, sign: i64) {
+        if !version.is_marker() {
+            self.objects += sign;
+            self.bytes += sign * version.size.cast_signed();
+        }
+    }
+}

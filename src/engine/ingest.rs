@@ -1,0 +1,242 @@
+//! Turns an incoming body into framed bytes that are ready to commit: in memory if small, else as a durable blob.
+//!
+//! A large body passes three overlapped stages: receiving into a pooled buffer, hashing and sealing it, and
+//! writing it. An upload that waits for its client gives its buffer back and keeps at most one frame.
+
+use std::pin::pin;
+
+use bytes::{Buf, Bytes};
+use futures_util::{FutureExt, Stream, TryStreamExt};
+use tokio::sync::mpsc;
+use tokio::time::{Instant, timeout_at};
+
+use super::records::{Blob, Body, BodyId, Extent, InlineBody};
+use super::reservations::Reservation;
+use super::{Digests, Engine, Error, Hasher, Wanted, keys, manifest};
+use crate::blobs::frame::{self, CHECKSUM, PAYLOAD, Run, STRIDE, Salt};
+use crate::blobs::{BlobWriter, Buffer};
+use crate::limits::{BUFFER_PATIENCE, FRAMES_PER_BUFFER, POOLED_BUFFERS};
+use crate::meta::Batch;
+
+/// Bytes that were received whole and are not yet part of any object. Dropping this leaves nothing behind.
+pub struct Staged {
+    pub digests: Digests,
+    place: Place,
+}
+
+enum Place {
+    Nowhere,
+    Inline(InlineBody),
+    Blob(Blob, Reservation),
+}
+
+impl Staged {
+    /// Adds to `batch` what makes these bytes a body with this id.
+    pub(super) fn attach(&self, id: BodyId, batch: &mut Batch) -> Body {
+        match &self.place {
+            Place::Nowhere => Body::Empty,
+            Place::Inline(inline) => {
+                batch.put(keys::body(id), inline);
+                Body::Inline(id)
+            }
+            Place::Blob(blob, reservation) => {
+                reservation.redeem(batch);
+                manifest::write(id, vec![Extent { blob: *blob, part: None }], batch);
+                Body::Manifest(id)
+            }
+        }
+    }
+
+    /// Adds to `batch` what makes the blob of a part its own.
+    pub(super) fn attach_blob(&self, batch: &mut Batch) -> Result<Blob, Error> {
+        let Place::Blob(blob, reservation) = &self.place else {
+            return Err(Error::Internal("a part was staged as an object".into()));
+        };
+        reservation.redeem(batch);
+        Ok(*blob)
+    }
+
+    pub(super) fn committed(self) {
+        if let Place::Blob(_, reservation) = self.place {
+            reservation.committed();
+        }
+    }
+}
+
+/// A body that is being received, and what has arrived of it but is not in a buffer yet.
+struct Inflow<S> {
+    source: S,
+    /// The start of the next frame.
+    carry: Vec<u8>,
+    /// What follows the carry.
+    chunk: Bytes,
+    ended: bool,
+}
+
+impl<S: Stream<Item = Result<Bytes, E>> + Unpin, E> Inflow<S> {
+    /// Waits for more bytes or the end, unless some are at hand. It is safe to cancel.
+    async fn refill(&mut self) -> Result<(), E> {
+        while self.chunk.is_empty() && !self.ended {
+            // Lets go of the connection's buffer, so that the next read can reuse it.
+            self.chunk = Bytes::new();
+            match self.source.try_next().await? {
+                Some(chunk) => self.chunk = chunk,
+                None => self.ended = true,
+            }
+        }
+        Ok(())
+    }
+
+    /// Waits until the body has ended or more than one frame is at hand. Until then, any frame may be the last.
+    async fn await_frame(&mut self) -> Result<(), E> {
+        loop {
+            self.refill().await?;
+            if self.ended || self.carry.len() + self.chunk.len() > PAYLOAD {
+                return Ok(());
+            }
+            let needed = self.carry.len() + self.chunk.len() + CHECKSUM;
+            if needed > self.carry.capacity() {
+                self.carry.reserve_exact(needed.max(2 * self.carry.len()).min(STRIDE) - self.carry.len());
+            }
+            self.carry.extend_from_slice(&std::mem::take(&mut self.chunk));
+        }
+    }
+
+    /// After `await_frame`, lays payloads into the buffer until it is full, the body ends, or the client is slow.
+    /// The buffer is cut to whole frames, with room for their checksums.
+    async fn fill(&mut self, buffer: &mut Buffer, deadline: Option<Instant>) -> Result<(), E> {
+        let carry = std::mem::take(&mut self.carry);
+        buffer[..carry.len()].copy_from_slice(&carry);
+        let (mut start, mut filled) = (0, carry.len());
+        loop {
+            let refilled = match (self.refill().now_or_never(), deadline) {
+                (None, Some(deadline)) => timeout_at(deadline, self.refill()).await.ok(),
+                (refilled, _) => refilled,
+            };
+            if refilled.transpose()?.is_none() {
+                self.carry = buffer[start..start + filled].to_vec();
+                break;
+            } else if self.ended {
+                start += filled + CHECKSUM;
+                break;
+            } else if filled == PAYLOAD {
+                (start, filled) = (start + STRIDE, 0);
+                if start == FRAMES_PER_BUFFER * STRIDE {
+                    break;
+                }
+            }
+            let count = self.chunk.len().min(PAYLOAD - filled);
+            self.chunk.copy_to_slice(&mut buffer[start + filled..start + filled + count]);
+            filled += count;
+        }
+        buffer.truncate(start);
+        Ok(())
+    }
+}
+
+impl Engine {
+    /// Receives the bytes of an object. `size` is what the client announced, and only serves to refuse early.
+    pub async fn stage_object<E: From<Error>>(
+        &self,
+        source: impl Stream<Item = Result<Bytes, E>>,
+        size: Option<u64>,
+        wanted: Wanted,
+    ) -> Result<Staged, E> {
+        self.stage(source, size, wanted, Some(self.meta.inline_limit())).await
+    }
+
+    /// Receives the bytes of a part, which are a blob however few they are.
+    pub async fn stage_part<E: From<Error>>(
+        &self,
+        source: impl Stream<Item = Result<Bytes, E>>,
+        size: Option<u64>,
+        wanted: Wanted,
+    ) -> Result<Staged, E> {
+        self.stage(source, size, wanted, None).await
+    }
+
+    async fn stage<E: From<Error>>(
+        &self,
+        source: impl Stream<Item = Result<Bytes, E>>,
+        size: Option<u64>,
+        wanted: Wanted,
+        inline_limit: Option<usize>,
+    ) -> Result<Staged, E> {
+        if let Some(size) = size.filter(|&size| size > PAYLOAD as u64) {
+            self.blobs.check_room(frame::stored_size(size)).map_err(Error::from)?;
+        }
+        let mut inflow = Inflow { source: pin!(source), carry: Vec::new(), chunk: Bytes::new(), ended: false };
+        inflow.await_frame().await?;
+        let (salt, mut hasher) = (Salt(self.entropy.bytes()), Hasher::new(wanted));
+        if !inflow.ended || inline_limit.is_none_or(|limit| inflow.carry.len() > limit) {
+            // Boxed, so that the future of a small upload stays small.
+            return Box::pin(self.write_blob(inflow, salt, hasher)).await;
+        }
+        let mut frame = inflow.carry;
+        if frame.is_empty() {
+            return Ok(Staged { digests: hasher.finish(), place: Place::Nowhere });
+        }
+        frame.extend([0; CHECKSUM]);
+        Run::whole(salt).seal(&mut frame, |payload| hasher.update(payload));
+        Ok(Staged { digests: hasher.finish(), place: Place::Inline(InlineBody { salt, frame }) })
+    }
+
+    async fn write_blob<E: From<Error>>(
+        &self,
+        mut inflow: Inflow<impl Stream<Item = Result<Bytes, E>> + Unpin>,
+        salt: Salt,
+        mut hasher: Hasher,
+    ) -> Result<Staged, E> {
+        let (reservation, mut writer) = self.create_blob().await?;
+        let (to_seal, mut received) = mpsc::channel::<(Buffer, bool)>(1);
+        let (to_write, mut sealed) = mpsc::channel::<Buffer>(1);
+
+        // A send fails only if the next stage did, and then that stage's error is the one reported.
+        let receive = async move {
+            while let Ok(slot) = to_seal.reserve().await {
+                inflow.await_frame().await?;
+                let mut buffer = self.upload_buffers.take().await;
+                let is_plenty = self.upload_buffers.available() > POOLED_BUFFERS / 4;
+                inflow.fill(&mut buffer, is_plenty.then(|| Instant::now() + BUFFER_PATIENCE)).await?;
+                slot.send((buffer, inflow.ended));
+                if inflow.ended {
+                    break;
+                }
+            }
+            Ok::<_, E>(())
+        };
+        let seal = async move {
+            let mut first = 0;
+            while let Some((mut buffer, ends_blob)) = received.recv().await {
+                let run = Run { salt, first, ends_blob };
+                first += buffer.len().div_ceil(STRIDE) as u64;
+                let work = tokio::task::spawn_blocking(move || {
+                    run.seal(&mut buffer, |payload| hasher.update(payload));
+                    (buffer, hasher)
+                });
+                (buffer, hasher) = work.await.map_err(Error::from)?;
+                let _ = to_write.send(buffer).await;
+            }
+            Ok(hasher.finish())
+        };
+        let write = async {
+            while let Some(buffer) = sealed.recv().await {
+                writer.append(buffer).await.map_err(Error::from)?;
+            }
+            Ok(())
+        };
+        let ((), digests, ()) = tokio::try_join!(receive, seal, write)?;
+
+        writer.finish().await.map_err(Error::from)?;
+        let blob = Blob { name: reservation.name, salt, size: digests.size };
+        Ok(Staged { digests, place: Place::Blob(blob, reservation) })
+    }
+
+    async fn create_blob(&self) -> Result<(Reservation, Box<dyn BlobWriter>), Error> {
+        let (reservation, blobs) = (self.reservations.take().await?, self.blobs.clone());
+        // In a task of its own, so that a disconnect cannot have the name collected before the blob exists.
+        tokio::spawn(async move { blobs.create(reservation.name).await.map(|writer| (reservation, writer)) })
+            .await?
+            .map_err(Error::from)
+    }
+}

@@ -1,0 +1,172 @@
+//! The keys of the engine's rows. Each starts with its table's letter; numbers are big-endian.
+//!
+//! | Key | Row |
+//! |---|---|
+//! | `b` name | A bucket |
+//! | `c` bucket, key | The current version, if it is an object |
+//! | `m` bucket, key | The current version, if it is a delete marker |
+//! | `v` bucket, key, inverted stamp | An older version, newest first |
+//! | `a` bucket, key, version id | Links to an older version whose id holds no stamp |
+//! | `d` body, and a page number after the first | An inline body or a page of a manifest |
+//! | `s` body | Counts the versions that share a manifest, less one |
+//! | `g` body | A manifest that waits for its last download to end before it is deleted |
+//! | `u` bucket, key, upload | An unfinished upload |
+//! | `x` upload | Links to an unfinished upload, oldest first |
+//! | `p` upload, number | A part |
+//! | `r` blob | A blob's name that is reserved and not yet committed |
+//! | `n` bucket, `o` or `b` | Counts a bucket's object versions or their bytes |
+//! | `k` name | The cursor of a reader of the change log |
+//!
+//! An object's key is stored with one added to each byte, and then a zero. UTF-8 never has 0xFF, so nothing
+//! overflows, order is kept, and a key with a NUL in it cannot run into what follows.
+
+use super::records::BodyId;
+use super::{BucketId, BucketName, Error, ObjectKey, Result, Stamp, UploadId, VersionId};
+use crate::blobs::BlobName;
+use crate::meta::{BULK, Key};
+
+/// The tables whose rows lie under a bucket and an object's key.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(u8)]
+pub enum Table {
+    Current = b'c',
+    Markers = b'm',
+    Older = b'v',
+    Aliases = b'a',
+    Uploads = b'u',
+}
+
+/// Where the object's key starts in the rows of a [`Table`].
+pub const KEY_OFFSET: usize = 9;
+
+pub const BUCKETS: u8 = b'b';
+pub const PARKED: u8 = b'g';
+pub const UPLOAD_AGES: u8 = b'x';
+pub const RESERVATIONS: u8 = b'r';
+
+impl Table {
+    /// What the rows of all keys that start with `prefix` start with.
+    pub fn prefix(self, bucket: BucketId, prefix: &str) -> Key {
+        let mut row = Vec::with_capacity(KEY_OFFSET + prefix.len() + 18);
+        row.push(self as u8);
+        row.extend(bucket.0.to_be_bytes());
+        row.extend(shift(prefix));
+        row
+    }
+
+    /// The row of one key; in a table with several rows for a key, what they all start with.
+    pub fn of(self, bucket: BucketId, key: &str) -> Key {
+        self.with(bucket, key, &[])
+    }
+
+    fn with(self, bucket: BucketId, key: &str, suffix: &[u8]) -> Key {
+        let mut row = self.prefix(bucket, key);
+        row.push(0);
+        row.extend(suffix);
+        row
+    }
+}
+
+pub fn shift(text: &str) -> impl Iterator<Item = u8> {
+    text.bytes().map(|byte| byte + 1)
+}
+
+/// The object's key, or the start of one, in a row of a [`Table`].
+pub fn object_key(row: &[u8]) -> Result<String> {
+    let shifted = row.get(KEY_OFFSET..).unwrap_or_default();
+    let shifted = &shifted[..memchr::memchr(0, shifted).unwrap_or(shifted.len())];
+    String::from_utf8(shifted.iter().map(|byte| byte - 1).collect()).map_err(|_| malformed())
+}
+
+pub fn bucket(name: &BucketName) -> Key {
+    bucket_prefix(name.as_str())
+}
+
+pub fn bucket_prefix(prefix: &str) -> Key {
+    [&[BUCKETS], prefix.as_bytes()].concat()
+}
+
+pub fn bucket_name(row: &[u8]) -> Result<BucketName> {
+    BucketName::new(row.get(1..).and_then(|name| str::from_utf8(name).ok()).ok_or_else(malformed)?)
+}
+
+pub fn older(bucket: BucketId, key: &str, stamp: Stamp) -> Key {
+    Table::Older.with(bucket, key, &[&(!stamp.tick).to_be_bytes()[..], &(!stamp.site).to_be_bytes()].concat())
+}
+
+pub fn alias(bucket: BucketId, key: &str, id: VersionId) -> Key {
+    match id {
+        VersionId::Null => Table::Aliases.of(bucket, key),
+        VersionId::Uuid(bytes) => Table::Aliases.with(bucket, key, &bytes),
+    }
+}
+
+pub fn body(id: BodyId) -> Key {
+    named(BULK, id.0)
+}
+
+pub fn manifest_page(id: BodyId, page: usize) -> Key {
+    [body(id), (page as u64).to_be_bytes().to_vec()].concat()
+}
+
+pub fn shares(id: BodyId) -> Key {
+    named(b's', id.0)
+}
+
+pub fn parked(id: BodyId) -> Key {
+    named(PARKED, id.0)
+}
+
+pub fn reservation(name: BlobName) -> Key {
+    named(RESERVATIONS, name)
+}
+
+fn named(table: u8, name: BlobName) -> Key {
+    [&[table], &name.to_bytes()[..]].concat()
+}
+
+/// The name in the key of a reservation or of a parked manifest.
+pub fn name_in(row: &[u8]) -> Result<BlobName> {
+    row.get(1..).and_then(BlobName::from_bytes).ok_or_else(malformed)
+}
+
+pub fn upload(bucket: BucketId, key: &ObjectKey, id: UploadId) -> Key {
+    upload_marker(bucket, key.as_str(), id)
+}
+
+pub fn upload_marker(bucket: BucketId, key: &str, id: UploadId) -> Key {
+    Table::Uploads.with(bucket, key, &id.0)
+}
+
+/// The id at the end of the key of an upload or of its age.
+pub fn upload_id_in(row: &[u8]) -> Result<UploadId> {
+    row.last_chunk().copied().map(UploadId).ok_or_else(malformed)
+}
+
+pub fn upload_age(id: UploadId) -> Key {
+    [&[UPLOAD_AGES], &id.0[..]].concat()
+}
+
+pub fn parts(id: UploadId) -> Key {
+    [b"p", &id.0[..]].concat()
+}
+
+pub fn part(id: UploadId, number: u16) -> Key {
+    [parts(id), number.to_be_bytes().to_vec()].concat()
+}
+
+pub fn object_count(bucket: BucketId) -> Key {
+    [b"n", &bucket.0.to_be_bytes()[..], b"o"].concat()
+}
+
+pub fn byte_count(bucket: BucketId) -> Key {
+    [b"n", &bucket.0.to_be_bytes()[..], b"b"].concat()
+}
+
+pub fn cursor(reader: &str) -> Key {
+    [b"k", reader.as_bytes()].concat()
+}
+
+fn malformed() -> Error {
+    Error::Internal("the index has a row with a malformed key".into())
+}

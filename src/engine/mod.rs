@@ -1,0 +1,156 @@
+//! What S3's operations mean, on top of an index and a store of blobs. Nothing here knows HTTP or XML.
+//!
+//! Every change reads, decides, and commits one checked batch, trying again if a check fails. Whatever must follow
+//! a change, such as the deletion of a blob, is logged in that same batch. A blob is durable before it is committed.
+
+mod attributes;
+mod buckets;
+mod checksum;
+mod collector;
+mod complete;
+mod conditions;
+mod copy;
+mod delete;
+mod download;
+mod error;
+mod expiry;
+mod history;
+mod ids;
+mod ingest;
+mod keys;
+mod listing;
+mod manifest;
+mod names;
+mod objects;
+mod pins;
+pub mod records;
+mod reservations;
+mod uploads;
+mod worker;
+
+use std::hash::{BuildHasher, RandomState};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use tokio::sync::{Mutex, MutexGuard};
+
+pub use self::attributes::{Attributes, Header, Tags};
+pub use self::buckets::{Bucket, Usage};
+pub use self::checksum::{Algorithm, Checksum, ChecksumType, Digests, ETag, Hasher, Wanted};
+pub use self::collector::Collector;
+pub use self::complete::{Completion, ListedPart};
+pub use self::conditions::{ETagList, ReadConditions, Unmet, WriteCondition};
+pub use self::delete::Deleted;
+pub use self::download::ByteStream;
+pub use self::error::Error;
+pub use self::expiry::UploadExpiry;
+pub use self::ids::{AccountId, BucketId, Stamp, Time, UploadId, VersionId};
+pub use self::ingest::Staged;
+pub use self::listing::{Entry, ListQuery, Page};
+pub use self::names::{BucketName, ObjectKey, PartNumber};
+pub use self::objects::{NewObject, Object};
+pub use self::uploads::Upload;
+pub use self::worker::{Worker, supervise};
+use self::{ids::HybridClock, pins::Pins, reservations::Reservations};
+use crate::ambient::{Clock, Entropy};
+use crate::blobs::{BlobName, Blobs, BufferPool, frame};
+use crate::limits::{FRAMES_PER_BUFFER, KEY_LOCKS, POOLED_BUFFERS};
+use crate::meta::{Batch, Meta, Outcome};
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+pub struct Parts {
+    pub meta: Arc<dyn Meta>,
+    pub blobs: Arc<dyn Blobs>,
+    pub clock: Arc<dyn Clock>,
+    pub entropy: Arc<dyn Entropy>,
+    /// Tells this site's stamps from those of others.
+    pub site: u32,
+    pub upload_expiry: Duration,
+}
+
+pub struct Engine {
+    meta: Arc<dyn Meta>,
+    blobs: Arc<dyn Blobs>,
+    clock: Arc<dyn Clock>,
+    entropy: Arc<dyn Entropy>,
+    upload_expiry: Duration,
+    stamps: HybridClock,
+    /// Random for each process, and the first half of every blob's and body's name that it makes.
+    run: u64,
+    next_body: AtomicU64,
+    reservations: Arc<Reservations>,
+    pins: Arc<Pins>,
+    key_locks: Box<[Mutex<()>]>,
+    key_hasher: RandomState,
+    upload_buffers: Arc<BufferPool>,
+    download_buffers: Arc<BufferPool>,
+}
+
+impl Engine {
+    pub fn new(parts: Parts) -> Arc<Self> {
+        let Parts { meta, blobs, clock, entropy, site, upload_expiry } = parts;
+        let run = u64::from_be_bytes(entropy.bytes());
+        let buffers = || BufferPool::new(POOLED_BUFFERS, FRAMES_PER_BUFFER * frame::STRIDE);
+        Arc::new(Self {
+            reservations: Reservations::new(meta.clone(), run),
+            meta,
+            blobs,
+            clock,
+            entropy,
+            upload_expiry,
+            stamps: HybridClock::new(site),
+            run,
+            next_body: AtomicU64::new(0),
+            pins: Arc::default(),
+            key_locks: (0..KEY_LOCKS).map(|_| Mutex::new(())).collect(),
+            key_hasher: RandomState::new(),
+            upload_buffers: buffers(),
+            download_buffers: buffers(),
+        })
+    }
+
+    pub fn now(&self) -> Time {
+        self.clock.now().into()
+    }
+
+    /// A stamp later than every one that this process has made, and than `floor`.
+    fn stamp_after(&self, floor: Option<Stamp>) -> Stamp {
+        self.stamps.next(self.clock.now(), floor)
+    }
+
+    fn new_body_id(&self) -> records::BodyId {
+        records::BodyId(BlobName { run: self.run, serial: self.next_body.fetch_add(1, Ordering::Relaxed) })
+    }
+
+    /// Queues the writers of one key, which would otherwise keep failing each other's checks.
+    async fn lock_key(&self, bucket: BucketId, key: &ObjectKey) -> MutexGuard<'_, ()> {
+        let [a, b, ..] = self.key_hasher.hash_one((bucket, key.as_str())).to_le_bytes();
+        self.key_locks[usize::from(u16::from_le_bytes([a, b])) % KEY_LOCKS].lock().await
+    }
+
+    /// Whether the batch was committed. If not, one of its checks failed.
+    async fn commit(&self, batch: Batch) -> Result<bool> {
+        match self.meta.commit(batch).await? {
+            Outcome::Committed(_) => Ok(true),
+            Outcome::Conflict => Ok(false),
+            Outcome::Unknown => Err(Error::OutcomeUnknown),
+        }
+    }
+
+    /// Commits only if the bucket's settings are still those that the batch was made for. After a conflict
+    /// `bucket` is read anew, ready for the next attempt.
+    async fn commit_in(&self, bucket: &mut Bucket, mut batch: Batch) -> Result<bool> {
+        batch.check(keys::bucket(&bucket.name), Some(bucket.revision));
+        if self.commit(batch).await? {
+            return Ok(true);
+        }
+        let fresh = self.bucket(&bucket.name).await?;
+        if fresh.id != bucket.id {
+            return Err(Error::NoSuchBucket);
+        }
+        *bucket = fresh;
+        Ok(false)
+    }
+}

@@ -1,0 +1,274 @@
+//! Everything that the engine stores. `meta::Record` has the rules for changing these, and golden files pin them.
+
+use minicbor::{Decode, Encode};
+
+use super::{
+    AccountId, Algorithm, Attributes, BucketId, BucketName, Checksum, ChecksumType, ETag, ObjectKey, PartNumber, Stamp,
+    Tags, Time, UploadId, VersionId,
+};
+use crate::blobs::BlobName;
+use crate::blobs::frame::Salt;
+use crate::meta::{LogPosition, Record};
+
+#[derive(Clone, Debug, PartialEq, Encode, Decode)]
+pub struct BucketRecord {
+    #[n(0)]
+    pub id: BucketId,
+    #[n(1)]
+    pub owner: AccountId,
+    #[n(2)]
+    pub created: Time,
+    /// `None` if neither the request nor the site named one.
+    #[n(3)]
+    pub region: Option<String>,
+    #[n(4)]
+    pub versioning: Versioning,
+    #[n(5)]
+    pub tags: Tags,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
+#[cbor(index_only)]
+pub enum Versioning {
+    #[n(0)]
+    Never,
+    #[n(1)]
+    Enabled,
+    #[n(2)]
+    Suspended,
+}
+
+/// One version of a key: an object, or a delete marker.
+#[derive(Clone, Debug, PartialEq, Encode, Decode)]
+pub struct Version {
+    #[n(0)]
+    pub summary: Summary,
+    #[n(1)]
+    pub body: Body,
+    #[n(2)]
+    pub attributes: Attributes,
+    /// When the tags were last changed, if they were after the version was made.
+    #[n(3)]
+    pub tags_stamp: Option<Stamp>,
+    /// The upload that made it, so that a repeated completion is recognised.
+    #[n(4)]
+    pub upload: Option<UploadId>,
+}
+
+/// The first field of a [`Version`], read without the rest.
+#[derive(Encode, Decode)]
+pub struct ListedVersion(#[n(0)] pub Summary);
+
+/// What a listing shows of a version.
+#[derive(Clone, Debug, PartialEq, Encode, Decode)]
+pub struct Summary {
+    #[n(0)]
+    pub id: VersionId,
+    #[n(1)]
+    pub stamp: Stamp,
+    #[n(2)]
+    pub modified: Time,
+    #[n(3)]
+    pub owner: AccountId,
+    #[n(4)]
+    pub size: u64,
+    /// `None` for a delete marker.
+    #[n(5)]
+    pub etag: Option<ETag>,
+    #[n(6)]
+    pub checksum: Option<Checksum>,
+}
+
+impl Summary {
+    pub fn is_marker(&self) -> bool {
+        self.etag.is_none()
+    }
+}
+
+/// Where a version's bytes are. The version's row links to the row of the id.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
+pub enum Body {
+    #[n(0)]
+    Empty,
+    /// An [`InlineBody`], which belongs to this version alone.
+    #[n(1)]
+    Inline(#[n(0)] BodyId),
+    /// A [`Manifest`], which copies share.
+    #[n(2)]
+    Manifest(#[n(0)] BodyId),
+}
+
+/// Made like a blob's name, so that the rows of bodies are written in key order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Encode, Decode)]
+#[cbor(transparent)]
+pub struct BodyId(#[n(0)] pub BlobName);
+
+#[derive(Clone, Debug, PartialEq, Encode, Decode)]
+pub struct InlineBody {
+    #[n(0)]
+    pub salt: Salt,
+    #[cbor(n(1), with = "minicbor::bytes")]
+    pub frame: Vec<u8>,
+}
+
+/// An object's blobs in order. Each blob belongs to one manifest.
+#[derive(Clone, Debug, PartialEq, Encode, Decode)]
+pub struct Manifest {
+    #[n(0)]
+    pub first_page: ManifestPage,
+    /// Where each further page starts. Those pages have rows of their own, numbered from 1.
+    #[n(1)]
+    pub more_pages: Vec<PageStart>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Encode, Decode)]
+pub struct PageStart {
+    /// Bytes in the pages before.
+    #[n(0)]
+    pub offset: u64,
+    /// Extents in the pages before.
+    #[n(1)]
+    pub index: u32,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Encode, Decode)]
+pub struct ManifestPage(#[n(0)] pub Vec<Extent>);
+
+#[derive(Clone, Debug, PartialEq, Encode, Decode)]
+pub struct Extent {
+    #[n(0)]
+    pub blob: Blob,
+    /// `None` unless the object was uploaded in parts.
+    #[n(1)]
+    pub part: Option<PartDigest>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Encode, Decode)]
+pub struct Blob {
+    #[n(0)]
+    pub name: BlobName,
+    #[n(1)]
+    pub salt: Salt,
+    /// Of the payload, without the frames' checksums.
+    #[n(2)]
+    pub size: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Encode, Decode)]
+pub struct PartDigest {
+    #[n(0)]
+    pub number: PartNumber,
+    #[cbor(n(1), with = "minicbor::bytes")]
+    pub md5: [u8; 16],
+    /// In the upload's algorithm, or the default one if the upload named none.
+    #[n(2)]
+    pub checksum: Checksum,
+}
+
+#[derive(Clone, Debug, PartialEq, Encode, Decode)]
+pub struct UploadRecord {
+    #[n(0)]
+    pub id: UploadId,
+    #[n(1)]
+    pub owner: AccountId,
+    #[n(2)]
+    pub initiated: Time,
+    #[n(3)]
+    pub attributes: Attributes,
+    #[n(4)]
+    pub checksum: Option<(Algorithm, ChecksumType)>,
+}
+
+#[derive(Clone, Debug, PartialEq, Encode, Decode)]
+pub struct Part {
+    #[n(0)]
+    pub blob: Blob,
+    #[n(1)]
+    pub digest: PartDigest,
+    #[n(2)]
+    pub modified: Time,
+    /// The checksum that the client sent, if it is in another algorithm than the digest's.
+    #[n(3)]
+    pub sent_checksum: Option<Checksum>,
+}
+
+/// An entry of the change log.
+#[derive(Clone, Debug, PartialEq, Encode, Decode)]
+pub enum Change {
+    #[n(0)]
+    Object(#[n(0)] ObjectChange),
+    /// A version has let go of a manifest.
+    #[n(1)]
+    Released(#[n(0)] BodyId),
+    /// A blob that no manifest or part holds is to be deleted.
+    #[n(2)]
+    Discarded(#[n(0)] BlobName),
+    /// An upload is over, and the parts that it still has are to be deleted.
+    #[n(3)]
+    UploadEnded(#[n(0)] UploadId),
+    /// A bucket was made, or its settings were changed.
+    #[n(4)]
+    BucketWritten(#[n(0)] BucketId, #[n(1)] BucketName),
+    #[n(5)]
+    BucketDeleted(#[n(0)] BucketId, #[n(1)] BucketName),
+}
+
+#[derive(Clone, Debug, PartialEq, Encode, Decode)]
+pub struct ObjectChange {
+    #[n(0)]
+    pub event: Event,
+    #[n(1)]
+    pub bucket: BucketId,
+    #[n(2)]
+    pub bucket_name: BucketName,
+    #[n(3)]
+    pub key: ObjectKey,
+    #[n(4)]
+    pub version: Summary,
+    #[n(5)]
+    pub time: Time,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
+#[cbor(index_only)]
+pub enum Event {
+    #[n(0)]
+    Put,
+    #[n(1)]
+    Copied,
+    #[n(2)]
+    Completed,
+    #[n(3)]
+    MarkerCreated,
+    #[n(4)]
+    Deleted,
+    #[n(5)]
+    Tagged,
+    #[n(6)]
+    Untagged,
+}
+
+/// How far a reader of the change log has come.
+#[derive(Clone, Debug, PartialEq, Encode, Decode)]
+pub struct Cursor(#[n(0)] pub LogPosition);
+
+macro_rules! records {
+    ($($record:ty => $version:expr),*) => {
+        $(impl Record for $record {
+            const VERSION: u8 = $version;
+        })*
+    };
+}
+
+records!(
+    BucketRecord => 1, Version => 1, ListedVersion => Version::VERSION, Manifest => 1, ManifestPage => 1,
+    UploadRecord => 1, Part => 1, Change => 1, Cursor => 1
+);
+
+impl Record for InlineBody {
+    const VERSION: u8 = 1;
+
+    fn size_hint(&self) -> usize {
+        self.frame.len() + 32
+    }
+}

@@ -1,0 +1,119 @@
+//! Blob names are reserved in the index before use, so that no crash can leave a blob that nothing points to.
+//!
+//! A reservation ends in exactly one commit: the one that gives the blob an owner, or the one that revokes it and
+//! logs the blob's deletion. Both check it, so revoking is safe even while the other commit is under way.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+
+use super::records::Change;
+use super::{Error, Result, keys};
+use crate::blobs::BlobName;
+use crate::limits::{BACKGROUND_STEP, NAMES_PER_RESERVATION};
+use crate::meta::{Batch, Meta, Outcome, Read, Revision, Row, Scan};
+
+pub(super) struct Reservations {
+    meta: Arc<dyn Meta>,
+    run: u64,
+    unused: tokio::sync::Mutex<(Range<u64>, Option<Revision>)>,
+    /// No longer than the list of names handed out since the collector last ran.
+    abandoned: Mutex<Vec<BlobName>>,
+    pub on_abandoned: Notify,
+}
+
+impl Reservations {
+    pub fn new(meta: Arc<dyn Meta>, run: u64) -> Arc<Self> {
+        let unused = (0..0, None).into();
+        Arc::new(Self { meta, run, unused, abandoned: Mutex::default(), on_abandoned: Notify::new() })
+    }
+
+    pub async fn take(self: &Arc<Self>) -> Result<Reservation> {
+        let (serials, revision) = &mut *self.unused.lock().await;
+        loop {
+            if let Some(revision) = *revision
+                && let Some(serial) = serials.next()
+            {
+                return Ok(Reservation {
+                    owner: Some(self.clone()),
+                    name: BlobName { run: self.run, serial },
+                    revision,
+                });
+            }
+            let fresh = serials.end..serials.end + NAMES_PER_RESERVATION;
+            let mut batch = Batch::default();
+            for serial in fresh.clone() {
+                batch.put_raw(keys::reservation(BlobName { run: self.run, serial }), None, Bytes::new());
+            }
+            let Outcome::Committed(committed) = self.meta.commit(batch).await? else { return Err(Error::Unavailable) };
+            (*serials, *revision) = (fresh, Some(committed));
+        }
+    }
+
+    /// Revokes the reservations of writes that this process gave up.
+    pub async fn revoke_abandoned(&self) -> Result<()> {
+        loop {
+            let names: Vec<BlobName> = self.abandoned.lock().iter().take(BACKGROUND_STEP).copied().collect();
+            if names.is_empty() {
+                return Ok(());
+            }
+            let rows = self.meta.read(names.iter().map(|&name| Read::Get(keys::reservation(name))).collect()).await?;
+            if self.revoke(rows.iter().flatten()).await? {
+                self.abandoned.lock().drain(..names.len());
+            }
+        }
+    }
+
+    /// Revokes all that earlier processes left.
+    pub async fn revoke_inherited(&self) -> Result<()> {
+        let mut scan = Scan::prefix(vec![keys::RESERVATIONS], BACKGROUND_STEP);
+        loop {
+            let rows = self.meta.scan(scan.clone()).await?;
+            let Some(last) = rows.last() else { return Ok(()) };
+            let is_inherited = |row: &&Row| keys::name_in(&row.key).is_ok_and(|name| name.run != self.run);
+            if self.revoke(rows.iter().filter(is_inherited)).await? {
+                scan = scan.after(&last.key);
+            }
+        }
+    }
+
+    async fn revoke(&self, rows: impl Iterator<Item = &Row>) -> Result<bool> {
+        let mut batch = Batch::freeing_space();
+        for row in rows {
+            batch.take(row);
+            batch.log(&Change::Discarded(keys::name_in(&row.key)?));
+        }
+        Ok(batch.writes.is_empty() || matches!(self.meta.commit(batch).await?, Outcome::Committed(_)))
+    }
+}
+
+/// The right to write one blob. Dropping it has the blob collected, unless a commit gave the blob an owner.
+pub(super) struct Reservation {
+    owner: Option<Arc<Reservations>>,
+    pub name: BlobName,
+    revision: Revision,
+}
+
+impl Reservation {
+    pub fn redeem(&self, batch: &mut Batch) {
+        batch.check(keys::reservation(self.name), Some(self.revision));
+        batch.delete(keys::reservation(self.name));
+    }
+
+    /// Saves the collector a look, once the batch that redeemed it is known to be committed.
+    pub fn committed(mut self) {
+        self.owner = None;
+    }
+}
+
+impl Drop for Reservation {
+    fn drop(&mut self) {
+        if let Some(owner) = &self.owner {
+            owner.abandoned.lock().push(self.name);
+            owner.on_abandoned.notify_one();
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! Multipart uploads, from their start up to their completion or end.
+
+use bytes::Bytes;
+
+use super::records::{Change, Part, PartDigest, UploadRecord};
+use super::{
+    Algorithm, Bucket, ChecksumType, Engine, Error, NewObject, ObjectKey, PartNumber, Result, Staged, UploadId, keys,
+};
+use crate::limits::COMMIT_ATTEMPTS;
+use crate::meta::{Batch, Read, Row, Scan};
+
+/// An unfinished upload. Its id is valid only with the bucket and key that it was started for.
+pub struct Upload {
+    pub record: UploadRecord,
+    pub(super) row: Row,
+}
+
+impl Upload {
+    /// What every part's checksum is computed in.
+    pub fn algorithm(&self) -> Algorithm {
+        self.record.checksum.map_or(Algorithm::DEFAULT, |(algorithm, _)| algorithm)
+    }
+}
+
+/// Adds to `batch` the end of the upload in `row`. The collector deletes whatever parts it still has.
+pub(super) fn end(row: &Row, batch: &mut Batch) -> Result<()> {
+    let id = keys::upload_id_in(&row.key)?;
+    batch.take(row);
+    batch.delete(keys::upload_age(id));
+    batch.log(&Change::UploadEnded(id));
+    Ok(())
+}
+
+impl Engine {
+    pub async fn create_upload(&self, new: NewObject, checksum: Option<(Algorithm, ChecksumType)>) -> Result<UploadId> {
+        let NewObject { mut bucket, key, owner, attributes, .. } = new;
+        let id = UploadId::new(self.stamp_after(None).tick, u64::from_be_bytes(self.entropy.bytes()));
+        let row = keys::upload(bucket.id, &key, id);
+        let mut batch = Batch::default();
+        batch.put_raw(keys::upload_age(id), Some(row.clone().into()), Bytes::new());
+        batch.put(row, &UploadRecord { id, owner, initiated: self.now(), attributes, checksum });
+        for _ in 0..COMMIT_ATTEMPTS {
+            if self.commit_in(&mut bucket, batch.clone()).await? {
+                return Ok(id);
+            }
+        }
+        Err(Error::Contended)
+    }
+
+    pub async fn upload(&self, bucket: &Bucket, key: &ObjectKey, id: UploadId) -> Result<Upload> {
+        let row = self.meta.get(keys::upload(bucket.id, key, id)).await?.ok_or(Error::NoSuchUpload)?;
+        Ok(Upload { record: row.record()?, row })
+    }
+
+    /// Stores bytes from `stage_part`, hashed in the upload's algorithm and in `sent`, the one that the client used.
+    pub async fn put_part(
+        &self,
+        mut bucket: Bucket,
+        upload: &Upload,
+        number: PartNumber,
+        staged: Staged,
+        sent: Option<Algorithm>,
+    ) -> Result<Part> {
+        let checksum = |algorithm| {
+            let checksum = staged.digests.get(algorithm).cloned();
+            checksum.ok_or_else(|| Error::Internal("a part was staged without its checksum".into()))
+        };
+        let mut staging = Batch::default();
+        let part = Part {
+            blob: staged.attach_blob(&mut staging)?,
+            digest: PartDigest { number, md5: staged.digests.md5, checksum: checksum(upload.algorithm())? },
+            modified: self.now(),
+            sent_checksum: sent.filter(|&sent| sent != upload.algorithm()).map(checksum).transpose()?,
+        };
+        let key = keys::part(upload.record.id, number.get());
+        for _ in 0..COMMIT_ATTEMPTS {
+            let [upload, replaced] =
+                self.meta.read_each([Read::Get(upload.row.key.to_vec()), Read::Get(key.clone())]).await?;
+            let mut batch = staging.clone();
+            batch.check_row(upload.first().ok_or(Error::NoSuchUpload)?);
+            batch.check(key.clone(), replaced.first().map(|row| row.revision));
+            batch.put(key.clone(), &part);
+            if let Some(replaced) = replaced.first() {
+                batch.log(&Change::Discarded(replaced.record::<Part>()?.blob.name));
+            }
+            if self.commit_in(&mut bucket, batch).await? {
+                staged.committed();
+                return Ok(part);
+            }
+        }
+        Err(Error::Contended)
+    }
+
+    /// Up to `limit` parts with numbers above `after`, and whether there are more.
+    pub async fn list_parts(&self, upload: &Upload, after: u16, limit: usize) -> Result<(Vec<Part>, bool)> {
+        let id = upload.record.id;
+        let rows = self.meta.scan(Scan::prefix(keys::parts(id), limit + 1).after(&keys::part(id, after))).await?;
+        let parts = rows.iter().take(limit).map(Row::record).collect::<Result<_, _>>()?;
+        Ok((parts, limit > 0 && rows.len() > limit))
+    }
+
+    pub async fn abort_upload(&self, upload: Upload) -> Result<()> {
+        let mut batch = Batch::freeing_space();
+        end(&upload.row, &mut batch)?;
+        // An upload's row never changes, so a conflict means that it is gone.
+        if self.commit(batch).await? { Ok(()) } else { Err(Error::NoSuchUpload) }
+    }
+}

@@ -1,0 +1,78 @@
+//! Every fixed bound, with the reason for its value. Bounds that an operator can change are in `config`.
+
+use std::time::Duration;
+
+pub const KIB: usize = 1024;
+pub const MIB: u64 = 1024 * 1024;
+pub const GIB: u64 = 1024 * MIB;
+
+// AWS's own limits, which clients size their requests by.
+
+pub const KEY_BYTES: usize = 1024;
+/// One PutObject, one part, or the source of one copy.
+pub const PUT_BYTES: u64 = 5 * GIB;
+/// Every part but the last.
+pub const MIN_PART_BYTES: u64 = 5 * MIB;
+pub const PARTS: u16 = 10_000;
+/// Keys, versions, uploads or parts in one page, and keys in one bulk delete.
+pub const PAGE_ENTRIES: usize = 1000;
+pub const BUCKETS_PER_PAGE: usize = 10_000;
+/// Names and values of `x-amz-meta-*`, together.
+pub const USER_METADATA_BYTES: usize = 2 * KIB;
+/// All headers that are stored with an object, together.
+pub const STORED_HEADER_BYTES: usize = 8 * KIB;
+pub const OBJECT_TAGS: usize = 10;
+pub const BUCKET_TAGS: usize = 50;
+pub const TAG_KEY_CHARS: usize = 128;
+pub const TAG_VALUE_CHARS: usize = 256;
+pub const CLOCK_SKEW: Duration = Duration::from_secs(15 * 60);
+pub const PRESIGNED_LIFETIME: Duration = Duration::from_secs(7 * 24 * 60 * 60);
+
+// The wire.
+
+/// Room for a fully escaped key, a copy source, a session token and all stored headers.
+pub const REQUEST_HEAD_BYTES: usize = 32 * KIB;
+/// Enough for 2 KiB of user metadata in short pairs.
+pub const REQUEST_HEADERS: usize = 512;
+/// What a connection buffers in each direction. Every stalled upload costs about this much.
+pub const CONNECTION_BUFFER_BYTES: usize = 128 * KIB;
+/// Connections past the cap that are still told why they are refused. The rest are closed unanswered.
+pub const REFUSED_CONNECTIONS: usize = 1024;
+/// How long a refused request's body is read and thrown away, so that its sender gets to read the refusal.
+pub const LINGER: Duration = Duration::from_secs(30);
+pub const LINGER_SILENCE: Duration = Duration::from_secs(2);
+/// A bulk delete of 1,000 keys of 1,024 bytes with every byte escaped, or 10,000 parts with checksums.
+pub const XML_BYTES: usize = 8 * KIB * KIB;
+/// The deepest S3 document has six levels.
+pub const XML_DEPTH: usize = 16;
+/// Eight for each of 10,000 parts.
+pub const XML_ELEMENTS: usize = 80_000;
+/// A chunk's size and signature, or one trailer. The longest real one has about 100 bytes.
+pub const CHUNK_LINE_BYTES: usize = 256;
+/// Signing keys: one for each access key, day and region in use.
+pub const SIGNING_KEYS: usize = 4096;
+
+// The store.
+
+/// Frames moved in one read or write: enough to hide the hand-off between threads, few enough to stay in cache.
+pub const FRAMES_PER_BUFFER: usize = 8;
+/// Pooled buffers for uploads, and as many for downloads: 24 MiB each way.
+pub const POOLED_BUFFERS: usize = 48;
+/// How long an upload may wait for its client while it holds a pooled buffer.
+pub const BUFFER_PATIENCE: Duration = Duration::from_millis(20);
+/// Threads for file I/O and hashing. Concurrent syncs share journal commits, so there are more than cores.
+pub const BLOCKING_THREADS: usize = 128;
+/// Batches waiting for the committer, and so the most that share one sync.
+pub const COMMIT_QUEUE: usize = 1024;
+/// Bounds the memory of one group, and the wait of a small write behind it.
+pub const GROUP_BYTES: usize = 4 * KIB * KIB;
+/// Writers of one key already queue, so repeated conflicts mean that something is wrong.
+pub const COMMIT_ATTEMPTS: usize = 16;
+/// Writers of different keys share a lock, and so miss a group, once in this many.
+pub const KEY_LOCKS: usize = 8192;
+/// Blob names reserved by one commit.
+pub const NAMES_PER_RESERVATION: u64 = 256;
+/// Keeps a manifest's rows near 25 KiB.
+pub const EXTENTS_PER_PAGE: usize = 256;
+/// Rows or log entries that background work takes at a time.
+pub const BACKGROUND_STEP: usize = 1024;

@@ -1,0 +1,252 @@
+//! fjall as an embedded engine.
+//!
+//! A plain get in fjall can see half a batch, and so can a snapshot that is taken during one. So readers use only
+//! the snapshot that the last write published when it was done.
+//!
+//! Flushing and compacting on demand are not part of fjall's documented interface, so its version is pinned.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::time::Duration;
+
+use arc_swap::ArcSwap;
+use bytes::Bytes;
+use fjall::{
+    AbstractTree, CompressionType, Database, Keyspace, KeyspaceCreateOptions, KvSeparationOptions, OwnedWriteBatch,
+    PersistMode, Readable, Snapshot,
+};
+use parking_lot::Mutex;
+
+use super::layout::LOG_PREFIX;
+use super::view::{Entries, View};
+use super::{Store, Writes};
+use crate::blobs::drive::Space;
+use crate::blobs::frame;
+use crate::limits::MIB;
+use crate::meta::{BULK, MetaError};
+
+const CACHE_BYTES: u64 = 32 * MIB;
+/// The least that fjall allows. It bounds what a start after a crash has to replay.
+const JOURNAL_BYTES: u64 = 64 * MIB;
+/// Written to every keyspace before a flush. fjall frees a journal only when each keyspace has a row as new as it.
+const FLUSH_MARK: &[u8] = b"\0f";
+
+pub struct FjallStore {
+    path: PathBuf,
+    db: Database,
+    rows: Part,
+    bodies: Part,
+    log: Part,
+    published: ArcSwap<Snapshot>,
+    writing: Mutex<()>,
+    written_since_tidy: AtomicBool,
+}
+
+struct Part {
+    keyspace: Keyspace,
+    /// Deletions since the last full compaction.
+    deleted: AtomicUsize,
+    /// Fewer deletions than this are not worth a compaction, unless the drive is full.
+    worth_compacting: usize,
+}
+
+impl FjallStore {
+    pub fn open(path: &Path) -> anyhow::Result<Self> {
+        journals(path)?.iter().try_for_each(|journal| forget_cached(journal))?;
+        let db = Database::builder(path)
+            .cache_size(CACHE_BYTES)
+            .max_journaling_size(JOURNAL_BYTES)
+            .journal_compression(CompressionType::None)
+            .worker_threads(2)
+            .open()?;
+        // These options are fixed when a keyspace is made.
+        let part = |name, memtable_bytes, separation, worth_compacting| -> fjall::Result<Part> {
+            let options = KeyspaceCreateOptions::default().max_memtable_size(memtable_bytes);
+            let keyspace = db.keyspace(name, || options.with_kv_separation(separation))?;
+            let deleted = usize::try_from(keyspace.tree.tombstone_count()).unwrap_or(usize::MAX).into();
+            Ok(Part { keyspace, deleted, worth_compacting })
+        };
+        let separation = KvSeparationOptions::default().compression(CompressionType::None).age_cutoff(0.2);
+        Ok(Self {
+            rows: part("rows", 8 * MIB, None, 2000)?,
+            bodies: part("bodies", 16 * MIB, Some(separation.file_target_size(16 * MIB)), 64)?,
+            log: part("log", 2 * MIB, None, 20_000)?,
+            published: ArcSwap::from_pointee(db.snapshot()),
+            path: path.into(),
+            db,
+            writing: Mutex::default(),
+            written_since_tidy: AtomicBool::new(false),
+        })
+    }
+
+    fn parts(&self) -> [&Part; 3] {
+        [&self.rows, &self.bodies, &self.log]
+    }
+
+    fn part(&self, key: &[u8]) -> &Part {
+        match key {
+            [BULK, ..] => &self.bodies,
+            _ if key.starts_with(LOG_PREFIX) => &self.log,
+            _ => &self.rows,
+        }
+    }
+
+    fn commit(&self, batch: OwnedWriteBatch) -> fjall::Result<()> {
+        let _writing = self.writing.lock();
+        batch.durability(Some(PersistMode::SyncData)).commit()?;
+        self.published.store(Arc::new(self.db.snapshot()));
+        Ok(())
+    }
+
+    fn check_alive(&self) -> fjall::Result<()> {
+        self.db.persist(PersistMode::Buffer)
+    }
+
+    /// Moves everything from memory into tables. It also lets go of the files that earlier compactions replaced,
+    /// which the published snapshot holds until a write follows them.
+    fn flush(&self) -> fjall::Result<()> {
+        let mut batch = self.db.batch();
+        for part in self.parts() {
+            batch.insert(&part.keyspace, FLUSH_MARK, []);
+        }
+        self.commit(batch)?;
+        for Part { keyspace, .. } in self.parts() {
+            keyspace.rotate_memtable()?;
+            // fjall's own wait never ends if the flush fails.
+            while keyspace.sealed_memtable_count() > 0 {
+                self.check_alive()?;
+                std::thread::sleep(Duration::from_millis(2));
+            }
+        }
+        Ok(())
+    }
+
+    /// Drops deleted rows, which would otherwise hold their space and slow every scan that crosses them.
+    fn compact(&self, part: &Part) -> fjall::Result<()> {
+        let keyspace = &part.keyspace;
+        part.deleted.store(0, Relaxed);
+        self.flush()?;
+        keyspace.major_compact()?;
+        // That pass only learns which files of bodies are stale. Each further one drops the dead files and rewrites
+        // a fifth of the stale ones, and the next round goes on while that pays.
+        let stale = keyspace.fragmented_blob_bytes();
+        if stale > 0 {
+            keyspace.major_compact()?;
+            let left = keyspace.fragmented_blob_bytes();
+            if left < stale && left > keyspace.disk_space() / 8 {
+                part.deleted.fetch_add(keyspace.approximate_len().max(part.worth_compacting), Relaxed);
+            }
+        }
+        self.flush()
+    }
+}
+
+impl Store for FjallStore {
+    fn view(&self) -> Box<dyn View + '_> {
+        Box::new(FjallView { store: self, snapshot: self.published.load() })
+    }
+
+    fn apply(&self, writes: Writes) -> Result<(), MetaError> {
+        let mut batch = OwnedWriteBatch::with_capacity(self.db.clone(), writes.len());
+        for (key, value) in writes {
+            let part = self.part(&key);
+            match value {
+                Some(value) => batch.insert(&part.keyspace, key, value),
+                None => {
+                    part.deleted.fetch_add(1, Relaxed);
+                    batch.remove(&part.keyspace, key);
+                }
+            }
+        }
+        self.written_since_tidy.store(true, Relaxed);
+        self.commit(batch).map_err(MetaError::failed)
+    }
+
+    fn views_wait(&self) -> bool {
+        false
+    }
+
+    fn inline_limit(&self) -> usize {
+        frame::PAYLOAD
+    }
+
+    fn headroom(&self) -> u64 {
+        self.db.write_buffer_size() + self.parts().iter().map(|part| part.keyspace.disk_space()).sum::<u64>() / 8
+    }
+
+    fn tidy(&self, space: &Space) -> Result<(), MetaError> {
+        let is_quiet = !self.written_since_tidy.swap(false, Relaxed);
+        let is_full = !space.has_room(0).map_err(MetaError::failed)?;
+        let free = space.free().map_err(MetaError::failed)?;
+        // A full compaction rewrites the whole keyspace, so it waits until a share of it is gone.
+        let is_due = |part: &&Part| {
+            let (deleted, rows) = (part.deleted.load(Relaxed), part.keyspace.approximate_len());
+            let fits = part.keyspace.is_kv_separated() || part.keyspace.disk_space() < free;
+            fits && match (is_quiet, is_full) {
+                (true, true) => deleted > rows / 100,
+                (true, false) => deleted >= part.worth_compacting.max(rows / 16),
+                (false, _) => deleted >= (part.worth_compacting * 16).max(rows / 3),
+            }
+        };
+        let mut result = self.parts().into_iter().filter(is_due).try_for_each(|part| self.compact(part));
+        if result.is_ok() && self.db.journal_count() > if is_quiet { 1 } else { 3 } {
+            result = self.flush();
+        }
+        if let Err(error) = result {
+            tracing::warn!(%error, "cannot compact the index");
+        }
+        self.check_alive().map_err(MetaError::failed)
+    }
+
+    /// Empties the journals once the tables hold all that they do. Damage in a journal stops the whole index from
+    /// opening, while damage in a table costs only the rows that it hits.
+    fn close(&self) -> Result<(), MetaError> {
+        self.flush().map_err(MetaError::failed)?;
+        let empty = |journal: &PathBuf| match File::options().write(true).truncate(true).open(journal) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+            file => file?.sync_all(),
+        };
+        journals(&self.path).and_then(|journals| journals.iter().try_for_each(empty)).map_err(MetaError::failed)
+    }
+}
+
+struct FjallView<'s> {
+    store: &'s FjallStore,
+    snapshot: arc_swap::Guard<Arc<Snapshot>>,
+}
+
+impl View for FjallView<'_> {
+    fn get(&self, key: &[u8]) -> Result<Option<Bytes>, MetaError> {
+        let value = self.snapshot.get(&self.store.part(key).keyspace, key);
+        Ok(value.map_err(MetaError::failed)?.map(Bytes::from))
+    }
+
+    fn range(&self, start: &[u8], end: &[u8]) -> Entries<'_> {
+        Box::new(self.snapshot.range(&self.store.part(start).keyspace, start..end).map(|guard| {
+            let (key, value) = guard.into_inner().map_err(MetaError::failed)?;
+            Ok((key.into(), value.into()))
+        }))
+    }
+}
+
+/// Oldest first, so that emptying them in order never leaves a write without the deletion that followed it.
+fn journals(path: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut files = fs::read_dir(path)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
+    files.retain(|file| file.extension().is_some_and(|extension| extension == "jnl"));
+    files.sort_by_key(|file| (file.as_os_str().len(), file.clone()));
+    Ok(files)
+}
+
+/// After a failed sync Linux keeps the unwritten pages as if they were clean. Recovery must see what the drive has.
+#[cfg(target_os = "linux")]
+fn forget_cached(path: &Path) -> io::Result<()> {
+    Ok(rustix::fs::fadvise(File::open(path)?, 0, None, rustix::fs::Advice::DontNeed)?)
+}
+
+#[cfg(not(target_os = "linux"))]
+fn forget_cached(_: &Path) -> io::Result<()> {
+    Ok(())
+}

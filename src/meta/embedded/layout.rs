@@ -1,0 +1,86 @@
+//! How rows, the log and the committer's state lie in an embedded engine.
+//!
+//! | Key | Value |
+//! |---|---|
+//! | `00 's'` | [`State`] |
+//! | `00 'l'`, the sequence of the group's last entry | All log entries of one group |
+//! | Any other | Revision (8 bytes), length of the link (2 bytes), link, value |
+
+use bytes::{Buf, BufMut, Bytes};
+use minicbor::bytes::ByteVec;
+use minicbor::{Decode, Encode};
+
+use crate::meta::{Key, MetaError, Record, Revision, Row};
+
+pub const STATE_KEY: &[u8] = b"\0s";
+pub const LOG_PREFIX: &[u8] = b"\0l";
+
+/// Written with every group.
+#[derive(Clone, Copy, Debug, Encode, Decode)]
+pub struct State {
+    #[cbor(n(0), with = "minicbor::bytes")]
+    pub store: [u8; 16],
+    #[n(1)]
+    pub format: u32,
+    #[n(2)]
+    pub epoch: u64,
+    #[n(3)]
+    pub group: u64,
+    #[n(4)]
+    pub revision: u64,
+    #[n(5)]
+    pub log_head: u64,
+    #[n(6)]
+    pub log_trimmed: u64,
+}
+
+impl Record for State {
+    const VERSION: u8 = 1;
+}
+
+#[derive(Default, Encode, Decode)]
+#[cbor(transparent)]
+pub struct LogGroup(#[n(0)] pub Vec<ByteVec>);
+
+impl Record for LogGroup {
+    const VERSION: u8 = 1;
+
+    fn size_hint(&self) -> usize {
+        self.0.iter().map(|entry| entry.len() + 3).sum::<usize>() + 3
+    }
+}
+
+pub fn log_key(sequence: u64) -> Key {
+    [LOG_PREFIX, &sequence.to_be_bytes()].concat()
+}
+
+/// The entries of one group, with their sequences.
+pub fn log_entries(key: &[u8], value: &[u8]) -> Result<impl Iterator<Item = (u64, Bytes)> + use<>, MetaError> {
+    let LogGroup(entries) = LogGroup::from_stored(value)?;
+    let last = key.last_chunk().copied().map(u64::from_be_bytes);
+    let before = last.and_then(|last| last.checked_sub(entries.len() as u64));
+    let before = before.ok_or_else(|| MetaError::Damaged("a log row has a wrong key".into()))?;
+    Ok((before + 1..).zip(entries.into_iter().map(|entry| Vec::from(entry).into())))
+}
+
+pub fn stored_row(revision: Revision, link: Option<&[u8]>, value: &[u8]) -> Bytes {
+    let link = link.unwrap_or_default();
+    let mut stored = Vec::with_capacity(10 + link.len() + value.len());
+    stored.put_u64(revision.0);
+    stored.put_u16(u16::try_from(link.len()).expect("a key is far shorter than 64 KiB"));
+    stored.put_slice(link);
+    stored.put_slice(value);
+    stored.into()
+}
+
+pub fn row(key: Bytes, mut stored: Bytes) -> Result<Row, MetaError> {
+    match (stored.try_get_u64(), stored.try_get_u16().map(usize::from)) {
+        (Ok(revision), Ok(link)) if link <= stored.len() => Ok(Row {
+            key,
+            revision: Revision(revision),
+            link: (link > 0).then(|| stored.split_to(link)),
+            value: stored,
+        }),
+        _ => Err(MetaError::Damaged("a row is cut short".into())),
+    }
+}

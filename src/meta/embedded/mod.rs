@@ -1,0 +1,176 @@
+//! `Meta` inside this process, on fjall or sled.
+//!
+//! One thread commits, in groups that share a sync. Another keeps house: the label, the ballast and compaction.
+
+mod committer;
+mod fjall_store;
+mod housekeeping;
+mod layout;
+mod open;
+mod sled_store;
+mod view;
+
+use std::sync::Arc;
+use std::thread::JoinHandle;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use parking_lot::Mutex;
+use tokio::sync::{mpsc, oneshot, watch};
+use tokio_util::sync::CancellationToken;
+use uuid::Uuid;
+
+use self::committer::{Job, Message};
+use self::layout::State;
+use self::view::View;
+use super::{BULK, Batch, Key, LogEntry, LogPosition, Meta, MetaError, Outcome, Read, Row};
+use crate::blobs::drive::Space;
+
+/// Distinct keys, each with its new value or `None` to delete it.
+type Writes = Vec<(Key, Option<Bytes>)>;
+
+/// What an engine has to provide: a consistent view, and atomic, durable writes.
+trait Store: Send + Sync {
+    /// Shows every `apply` that has returned, and no part of one that is not yet durable.
+    fn view(&self) -> Box<dyn View + '_>;
+
+    /// Applies all writes or none. After an error the store takes no more writes.
+    fn apply(&self, writes: Writes) -> Result<(), MetaError>;
+
+    /// Whether `view` can have to wait for a sync.
+    fn views_wait(&self) -> bool;
+
+    fn inline_limit(&self) -> usize;
+
+    /// Free bytes that the engine needs to flush and compact.
+    fn headroom(&self) -> u64;
+
+    /// Gives back the space of deleted rows, if it is time. Fails if the engine has stopped working.
+    fn tidy(&self, space: &Space) -> Result<(), MetaError>;
+
+    /// Runs after the last `apply`.
+    fn close(&self) -> Result<(), MetaError>;
+}
+
+pub struct Embedded {
+    store: Arc<dyn Store>,
+    state: watch::Receiver<State>,
+    queue: mpsc::Sender<Message>,
+    failed: CancellationToken,
+    committer: Mutex<Option<JoinHandle<()>>>,
+}
+
+impl Embedded {
+    pub fn store_id(&self) -> Uuid {
+        Uuid::from_bytes(self.state.borrow().store)
+    }
+
+    /// Returns when a failed write or sync has left the engine unusable. Only a new process can open it again.
+    pub async fn failed(&self) {
+        self.failed.cancelled().await;
+    }
+
+    /// Commits what is queued, and leaves the drive so that the next start has nothing to recover.
+    pub async fn close(&self) {
+        let Some(committer) = self.committer.lock().take() else { return };
+        if self.queue.send(Message::Close).await.is_ok() {
+            let _ = tokio::task::spawn_blocking(move || committer.join()).await;
+        }
+    }
+
+    async fn submit(&self, batch: Batch, trims_log_through: u64) -> Result<Outcome, MetaError> {
+        let (reply, outcome) = oneshot::channel();
+        let job = Job { batch, trims_log_through, reply };
+        self.queue.send(Message::Commit(job)).await.map_err(|_| MetaError::Closed)?;
+        outcome.await.unwrap_or(Ok(Outcome::Unknown))
+    }
+
+    async fn off_thread<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&dyn View) -> Result<T, MetaError> + Send + 'static,
+    ) -> Result<T, MetaError> {
+        let store = self.store.clone();
+        tokio::task::spawn_blocking(move || work(&*store.view())).await.map_err(MetaError::failed)?
+    }
+
+    fn sequence(&self, position: Option<LogPosition>) -> Result<u64, MetaError> {
+        let state = self.state.borrow();
+        match position {
+            Some(position) if position.epoch != state.epoch => Err(MetaError::ForeignEpoch),
+            _ => Ok(position.map_or(0, |position| position.sequence).max(state.log_trimmed)),
+        }
+    }
+}
+
+#[async_trait]
+impl Meta for Embedded {
+    async fn read(&self, reads: Vec<Read>) -> Result<Vec<Vec<Row>>, MetaError> {
+        // A few gets cost less than the hand-off to another thread would.
+        if self.store.views_wait() || reads.len() > 8 || reads.iter().any(|read| matches!(read, Read::Scan(_))) {
+            self.off_thread(move |view| view.answer(reads)).await
+        } else {
+            self.store.view().answer(reads)
+        }
+    }
+
+    async fn commit(&self, batch: Batch) -> Result<Outcome, MetaError> {
+        self.submit(batch, 0).await
+    }
+
+    async fn read_log(&self, after: Option<LogPosition>, limit: usize) -> Result<Vec<LogEntry>, MetaError> {
+        let (after, epoch) = (self.sequence(after)?, self.state.borrow().epoch);
+        self.off_thread(move |view| {
+            let mut entries = Vec::new();
+            for row in view.range(&layout::log_key(after + 1), &layout::log_key(u64::MAX)) {
+                let (key, value) = row?;
+                let later = layout::log_entries(&key, &value)?.filter(|&(sequence, _)| sequence > after);
+                entries.extend(
+                    later.map(|(sequence, value)| LogEntry { position: LogPosition { epoch, sequence }, value }),
+                );
+                if entries.len() >= limit {
+                    break;
+                }
+            }
+            entries.truncate(limit);
+            Ok(entries)
+        })
+        .await
+    }
+
+    async fn wait_for_log(&self, after: Option<LogPosition>) {
+        let Ok(after) = self.sequence(after) else { return };
+        if self.state.clone().wait_for(|state| state.log_head > after).await.is_err() {
+            // The index is closed, so the log will never grow.
+            std::future::pending::<()>().await;
+        }
+    }
+
+    async fn trim_log(&self, through: LogPosition) -> Result<(), MetaError> {
+        let (from, through) = (self.sequence(None)?, self.sequence(Some(through))?);
+        let batch = self.off_thread(move |view| {
+            let mut batch = Batch::freeing_space();
+            for row in view.range(&layout::log_key(from + 1), &layout::log_key(through + 1)) {
+                batch.delete(row?.0.to_vec());
+            }
+            Ok(batch)
+        });
+        self.submit(batch.await?, through).await.map(drop)
+    }
+
+    async fn export(&self, rows: mpsc::Sender<Row>) -> Result<(), MetaError> {
+        self.off_thread(move |view| {
+            for (start, end) in [(1, BULK), (BULK, BULK + 1), (BULK + 1, u8::MAX)] {
+                for row in view.range(&[start], &[end]) {
+                    let (key, stored) = row?;
+                    rows.blocking_send(layout::row(key, stored)?).map_err(MetaError::failed)?;
+                }
+            }
+            Ok(())
+        })
+        .await
+    }
+
+    fn inline_limit(&self) -> usize {
+        self.store.inline_limit()
+    }
+}

@@ -1,0 +1,152 @@
+//! Opens the index on a drive, and refuses one that is not the drive's own or has lost commits.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::thread;
+
+use anyhow::{Context, bail, ensure};
+use parking_lot::Mutex;
+use tokio::sync::{mpsc, watch};
+use tokio_util::sync::CancellationToken;
+use uuid::Uuid;
+
+use super::committer::Committer;
+use super::fjall_store::FjallStore;
+use super::housekeeping::Housekeeper;
+use super::layout::{STATE_KEY, State};
+use super::sled_store::SledStore;
+use super::{Embedded, Store};
+use crate::ambient::Entropy;
+use crate::blobs::drive::{self, Drive, FORMAT, Label};
+use crate::config::MetaEngine;
+use crate::limits::COMMIT_QUEUE;
+use crate::meta::Record;
+
+impl Embedded {
+    /// Opens the drive's index, or makes one if the drive is blank.
+    pub fn open(drive: &Drive, engine: MetaEngine, entropy: &dyn Entropy) -> anyhow::Result<Self> {
+        let space = drive.space().clone();
+        space.shed_ballast_if_tight()?;
+        let (store, state) = if drive.is_blank()? {
+            drive.format(|| create(drive, engine, entropy).map(|made| (label(&made.1, engine), made)))?
+        } else {
+            recover(drive, engine)?
+        };
+        space.set_index_headroom(store.headroom());
+        space.restore_ballast().context("cannot reserve the ballast")?;
+
+        let (queue, jobs) = mpsc::channel(COMMIT_QUEUE);
+        let (publish, published) = watch::channel(state);
+        let failed = CancellationToken::new();
+        let housekeeper = Housekeeper {
+            store: store.clone(),
+            space: space.clone(),
+            state: published.clone(),
+            failed: failed.clone(),
+            root: drive.root().into(),
+            // The first round writes the label, in case it is missing or behind.
+            label: Label { group: 0, ..label(&state, engine) },
+        };
+        let committer = Committer { store: store.clone(), space, state: publish, failed: failed.clone() };
+
+        let (running, stop) = std::sync::mpsc::sync_channel(0);
+        let housekeeper = spawn("housekeeper", &failed, move || housekeeper.run(&stop))?;
+        let committer = spawn("committer", &failed, move || {
+            committer.run(jobs);
+            drop(running);
+            let _ = housekeeper.join();
+        })?;
+        Ok(Self { store, state: published, queue, failed, committer: Mutex::new(Some(committer)) })
+    }
+}
+
+/// A thread whose panic counts as a failure of the index.
+fn spawn(
+    name: &str,
+    failed: &CancellationToken,
+    work: impl FnOnce() + Send + 'static,
+) -> std::io::Result<thread::JoinHandle<()>> {
+    let failed = failed.clone();
+    thread::Builder::new().name(name.into()).spawn(move || {
+        let on_panic = failed.drop_guard();
+        work();
+        on_panic.disarm();
+    })
+}
+
+fn name(engine: MetaEngine) -> &'static str {
+    match engine {
+        MetaEngine::Fjall => "fjall",
+        MetaEngine::Sled => "sled",
+    }
+}
+
+fn label(state: &State, engine: MetaEngine) -> Label {
+    Label {
+        format: state.format,
+        store: Uuid::from_bytes(state.store),
+        engine: name(engine).into(),
+        group: state.group,
+    }
+}
+
+fn open_store(path: &Path, engine: MetaEngine) -> anyhow::Result<Arc<dyn Store>> {
+    let store: anyhow::Result<Arc<dyn Store>> = match engine {
+        MetaEngine::Fjall => FjallStore::open(path).map(|store| Arc::new(store) as _),
+        MetaEngine::Sled => SledStore::open(path).map(|store| Arc::new(store) as _),
+    };
+    store.with_context(|| format!("cannot open the index in {}", path.display()))
+}
+
+fn create(drive: &Drive, engine: MetaEngine, entropy: &dyn Entropy) -> anyhow::Result<(Arc<dyn Store>, State)> {
+    let path = drive.index().join(name(engine));
+    drive::create_folder(&path)?;
+    let store = open_store(&path, engine)?;
+    let state = State {
+        store: uuid::Builder::from_random_bytes(entropy.bytes()).into_uuid().into_bytes(),
+        format: FORMAT,
+        epoch: u64::from_be_bytes(entropy.bytes()),
+        group: 1,
+        revision: 0,
+        log_head: 0,
+        log_trimmed: 0,
+    };
+    store.apply(vec![(STATE_KEY.to_vec(), Some(state.to_stored()))])?;
+    Ok((store, state))
+}
+
+fn recover(drive: &Drive, engine: MetaEngine) -> anyhow::Result<(Arc<dyn Store>, State)> {
+    let root = drive.root().display();
+    let label = Label::read(drive.root())?;
+    if let Some(Label { engine: made_with, .. }) = &label {
+        ensure!(
+            made_with == name(engine),
+            "the store in {root} was made with {made_with}; set metadata.engine to \"{made_with}\""
+        );
+    }
+
+    // Both engines would make an empty store where there is none.
+    let path = drive.index().join(name(engine));
+    let missing = || format!("the index is missing from {}; put it back, or start on an empty folder", path.display());
+    ensure!(path.read_dir().is_ok_and(|mut files| files.next().is_some()), missing());
+    let store = open_store(&path, engine)?;
+    let state = State::from_stored(&store.view().get(STATE_KEY)?.with_context(missing)?)?;
+    ensure!(state.format <= FORMAT, "the index in {root} has format {}; use a newer stowd", state.format);
+
+    match label {
+        None => tracing::warn!("the drive has no label; writing one from its index"),
+        Some(label) if label.store.as_bytes() != &state.store => bail!(
+            "the label in {root} is that of store {}, but the index belongs to store {}",
+            label.store,
+            Uuid::from_bytes(state.store)
+        ),
+        Some(label) if label.group > state.group => bail!(
+            "the index in {root} is behind its label (group {}, not {}), so it has lost writes that were \
+             acknowledged; put the right index back, or remove label.json to go on without them",
+            state.group,
+            label.group
+        ),
+        Some(_) => {}
+    }
+    Ok((store, state))
+}
