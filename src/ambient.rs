@@ -1,5 +1,7 @@
 //! The clock and the random source. Everything else is handed them, so that tests can supply their own.
 
+use std::time::{Duration, SystemTime};
+
 use jiff::Timestamp;
 use rand::Rng;
 
@@ -35,4 +37,9 @@ impl Entropy for System {
     fn fill(&self, bytes: &mut [u8]) {
         rand::rng().fill_bytes(bytes);
     }
+}
+
+/// For libraries that take the standard type. A time before 1970 becomes 1970.
+pub fn system_time(time: Timestamp) -> SystemTime {
+    SystemTime::UNIX_EPOCH + Duration::try_from(time.as_duration()).unwrap_or_default()
 }

@@ -1,7 +1,9 @@
 //! An S3-compatible object-storage gateway. This library exists for the binary and its tests, and is not an API.
 #![doc(hidden)]
 
+pub mod access;
 pub mod ambient;
+pub mod auth;
 pub mod bench;
 pub mod blobs;
 pub mod cli;
@@ -10,3 +12,6 @@ pub mod config;
 pub mod engine;
 pub mod limits;
 pub mod meta;
+pub mod s3;
+pub mod server;
+pub mod telemetry;

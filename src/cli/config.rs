@@ -7,6 +7,7 @@ use anyhow::Context;
 use clap::Subcommand;
 
 use crate::config::{self, Environment, Migration};
+use crate::server;
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -26,7 +27,9 @@ pub enum Command {
 pub fn run(command: Command) -> anyhow::Result<()> {
     let output = match command {
         Command::Check { file } => {
-            warn(&config::load(Some(&file), &Environment::from_process())?.warnings);
+            let loaded = config::load(Some(&file), &Environment::from_process())?;
+            warn(&loaded.warnings);
+            server::check_bucket_names(&loaded.settings)?;
             format!("{} is valid\n", file.display())
         }
         Command::Migrate { file, write } => migrate(&file, write)?,

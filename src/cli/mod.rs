@@ -3,6 +3,7 @@
 mod bench;
 mod config;
 mod health;
+mod serve;
 mod units;
 
 use std::process::ExitCode;
@@ -19,6 +20,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Run the server
+    Serve(serve::Args),
     /// Measure any S3 server, checking everything that it returns
     Bench(bench::Args),
     /// Ask a running server whether it is ready
@@ -30,6 +33,7 @@ enum Command {
 
 pub fn main() -> ExitCode {
     let result: anyhow::Result<()> = match Cli::parse().command {
+        Command::Serve(args) => serve::run(args),
         Command::Bench(args) => bench::run(args),
         Command::Health(args) => health::run(args),
         Command::Config(command) => config::run(command),

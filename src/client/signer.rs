@@ -2,7 +2,6 @@
 //! request, and the canonical request is built in a reused buffer. The tests hold it to aws-sigv4's own signer.
 
 use std::sync::Arc;
-use std::time::SystemTime;
 
 use aws_credential_types::Credentials;
 use aws_sigv4::sign::v4::{calculate_signature, generate_signing_key};
@@ -12,6 +11,7 @@ use jiff::Timestamp;
 use sha2::{Digest, Sha256};
 
 use super::Payload;
+use crate::ambient::system_time;
 
 const ALGORITHM: &str = "AWS4-HMAC-SHA256";
 const EMPTY_SHA256: &str = "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855";
@@ -117,10 +117,6 @@ fn write_canonical(out: &mut Vec<u8>, request: &http::Request<Payload>, payload_
         out.extend_from_slice(part);
     }
     names
-}
-
-fn system_time(time: Timestamp) -> SystemTime {
-    SystemTime::UNIX_EPOCH + time.as_duration().unsigned_abs()
 }
 
 fn sensitive(text: String) -> Result<HeaderValue, http::Error> {

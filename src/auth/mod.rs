@@ -1,0 +1,115 @@
+//! Turns a request's signature into an [`Identity`]. Nothing else can make one.
+
+mod chunks;
+mod error;
+mod message;
+mod payload;
+mod signing_keys;
+mod sigv2;
+mod sigv4;
+
+use std::sync::Arc;
+
+use http::header::AUTHORIZATION;
+use jiff::Timestamp;
+
+pub use self::chunks::ChunkVerifier;
+pub use self::error::AuthError;
+pub use self::message::{Message, Query, URI_COMPONENT, URI_PATH};
+pub use self::payload::Payload;
+use self::signing_keys::SigningKeys;
+use crate::access::Principal;
+use crate::ambient::Clock;
+use crate::config::{Credential, Secret};
+use crate::engine::AccountId;
+use crate::limits::CLOCK_SKEW;
+
+#[derive(Clone, Debug)]
+pub struct Identity(Principal);
+
+impl Identity {
+    pub fn principal(&self) -> &Principal {
+        &self.0
+    }
+}
+
+/// What a request's signature, or its lack of one, has established.
+pub struct Authenticated {
+    pub identity: Identity,
+    /// The region that SigV4 was signed for.
+    pub region: Option<String>,
+    /// The body has not been looked at yet. This says how it must be verified.
+    pub payload: Payload,
+    /// Whether the signature is in the query, and so covers any `x-amz-*` parameters there.
+    pub is_presigned: bool,
+}
+
+pub struct Authenticator {
+    root: Credential,
+    clock: Arc<dyn Clock>,
+    signing_keys: SigningKeys,
+}
+
+impl Authenticator {
+    pub fn new(root: Credential, clock: Arc<dyn Clock>) -> Self {
+        Self { root, clock, signing_keys: SigningKeys::default() }
+    }
+
+    pub fn authenticate(&self, message: &Message<'_>) -> Result<Authenticated, AuthError> {
+        let has = |names: &[&str]| names.iter().any(|name| message.query.has(name));
+        let v4_query = has(&["X-Amz-Algorithm", "X-Amz-Credential", "X-Amz-Signature"]);
+        let v2_query = has(&["AWSAccessKeyId", "Signature"]);
+        let mut headers = message.headers.get_all(AUTHORIZATION).iter();
+        match (headers.next(), headers.next(), v4_query, v2_query) {
+            (None, _, false, false) => {
+                let payload = Payload::unsigned(message)?;
+                Ok(Authenticated {
+                    identity: Identity(Principal::Anonymous),
+                    region: None,
+                    payload,
+                    is_presigned: false,
+                })
+            }
+            (None, _, true, false) => sigv4::verify_query(self, message),
+            (None, _, false, true) => sigv2::verify_query(self, message),
+            (Some(header), None, false, false) => match header.to_str().unwrap_or_default().split_once(' ') {
+                Some((sigv4::ALGORITHM, fields)) => sigv4::verify_header(self, message, fields),
+                Some(("AWS", fields)) => sigv2::verify_header(self, message, fields),
+                _ => Err(AuthError::UnsupportedScheme),
+            },
+            _ => Err(AuthError::SeveralMechanisms),
+        }
+    }
+
+    /// The identity that an access key stands for, and the secret that its signatures must have been made with.
+    fn look_up(&self, access_key: &str, token: Option<&str>) -> Result<(Identity, &Secret), AuthError> {
+        let is_expired = self.root.expires.is_some_and(|expires| expires <= self.clock.now());
+        if access_key != self.root.access_key || is_expired {
+            return Err(AuthError::UnknownAccessKey(access_key.into()));
+        } else if token.is_some_and(|token| !token.is_empty()) {
+            return Err(AuthError::InvalidToken);
+        }
+        Ok((Identity(Principal::Root(AccountId::FIRST)), &self.root.secret_key))
+    }
+
+    fn check_skew(&self, request_time: Timestamp) -> Result<(), AuthError> {
+        let server_time = self.clock.now();
+        if server_time.duration_since(request_time).unsigned_abs() > CLOCK_SKEW {
+            return Err(AuthError::Skewed { request_time, server_time });
+        }
+        Ok(())
+    }
+
+    fn check_expiry(&self, expires: Timestamp) -> Result<(), AuthError> {
+        let server_time = self.clock.now();
+        if server_time >= expires { Err(AuthError::Expired { expires, server_time }) } else { Ok(()) }
+    }
+}
+
+/// Reads `20260102T030405Z`, or a date as in HTTP's and mail's headers.
+fn parse_time(text: &str) -> Option<Timestamp> {
+    static MAIL: jiff::fmt::rfc2822::DateTimeParser = jiff::fmt::rfc2822::DateTimeParser::new().relaxed_weekday(true);
+    let time =
+        if text.len() == 16 && text.ends_with('Z') { text.parse().ok() } else { MAIL.parse_timestamp(text).ok() };
+    time.filter(|&time| time >= Timestamp::UNIX_EPOCH)
+}

@@ -1,0 +1,115 @@
+//! `stowd serve`: runs the server, and prints the lines that connect a client to it.
+
+use std::fmt::Write as _;
+use std::io::Write as _;
+use std::net::{IpAddr, Ipv4Addr};
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::ambient::System;
+use crate::config::{self, Environment, Loaded};
+use crate::limits::BLOCKING_THREADS;
+use crate::server::{Origin, Server, Stopped};
+use crate::telemetry;
+
+/// Keeps a drive that fails at once from making the server spin.
+const RESTART_PAUSE: Duration = Duration::from_secs(1);
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A config file, of any version from 2 to 34
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+
+    /// The folder that holds the store; it is made if need be
+    #[arg(long, value_name = "DIR", default_value = "data")]
+    data: PathBuf,
+
+    /// Where to listen [default: 127.0.0.1:9000]
+    #[arg(long, value_name = "HOST:PORT", value_parser = config::parse_address)]
+    address: Option<String>,
+
+    /// A bucket that exists before the server is ready; can be repeated
+    #[arg(long = "bucket", value_name = "NAME")]
+    buckets: Vec<String>,
+
+    /// Serve TLS without a certificate of your own
+    #[arg(long, value_name = "MODE")]
+    tls: Option<TlsMode>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum TlsMode {
+    /// Make a certificate authority in the data folder, for a trial
+    SelfSigned,
+}
+
+pub fn run(args: Args) -> Result<()> {
+    let Loaded { mut settings, warnings } = config::load(args.config.as_deref(), &Environment::from_process())?;
+    settings.address = args.address.unwrap_or(settings.address);
+    for name in args.buckets {
+        settings.buckets.entry(name).or_default();
+    }
+    telemetry::start_log(settings.log);
+    warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().max_blocking_threads(BLOCKING_THREADS).enable_all().build()?;
+    let stopped = runtime.block_on(async {
+        let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+        let region = settings.region.clone();
+        let server = Server::start(settings, &args.data, args.tls.is_some(), Arc::new(System), Arc::new(System)).await?;
+        tracing::info!(address = %server.address, data = %args.data.display(), version = env!("CARGO_PKG_VERSION"), "ready");
+        // A closed standard output is no reason to stop serving.
+        let _ = std::io::stdout().write_all(instructions(&server, region.as_deref()).as_bytes());
+        let shutdown = async {
+            tokio::select! {
+                _ = terminate.recv() => {}
+                _ = interrupt.recv() => {}
+            }
+        };
+        anyhow::Ok(server.run(shutdown).await)
+    })?;
+    runtime.shutdown_background();
+
+    if stopped == Stopped::IndexFailed {
+        tracing::error!("the index has failed; starting again to recover it");
+        std::thread::sleep(RESTART_PAUSE);
+        let error = std::process::Command::new(std::env::current_exe()?).args(std::env::args_os().skip(1)).exec();
+        return Err(error).context("cannot start again");
+    }
+    Ok(())
+}
+
+/// Every line is a comment or a command, so that the whole can be pasted. A secret is shown only when it is made.
+fn instructions(server: &Server, region: Option<&str>) -> String {
+    let mut address = server.address;
+    if address.ip().is_unspecified() {
+        address.set_ip(IpAddr::V4(Ipv4Addr::LOCALHOST));
+    }
+    let endpoint = format!("http{}://{address}", if server.is_tls { "s" } else { "" });
+    let quote = |text: &str| shlex::try_quote(text).map_or_else(|_| text.to_owned(), Into::into);
+
+    let mut text = format!("# stowd is ready at {endpoint}. To connect, paste this into a shell:\n");
+    let mut export = |name: &str, value: &str| _ = writeln!(text, "export {name}={value}");
+    export("AWS_ENDPOINT_URL", &quote(&endpoint));
+    export("AWS_DEFAULT_REGION", &quote(region.unwrap_or("us-east-1")));
+    if let Some(file) = &server.ca_file {
+        export("AWS_CA_BUNDLE", &quote(&file.to_string_lossy()));
+    }
+    export("AWS_ACCESS_KEY_ID", &quote(&server.credential.access_key));
+    text += &match &server.credential_origin {
+        Origin::Generated(file) => {
+            let secret = server.credential.secret_key.expose();
+            format!("export AWS_SECRET_ACCESS_KEY={secret}\n# This credential is kept in {}\n", file.display())
+        }
+        Origin::Stored(file) => format!("export $(grep AWS_SECRET_ACCESS_KEY {})\n", quote(&file.to_string_lossy())),
+        Origin::Given => "# Set AWS_SECRET_ACCESS_KEY to the secret key that you gave the server.\n".into(),
+    };
+    text + "# Then try: aws s3 mb s3://hello && aws s3 ls\n"
+}

@@ -1,0 +1,108 @@
+//! Making, finding, listing and deleting buckets.
+
+use http::header::LOCATION;
+
+use super::listing::{decode_token, encode_token};
+use super::tagging;
+use crate::engine::{Bucket, BucketName, Error, Tags};
+use crate::limits::{BUCKET_TAGS, BUCKETS_PER_PAGE};
+use crate::s3::call::Call;
+use crate::s3::integrity::Integrity;
+use crate::s3::response::{BUCKET_REGION, Reply};
+use crate::s3::xml::Document;
+use crate::s3::{Code, DEFAULT_REGION, Response, Result, S3Error};
+
+pub async fn create(mut call: Call<'_>, name: BucketName) -> Result<Response> {
+    let config =
+        call.optional_xml("CreateBucketConfiguration", &Integrity::of(call.request)?).await?.unwrap_or_default();
+    if config
+        .only(&["LocationConstraint", "Tags", "Location", "Bucket"])?
+        .only(&["LocationConstraint", "Tags"])
+        .is_err()
+    {
+        return Err(S3Error::not_implemented("A directory bucket"));
+    }
+    let tags = config.optional("Tags")?.map_or(Ok(Tags::default()), |tags| tagging::read_set(tags, BUCKET_TAGS))?;
+    let site = call.service.region.as_deref();
+    let region = config.word("LocationConstraint")?.or(site);
+    check_location(region, site)?;
+
+    match call.engine().create_bucket(&name, call.account, region.map(Into::into), tags).await {
+        Err(Error::BucketExists) if call.engine().bucket(&name).await?.owner == call.account => {
+            if site.is_some_and(|site| site != DEFAULT_REGION) {
+                let message = "Your previous request to create the named bucket succeeded and you already own it.";
+                return Err(Code::BucketAlreadyOwnedByYou.saying(message));
+            }
+        }
+        result => result?,
+    }
+    Reply::ok().header(LOCATION, format_args!("/{name}")).done()
+}
+
+fn check_location(region: Option<&str>, site: Option<&str>) -> Result<()> {
+    let is_name = |region: &str| {
+        region.len() <= 64 && region.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
+    };
+    let why = match (region, site) {
+        (Some(region), Some(site)) if region != site => format!("this server's region is {site}"),
+        (Some(region), None) if !is_name(region) => {
+            "a region has up to 64 letters, digits, hyphens, underscores and dots".into()
+        }
+        _ => return Ok(()),
+    };
+    let error =
+        Code::InvalidLocationConstraint.saying(format!("The specified location-constraint is not valid: {why}."));
+    Err(error.detail("LocationConstraint", region.unwrap_or_default()))
+}
+
+pub async fn delete(call: Call<'_>, bucket: Bucket) -> Result<Response> {
+    call.engine().delete_bucket(bucket).await?;
+    Reply::no_content().done()
+}
+
+pub async fn head(call: Call<'_>, bucket: Bucket) -> Result<Response> {
+    Reply::ok().header(BUCKET_REGION, call.service.region_of(Some(&bucket))).done()
+}
+
+pub async fn location(call: Call<'_>, bucket: Bucket) -> Result<Response> {
+    let region = call.service.region_of(Some(&bucket));
+    let mut xml = Document::new("LocationConstraint");
+    xml.content(if region == DEFAULT_REGION { "" } else { region });
+    Reply::xml(xml).done()
+}
+
+pub async fn list(call: Call<'_>) -> Result<Response> {
+    let (request, service) = (call.request, call.service);
+    let limit = match request.query_number("max-buckets")? {
+        Some(limit @ 1..=BUCKETS_PER_PAGE) => limit,
+        Some(_) => {
+            return Err(S3Error::invalid_argument(
+                "max-buckets",
+                format_args!("It must be from 1 to {BUCKETS_PER_PAGE}."),
+            ));
+        }
+        // A client that asks for no page does not know to ask for the next.
+        None => usize::MAX,
+    };
+    let after =
+        request.query.get("continuation-token").filter(|token| !token.is_empty()).map(decode_token).transpose()?;
+    let (prefix, region) = (request.query.get("prefix"), request.query.get("bucket-region"));
+    let keep = |bucket: &Bucket| {
+        bucket.owner == call.account && region.is_none_or(|region| region == service.region_of(Some(bucket)))
+    };
+    let (buckets, has_more) =
+        call.engine().list_buckets(prefix.unwrap_or_default(), &after.unwrap_or_default(), limit, keep).await?;
+
+    let mut xml = Document::new("ListAllMyBucketsResult");
+    xml.owner("Owner", call.account).element("Buckets", |xml| {
+        for bucket in &buckets {
+            xml.element("Bucket", |xml| {
+                xml.text("Name", &bucket.name).time("CreationDate", bucket.created);
+                xml.text("BucketRegion", service.region_of(Some(bucket)));
+            });
+        }
+    });
+    let token = buckets.last().filter(|_| has_more).map(|last| encode_token(last.name.as_str()));
+    xml.optional("ContinuationToken", token).optional("Prefix", prefix);
+    Reply::xml(xml).done()
+}

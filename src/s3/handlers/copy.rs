@@ -1,0 +1,142 @@
+//! CopyObject and UploadPartCopy.
+
+use http::HeaderName;
+
+use super::{conditions, metadata, multipart, put};
+use crate::access::Action;
+use crate::auth::Query;
+use crate::engine::{Bucket, BucketName, ETag, Error, Object, ObjectKey, Unmet, VersionId, Wanted};
+use crate::limits::PUT_BYTES;
+use crate::s3::call::{Call, expect_owner};
+use crate::s3::request::{Request, decode_path};
+use crate::s3::response::Reply;
+use crate::s3::xml::Document;
+use crate::s3::{Code, Response, Result, S3Error, body, integrity, range};
+
+const SOURCE: &str = "x-amz-copy-source";
+const SOURCE_VERSION: HeaderName = HeaderName::from_static("x-amz-copy-source-version-id");
+
+struct Source {
+    bucket: Bucket,
+    key: ObjectKey,
+    names_version: bool,
+    object: Object,
+}
+
+impl Source {
+    /// Authorizes the read, opens the object and checks the conditions on it.
+    async fn open(call: &Call<'_>) -> Result<Self> {
+        let (name, key, id) = parse_source(call.request.header(SOURCE)?.unwrap_or_default())?;
+        let bucket =
+            call.engine().bucket(&name).await.map_err(|error| S3Error::from(error).detail("BucketName", &name))?;
+        call.allow(Action(if id.is_some() { "s3:GetObjectVersion" } else { "s3:GetObject" }), &bucket)?;
+        expect_owner(call.request, "x-amz-source-expected-bucket-owner", &bucket)?;
+        let object = call.engine().open_object(&bucket, &key, id).await.map_err(|error| match error {
+            Error::IsDeleteMarker { .. } => Code::InvalidRequest
+                .saying("The source of a copy request may not specifically refer to a delete marker by version id."),
+            error => S3Error::from(error).detail("Key", key.as_str()),
+        })?;
+        match conditions::for_read(call.request, conditions::OF_COPY_SOURCE)?.check(&object.version().summary) {
+            Ok(()) => Ok(Self { bucket, key, names_version: id.is_some(), object }),
+            Err(Unmet::Changed(condition) | Unmet::NotModified(condition)) => {
+                Err(Error::PreconditionFailed(condition).into())
+            }
+        }
+    }
+
+    fn version_header(&self) -> Option<VersionId> {
+        self.bucket.has_history().then_some(self.object.version().summary.id)
+    }
+}
+
+fn parse_source(header: &str) -> Result<(BucketName, ObjectKey, Option<VersionId>)> {
+    let invalid = || {
+        S3Error::invalid_argument(
+            SOURCE,
+            "It must have the form BUCKET/KEY, percent-encoded, and may end in ?versionId=ID.",
+        )
+    };
+    let (path, id) = match header.split_once('?') {
+        Some((path, query)) => (
+            path,
+            Some(VersionId::parse(Query::parse(query).ok_or_else(invalid)?.get("versionId").ok_or_else(invalid)?)?),
+        ),
+        None => (header, None),
+    };
+    // Some clients escape the slash after the bucket too, so the whole is decoded first.
+    let path = decode_path(path)?;
+    let (bucket, key) = path.strip_prefix('/').unwrap_or(&path).split_once('/').ok_or_else(invalid)?;
+    Ok((BucketName::new(bucket)?, ObjectKey::new(key.into())?, id))
+}
+
+fn is_replaced(request: &Request, directive: &str) -> Result<bool> {
+    match request.header(directive)? {
+        None | Some("COPY") => Ok(false),
+        Some("REPLACE") => Ok(true),
+        Some(_) => Err(S3Error::invalid_argument(directive, "It must be COPY or REPLACE.")),
+    }
+}
+
+pub async fn object(call: Call<'_>, bucket: Bucket, key: ObjectKey) -> Result<Response> {
+    let request = call.request;
+    let (new_metadata, new_tags) =
+        (is_replaced(request, "x-amz-metadata-directive")?, is_replaced(request, "x-amz-tagging-directive")?);
+    let algorithm = integrity::named_algorithm(request, "x-amz-checksum-algorithm")?;
+    if request.header("x-amz-copy-source-range")?.is_some() {
+        return Err(S3Error::invalid_argument("x-amz-copy-source-range", "Only UploadPartCopy takes a range."));
+    }
+    let mut new = put::new_object(&call, bucket, key)?;
+    let source = Source::open(&call).await?;
+    let version = source.object.version();
+
+    let changes_more =
+        ["x-amz-storage-class", metadata::REDIRECT].iter().any(|name| request.headers.contains_key(*name));
+    let changes_nothing = !(new_metadata || changes_more || algorithm.is_some() || source.names_version);
+    if changes_nothing && source.bucket.id == new.bucket.id && source.key == new.key {
+        return Err(Code::InvalidRequest.saying(
+            "This copy request is illegal because it is trying to copy an object to itself without changing the object's \
+             metadata, storage class, website redirect location or encryption attributes.",
+        ));
+    } else if version.summary.size > PUT_BYTES {
+        return Err(Code::InvalidRequest.saying(format!(
+            "The specified copy source is larger than the maximum allowable size for a copy source: {PUT_BYTES}"
+        )));
+    }
+    if !new_metadata {
+        // A redirect is never copied, and can be set without replacing the rest.
+        new.attributes.headers.retain(|header| header.name == metadata::REDIRECT);
+        new.attributes
+            .headers
+            .extend(version.attributes.headers.iter().filter(|header| header.name != metadata::REDIRECT).cloned());
+    }
+    if !new_tags {
+        new.attributes.tags = version.attributes.tags.clone();
+    }
+
+    let source_version = source.version_header();
+    let written = call.engine().copy_object(source.object, new, algorithm).await?;
+    let mut xml = Document::new("CopyObjectResult");
+    xml.time("LastModified", written.modified).etag(written.etag).typed_checksum(written.checksum.as_ref());
+    Reply::xml(xml).new_version(written.id).optional(SOURCE_VERSION, source_version).done()
+}
+
+pub async fn part(call: Call<'_>, bucket: Bucket, key: ObjectKey) -> Result<Response> {
+    let (engine, number) = (call.engine(), multipart::part_number(call.request)?);
+    let upload = multipart::find(&call, &bucket, &key).await?;
+    let source = Source::open(&call).await?;
+    let size = source.object.version().summary.size;
+    let range =
+        call.request.header("x-amz-copy-source-range")?.map_or(Ok(0..size), |header| range::for_copy(header, size))?;
+    let size = range.end - range.start;
+    if size > PUT_BYTES {
+        return Err(body::too_large(size));
+    }
+
+    let bytes = engine.read(&source.object, range).await?;
+    let staged = engine.stage_part(bytes, Some(size), Wanted::default().with(upload.algorithm())).await?;
+    let part = engine.put_part(bucket, &upload, number, staged, None).await?;
+    let mut xml = Document::new("CopyPartResult");
+    xml.time("LastModified", part.modified).etag(Some(ETag::single(part.digest.md5)));
+    xml.checksum(multipart::shown_checksum(&upload, &part));
+    Reply::xml(xml).optional(SOURCE_VERSION, source.version_header()).done()
+}

@@ -1,0 +1,41 @@
+//! A bucket's versioning state.
+
+use crate::engine::Bucket;
+use crate::engine::records::Versioning;
+use crate::s3::call::Call;
+use crate::s3::response::Reply;
+use crate::s3::xml::Document;
+use crate::s3::{Code, Response, Result, S3Error};
+
+const ROOT: &str = "VersioningConfiguration";
+
+pub async fn get(_: Call<'_>, bucket: Bucket) -> Result<Response> {
+    let status = match bucket.versioning {
+        Versioning::Never => None,
+        Versioning::Enabled => Some("Enabled"),
+        Versioning::Suspended => Some("Suspended"),
+    };
+    let mut xml = Document::new(ROOT);
+    xml.optional("Status", status);
+    Reply::xml(xml).done()
+}
+
+pub async fn put(mut call: Call<'_>, bucket: Bucket) -> Result<Response> {
+    let config = call.xml(ROOT).await?;
+    config.only(&["Status", "MfaDelete", "MFADelete"])?;
+    if config.word("MfaDelete")?.or(config.word("MFADelete")?).is_some_and(|state| state != "Disabled") {
+        return Err(S3Error::not_implemented("MfaDelete"));
+    }
+    let versioning = match config.word("Status")? {
+        Some("Enabled") => Versioning::Enabled,
+        Some("Suspended") => Versioning::Suspended,
+        Some(_) => return Err(S3Error::malformed_xml("Status must be Enabled or Suspended")),
+        None => {
+            return Err(
+                Code::IllegalVersioningConfigurationException.saying("The Versioning element must be specified")
+            );
+        }
+    };
+    call.update_bucket(bucket, |bucket| bucket.versioning = versioning).await?;
+    Reply::ok().done()
+}

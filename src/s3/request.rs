@@ -1,0 +1,135 @@
+//! A request's head, with its bucket, key and query decoded exactly once.
+
+use std::str::FromStr;
+
+use http::header::HOST;
+use http::{HeaderMap, HeaderName, HeaderValue, Method, Uri};
+use percent_encoding::percent_decode_str;
+
+use super::{Code, Hosts, Result, S3Error};
+use crate::auth::{Message, Query};
+use crate::engine::VersionId;
+
+/// The parameters of a presigned URL that belong to its signature.
+const SIGNATURE_PARAMETERS: &[&str] = &[
+    "x-amz-algorithm",
+    "x-amz-content-sha256",
+    "x-amz-credential",
+    "x-amz-date",
+    "x-amz-expires",
+    "x-amz-security-token",
+    "x-amz-signature",
+    "x-amz-signedheaders",
+];
+
+pub struct Request {
+    pub method: Method,
+    pub uri: Uri,
+    pub headers: HeaderMap,
+    pub query: Query,
+    pub bucket: Option<String>,
+    pub key: Option<String>,
+    pub is_presigned: bool,
+    is_bucket_in_host: bool,
+    is_tls: bool,
+}
+
+/// Undoes percent-encoding. A `%` that starts no escape stands for itself, and so does `+`.
+pub fn decode_path(text: &str) -> Result<String> {
+    let decoded = percent_decode_str(text).decode_utf8();
+    Ok(decoded.map_err(|_| Code::InvalidURI.saying("Couldn't parse the specified URI: it is not UTF-8."))?.into_owned())
+}
+
+/// The host that the request is for, with its port.
+pub fn host<'h>(uri: &'h Uri, headers: &'h HeaderMap) -> &'h str {
+    let header = headers.get(HOST).and_then(|host| host.to_str().ok());
+    header.or_else(|| uri.authority().map(|authority| authority.as_str())).unwrap_or_default()
+}
+
+impl Hosts {
+    /// Whether the whole path of this request is an object's key.
+    pub fn names_bucket<B>(&self, request: &http::Request<B>) -> bool {
+        self.bucket(host(request.uri(), request.headers())).is_some()
+    }
+}
+
+impl Request {
+    pub fn parse(head: http::request::Parts, hosts: &Hosts, is_tls: bool) -> Result<Self> {
+        let http::request::Parts { method, uri, headers, .. } = head;
+        let query = Query::parse(uri.query().unwrap_or_default());
+        let query = query
+            .ok_or_else(|| Code::InvalidURI.saying("Couldn't parse the specified URI: its query is not UTF-8."))?;
+        let path =
+            uri.path().strip_prefix('/').ok_or_else(|| Code::InvalidURI.saying("The path must start with a slash."))?;
+
+        let in_host = hosts.bucket(host(&uri, &headers));
+        let is_bucket_in_host = in_host.is_some();
+        let (bucket, key) = match (in_host, path.split_once('/').unwrap_or((path, ""))) {
+            (Some(bucket), _) => (Some(bucket), path),
+            (None, ("", "")) => (None, ""),
+            (None, (bucket, key)) => (Some(decode_path(bucket)?), key),
+        };
+        let key = (!key.is_empty()).then(|| decode_path(key)).transpose()?;
+        Ok(Self { method, uri, headers, query, bucket, key, is_presigned: false, is_bucket_in_host, is_tls })
+    }
+
+    pub fn message(&self) -> Message<'_> {
+        let host_bucket = self.bucket.as_deref().filter(|_| self.is_bucket_in_host);
+        Message { method: &self.method, path: self.uri.path(), query: &self.query, headers: &self.headers, host_bucket }
+    }
+
+    /// Presigners move `x-amz-*` headers into the query. Once that is verified, they count as headers again.
+    pub fn adopt_query_headers(&mut self) -> Result<()> {
+        self.is_presigned = true;
+        for (name, value) in self.query.iter() {
+            let name = name.to_ascii_lowercase();
+            // The JavaScript SDK presigns an upload with the CRC32 of the body that it does not have yet.
+            let is_placeholder = name == "x-amz-checksum-crc32" && value == "AAAAAA==";
+            if name.starts_with("x-amz-") && !SIGNATURE_PARAMETERS.contains(&name.as_str()) && !is_placeholder {
+                let invalid = || S3Error::invalid_argument(&name, "It cannot be the name and value of a header.");
+                let value = HeaderValue::from_bytes(value.as_bytes()).map_err(|_| invalid())?;
+                self.headers
+                    .try_entry(HeaderName::from_str(&name).map_err(|_| invalid())?)
+                    .map_err(|_| invalid())?
+                    .or_insert(value);
+            }
+        }
+        Ok(())
+    }
+
+    /// The request's own URL, without the query.
+    pub fn url(&self) -> String {
+        format!("http{}://{}{}", if self.is_tls { "s" } else { "" }, host(&self.uri, &self.headers), self.uri.path())
+    }
+
+    /// An empty header is the same as none.
+    pub fn header(&self, name: &str) -> Result<Option<&str>> {
+        let Some(value) = self.headers.get(name).filter(|value| !value.is_empty()) else { return Ok(None) };
+        str::from_utf8(value.as_bytes())
+            .map(Some)
+            .map_err(|_| S3Error::invalid_argument(name, "Its value is not UTF-8."))
+    }
+
+    /// A header that is a whole number.
+    pub fn header_number<N: FromStr>(&self, name: &str) -> Result<Option<N>> {
+        self.header(name)?.map(|text| number(name, text)).transpose()
+    }
+
+    /// A parameter that is a whole number.
+    pub fn query_number<N: FromStr>(&self, name: &str) -> Result<Option<N>> {
+        self.query.get(name).filter(|text| !text.is_empty()).map(|text| number(name, text)).transpose()
+    }
+
+    /// A parameter's value, or the empty string.
+    pub fn query_text(&self, name: &str) -> &str {
+        self.query.get(name).unwrap_or_default()
+    }
+
+    pub fn version_id(&self) -> Result<Option<VersionId>> {
+        Ok(self.query.get("versionId").map(VersionId::parse).transpose()?)
+    }
+}
+
+fn number<N: FromStr>(name: &str, text: &str) -> Result<N> {
+    text.parse().map_err(|_| S3Error::invalid_argument(name, "It is not an integer, or not within range."))
+}

@@ -1,0 +1,146 @@
+//! Wires the layers into a running server, and stops it without losing anything.
+
+mod activity;
+mod connection;
+mod credentials;
+mod front;
+mod health;
+mod listener;
+mod provision;
+mod self_signed;
+mod tls;
+
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::Context;
+use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+pub use self::credentials::Origin;
+use self::front::Front;
+pub use self::provision::check_bucket_names;
+use crate::ambient::{Clock, Entropy};
+use crate::auth::Authenticator;
+use crate::blobs::drive::Drive;
+use crate::config::{Credential, Settings};
+use crate::engine::{self, Collector, Engine, UploadExpiry, Worker};
+use crate::meta::embedded::Embedded;
+use crate::s3::{self, Hosts};
+
+pub struct Server {
+    pub address: SocketAddr,
+    pub is_tls: bool,
+    /// The certificate that clients must trust, if the server made its own.
+    pub ca_file: Option<PathBuf>,
+    pub credential: Credential,
+    pub credential_origin: Origin,
+    drive: Drive,
+    meta: Arc<Embedded>,
+    listener: TcpListener,
+    front: Arc<Front>,
+    workers: Vec<Box<dyn Worker>>,
+}
+
+/// Why the server stopped.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Stopped {
+    AsAsked,
+    /// The index can be opened again only by a new process.
+    IndexFailed,
+}
+
+impl Server {
+    /// When this returns the port is bound, the store is open and the named buckets exist.
+    pub async fn start(
+        settings: Settings,
+        data: &Path,
+        self_signed: bool,
+        clock: Arc<dyn Clock>,
+        entropy: Arc<dyn Entropy>,
+    ) -> anyhow::Result<Self> {
+        check_bucket_names(&settings)?;
+        let drive = Drive::open(data)?;
+        let listener = listener::bind(&settings.address).await?;
+        let mut workers: Vec<Box<dyn Worker>> = Vec::new();
+        let (certificates, ca_file) = match &settings.tls {
+            _ if self_signed => {
+                let (certificates, ca_file) = self_signed::issue(drive.root(), &settings, clock.now())?;
+                (Some(certificates), Some(ca_file))
+            }
+            Some(files) => {
+                let reloader = tls::Reloader::start(files.clone())?;
+                let certificates = reloader.certificates();
+                workers.push(Box::new(reloader));
+                (Some(certificates), None)
+            }
+            None => (None, None),
+        };
+
+        let meta = Arc::new(Embedded::open(&drive, settings.engine, &*entropy)?);
+        let engine = Engine::new(engine::Parts {
+            meta: meta.clone(),
+            blobs: Arc::new(drive.blobs()),
+            clock: clock.clone(),
+            entropy: entropy.clone(),
+            site: meta.store_id().as_fields().0,
+            upload_expiry: settings.upload_expiry,
+        });
+        provision::buckets(&engine, &settings).await?;
+        workers.push(Box::new(Collector::new(engine.clone())));
+        workers.push(Box::new(UploadExpiry::new(engine.clone())));
+
+        // Last, so that a start that fails has not generated a secret that it never showed.
+        let (credential, credential_origin) = credentials::resolve(settings.credential, drive.root(), &*entropy)?;
+        let s3 = s3::Service {
+            engine,
+            authenticator: Authenticator::new(credential.clone(), clock),
+            hosts: Hosts::new(settings.domains, settings.region.clone()),
+            region: settings.region,
+            stall_timeout: settings.limits.stall_timeout,
+            next_request_id: u64::from_be_bytes(entropy.bytes()).into(),
+        };
+        let tls = certificates.map(tls::acceptor).transpose()?;
+        let (address, is_tls) = (listener.local_addr().context("cannot read the bound address")?, tls.is_some());
+        let front = Arc::new(Front::new(s3, tls, settings.limits));
+        Ok(Self { address, is_tls, ca_file, credential, credential_origin, drive, meta, listener, front, workers })
+    }
+
+    /// Serves until `shutdown`. Then requests under way get the grace period to finish, and the index is closed.
+    pub async fn run(self, shutdown: impl Future<Output = ()>) -> Stopped {
+        let Self { drive, meta, listener, front, workers, .. } = self;
+        let (connections, stop_workers) = (TaskTracker::new(), CancellationToken::new());
+        for worker in workers {
+            tokio::spawn(engine::supervise(worker, stop_workers.clone()));
+        }
+        let stopped = tokio::select! {
+            () = shutdown => Stopped::AsAsked,
+            () = meta.failed() => Stopped::IndexFailed,
+            never = listener::accept(listener, &front, &connections) => match never {},
+        };
+
+        tracing::info!(connections = connections.len(), "stopping");
+        front.stopping.cancel();
+        stop_workers.cancel();
+        connections.close();
+        if tokio::time::timeout(front.limits.shutdown_grace, connections.wait()).await.is_err() {
+            tracing::warn!(
+                connections = connections.len(),
+                "the grace period is over; cutting the requests that remain"
+            );
+        }
+        match stopped {
+            Stopped::AsAsked => meta.close().await,
+            Stopped::IndexFailed => {
+                if let Err(error) = drive.space().shed_ballast() {
+                    tracing::warn!(%error, "cannot free the ballast");
+                }
+                // Dropping a failed engine can hang, and the drive must stay locked for as long as it may write.
+                std::mem::forget((meta, drive));
+            }
+        }
+        stopped
+    }
+}

@@ -1,0 +1,42 @@
+//! Makes the buckets that the config, the environment and the flags name. Doing it again changes nothing.
+
+use anyhow::Context;
+
+use crate::config::Settings;
+use crate::engine::records::{BucketRecord, Versioning};
+use crate::engine::{AccountId, BucketName, Engine, Error, Tags};
+
+pub fn check_bucket_names(settings: &Settings) -> anyhow::Result<()> {
+    settings
+        .buckets
+        .keys()
+        .try_for_each(|name| BucketName::new(name).map(drop).with_context(|| format!("bucket \"{name}\"")))
+}
+
+pub async fn buckets(engine: &Engine, settings: &Settings) -> anyhow::Result<()> {
+    for (name, seed) in &settings.buckets {
+        match bucket(engine, name, seed.versioning, settings.region.clone()).await {
+            // Only a running server lets the operator make room.
+            Err(Error::Full) => tracing::error!(bucket = name, "cannot set up the bucket: the drive is full"),
+            result => result.with_context(|| format!("cannot set up bucket \"{name}\""))?,
+        }
+    }
+    Ok(())
+}
+
+async fn bucket(engine: &Engine, name: &str, versioning: Option<bool>, region: Option<String>) -> Result<(), Error> {
+    let name = BucketName::new(name)?;
+    match engine.create_bucket(&name, AccountId::FIRST, region, Tags::default()).await {
+        Err(Error::BucketExists) => {}
+        result => result?,
+    }
+    let change = |bucket: &mut BucketRecord| {
+        bucket.versioning = match (versioning, bucket.versioning) {
+            (Some(true), _) => Versioning::Enabled,
+            (Some(false), Versioning::Enabled) => Versioning::Suspended,
+            (_, unchanged) => unchanged,
+        };
+        Ok(())
+    };
+    engine.update_bucket(engine.bucket(&name).await?, change).await
+}
