@@ -132,31 +132,26 @@ impl<'v> Group<'v> {
         Ok(Outcome::Committed(revision))
     }
 
-    /// Turns a batch's writes into stored values, or into `None` if a counter would pass its ceiling.
+    /// Turns a batch's writes into stored values, in order, or into `None` if a counter would pass its ceiling.
     fn resolve(&mut self, writes: Vec<Write>, revision: Revision) -> Result<Option<Writes>, MetaError> {
-        let mut resolved = Vec::with_capacity(writes.len());
-        let mut counters: BTreeMap<Key, i64> = BTreeMap::new();
+        let mut resolved: Writes = Vec::with_capacity(writes.len());
         for write in writes {
-            match write {
-                Write::Put { key, link, value } => {
-                    resolved.push((key, Some(layout::stored_row(revision, link.as_deref(), &value))));
-                }
-                Write::Delete(key) => resolved.push((key, None)),
+            resolved.push(match write {
+                Write::Put { key, link, value } => (key, Some(layout::stored_row(revision, link.as_deref(), &value))),
+                Write::Delete(key) => (key, None),
                 Write::Add { key, amount, ceiling } => {
-                    let before = match counters.get(&key) {
-                        Some(&count) => count,
-                        None => self.row(&key)?.map_or(Ok(0), |row| row.count())?,
+                    let row = match resolved.iter().rfind(|(written, _)| *written == key) {
+                        Some((_, stored)) => stored.clone().map(|stored| layout::row(Bytes::new(), stored)).transpose(),
+                        None => self.row(&key),
                     };
-                    let after = before.saturating_add(amount);
-                    if amount > 0 && ceiling.is_some_and(|ceiling| after > ceiling) {
+                    let count = row?.map_or(Ok(0), |row| row.count())?.saturating_add(amount);
+                    if amount > 0 && ceiling.is_some_and(|ceiling| count > ceiling) {
                         return Ok(None);
                     }
-                    counters.insert(key, after);
+                    (key, (count != 0).then(|| layout::stored_row(revision, None, &count.to_be_bytes())))
                 }
-            }
+            });
         }
-        let stored = |count: i64| (count != 0).then(|| layout::stored_row(revision, None, &count.to_be_bytes()));
-        resolved.extend(counters.into_iter().map(|(key, count)| (key, stored(count))));
         Ok(Some(resolved))
     }
 
