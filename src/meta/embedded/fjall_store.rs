@@ -31,6 +31,8 @@ use crate::meta::{BULK, MetaError};
 const CACHE_BYTES: u64 = 32 * MIB;
 /// The least that fjall allows. It bounds what a start after a crash has to replay.
 const JOURNAL_BYTES: u64 = 64 * MIB;
+/// A compaction rewrites a fifth of the stale files of bodies, rounded down, so four of them can stay for good.
+const BODY_FILE_BYTES: u64 = 4 * MIB;
 /// Written to every keyspace before a flush. fjall frees a journal only when each keyspace has a row as new as it.
 const FLUSH_MARK: &[u8] = b"\0f";
 
@@ -72,7 +74,7 @@ impl FjallStore {
         let separation = KvSeparationOptions::default().compression(CompressionType::None).age_cutoff(0.2);
         Ok(Self {
             rows: part("rows", 8 * MIB, None, 2000)?,
-            bodies: part("bodies", 16 * MIB, Some(separation.file_target_size(16 * MIB)), 64)?,
+            bodies: part("bodies", 16 * MIB, Some(separation.file_target_size(BODY_FILE_BYTES)), 64)?,
             log: part("log", 2 * MIB, None, 20_000)?,
             published: ArcSwap::from_pointee(db.snapshot()),
             path: path.into(),
