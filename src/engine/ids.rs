@@ -43,19 +43,28 @@ pub struct Stamp {
 pub(super) struct HybridClock {
     site: u32,
     last: AtomicU64,
+    /// The last tick for a key whose stamp was ahead of the clock.
+    last_lifted: AtomicU64,
 }
 
 impl HybridClock {
     pub fn new(site: u32) -> Self {
-        Self { site, last: AtomicU64::new(0) }
+        Self { site, last: AtomicU64::new(0), last_lifted: AtomicU64::new(0) }
     }
 
     pub fn next(&self, now: Timestamp, floor: Option<Stamp>) -> Stamp {
-        let least = u64::try_from(now.as_microsecond()).unwrap_or(0);
-        let advance = |last: u64| least.max(last + 1);
-        let last = self.last.update(Ordering::Relaxed, Ordering::Relaxed, advance);
-        // One key's stamp from a clock that ran ahead lifts that key alone.
-        Stamp { tick: advance(last).max(floor.map_or(0, |floor| floor.tick + 1)), site: self.site }
+        let advance = |last: &AtomicU64, least: u64| {
+            let next = |last: u64| least.max(last + 1);
+            next(last.update(Ordering::Relaxed, Ordering::Relaxed, next))
+        };
+        let tick = advance(&self.last, u64::try_from(now.as_microsecond()).unwrap_or(0));
+        // A stamp from a clock that ran ahead must not lift every other key's. Lifted ticks have a counter of their
+        // own, or the version after a deleted one would get its id, and a repeated delete would take that too.
+        let tick = match floor {
+            Some(floor) if floor.tick >= tick => advance(&self.last_lifted, floor.tick + 1),
+            _ => tick,
+        };
+        Stamp { tick, site: self.site }
     }
 }
 

@@ -115,7 +115,7 @@ impl Engine {
         self.clock.now().into()
     }
 
-    /// A stamp later than every one that this process has made, and than `floor`.
+    /// A stamp later than `floor`. Those made without a floor rise, whatever the clock does.
     fn stamp_after(&self, floor: Option<Stamp>) -> Stamp {
         self.stamps.next(self.clock.now(), floor)
     }
