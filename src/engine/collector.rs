@@ -1,7 +1,8 @@
 //! Gives back the space of what was deleted, replaced or abandoned, by following the change log.
 //!
 //! Blobs are deleted before the rows that name them, and the cursor moves in the commit that deletes those rows, so
-//! a crash at any point repeats work and never loses track of it.
+//! a crash at any point repeats work and never loses track of it. That commit checks the cursor, so that no release
+//! is counted twice, even if a commit that was given up for lost lands late.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -15,7 +16,7 @@ use super::records::{BodyId, Change, Cursor, Part};
 use super::{BucketId, Engine, Error, Result, UploadId, Worker, uploads};
 use crate::blobs::BlobName;
 use crate::limits::BACKGROUND_STEP;
-use crate::meta::{Batch, LogPosition, Record, Row, Scan};
+use crate::meta::{Batch, LogPosition, Outcome, Read, Record, Revision, Row, Scan};
 
 const READER: &str = "collector";
 /// Lets changes gather, so that one pass and one commit serve many.
@@ -29,6 +30,8 @@ pub struct Collector {
     engine: Arc<Engine>,
     has_started: bool,
     position: Option<LogPosition>,
+    /// Of the cursor's row, which may be behind `position`.
+    saved: Option<Revision>,
     unsaved: usize,
     parked: Vec<BodyId>,
 }
@@ -42,19 +45,21 @@ struct Sweep {
 
 impl Collector {
     pub fn new(engine: Arc<Engine>) -> Self {
-        Self { engine, has_started: false, position: None, unsaved: 0, parked: Vec::new() }
+        Self { engine, has_started: false, position: None, saved: None, unsaved: 0, parked: Vec::new() }
     }
 
     async fn start(&mut self) -> Result<()> {
         let meta = &self.engine.meta;
         let cursor = meta.get(keys::cursor(READER)).await?;
+        self.saved = cursor.as_ref().map(|row| row.revision);
         self.position = cursor.map(|row| row.record::<Cursor>()).transpose()?.map(|cursor| cursor.0);
         let parked = meta.scan(Scan::prefix(vec![keys::PARKED], usize::MAX)).await?;
         self.parked = parked.iter().map(|row| keys::name_in(&row.key).map(BodyId)).collect::<Result<_>>()?;
         self.engine.reservations.revoke_inherited().await
     }
 
-    async fn collect(&mut self) -> Result<bool> {
+    /// Returns whether more is ready, or `None` if the cursor has moved since it was read.
+    async fn collect(&mut self) -> Result<Option<bool>> {
         self.engine.reservations.revoke_abandoned().await?;
         let entries = self.engine.meta.read_log(self.position, BACKGROUND_STEP).await?;
         let mut sweep = Sweep { blobs: Vec::new(), batch: Batch::freeing_space(), parked: Vec::new() };
@@ -68,8 +73,14 @@ impl Collector {
                 Change::Object(_) | Change::BucketWritten(..) => {}
             }
         }
-        for (body, releases) in released {
-            let shares = self.engine.meta.counter(keys::shares(body)).await?;
+        // Blobs go before the commit and its check, so the counters are read in one snapshot with the cursor.
+        let reads = released.keys().map(|&body| Read::Counter(keys::shares(body)));
+        let mut counters = self.engine.meta.read(reads.chain([Read::Get(keys::cursor(READER))]).collect()).await?;
+        if counters.pop().and_then(|cursor| Some(cursor.first()?.revision)) != self.saved {
+            return Ok(None);
+        }
+        for ((body, releases), counter) in released.into_iter().zip(counters) {
+            let shares = counter.first().map_or(Ok(0), Row::count)?;
             sweep.batch.add(keys::shares(body), -releases.min(shares));
             if releases > shares && !self.delete_manifest(body, &mut sweep).await? {
                 sweep.batch.put_raw(keys::parked(body), None, bytes::Bytes::new());
@@ -88,14 +99,19 @@ impl Collector {
         if let Some(position) = position.filter(|_| trims || !blobs.is_empty() || !batch.writes.is_empty()) {
             self.engine.blobs.delete(blobs).await?;
             batch.put(keys::cursor(READER), &Cursor(position));
-            self.engine.commit(batch).await?;
+            batch.check(keys::cursor(READER), self.saved);
+            match self.engine.meta.commit(batch).await? {
+                Outcome::Committed(revision) => self.saved = Some(revision),
+                Outcome::Conflict => return Ok(None),
+                Outcome::Unknown => return Err(Error::OutcomeUnknown),
+            }
             if trims {
                 self.engine.meta.trim_log(position).await?;
                 self.unsaved = 0;
             }
         }
         (self.position, self.parked) = (position, parked);
-        Ok(entries.len() == BACKGROUND_STEP)
+        Ok(Some(entries.len() == BACKGROUND_STEP))
     }
 
     /// Adds a manifest that no version holds to the sweep. Returns false if it has to wait.
@@ -164,8 +180,8 @@ impl Worker for Collector {
             self.start().await?;
         }
         let has_more = self.collect().await?;
-        self.has_started = true;
-        Ok(has_more)
+        self.has_started = has_more.is_some();
+        Ok(has_more.unwrap_or(true))
     }
 
     async fn wait(&mut self) {
