@@ -97,3 +97,96 @@ impl Engine {
         Ok(parts)
     }
 }
+
+/// Over S3, a second page takes more than a gigabyte of parts.
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use bytes::Bytes;
+    use futures_util::future::join_all;
+    use futures_util::{TryStreamExt, stream};
+
+    use super::*;
+    use crate::ambient::System;
+    use crate::blobs::drive::Drive;
+    use crate::config::MetaEngine;
+    use crate::engine::objects::Content;
+    use crate::engine::records::Event;
+    use crate::engine::{
+        AccountId, Attributes, BucketName, Collector, ETag, NewObject, ObjectKey, Parts, Tags, Wanted, Worker,
+        WriteCondition,
+    };
+    use crate::meta::embedded::Embedded;
+    use crate::meta::{BULK, Scan};
+
+    const PART: usize = 2;
+
+    /// Stores `body` as an object with a blob for every `PART` bytes.
+    async fn put_in_parts(engine: &Engine, body: &[u8]) -> NewObject {
+        let name = BucketName::new("bucket").unwrap();
+        engine.create_bucket(&name, AccountId::FIRST, None, Tags::default()).await.unwrap();
+        let stage = |part| {
+            engine.stage_part::<Error>(stream::iter([Ok(Bytes::copy_from_slice(part))]), None, Wanted::default())
+        };
+        let staged: Vec<_> = join_all(body.chunks(PART).map(stage)).await.into_iter().map(Result::unwrap).collect();
+
+        let (id, mut batch) = (engine.new_body_id(), Batch::default());
+        let extents =
+            staged.iter().map(|part| Extent { blob: part.attach_blob(&mut batch).unwrap(), part: None }).collect();
+        write(id, extents, &mut batch);
+        let (size, etag) = (body.len() as u64, Some(ETag::single([0; 16])));
+        let content = Content { body: Body::Manifest(id), size, etag, checksum: None, upload: None, batch };
+        let mut new = NewObject {
+            bucket: engine.bucket(&name).await.unwrap(),
+            key: ObjectKey::new("key".into()).unwrap(),
+            owner: AccountId::FIRST,
+            attributes: Attributes::default(),
+            condition: WriteCondition::None,
+        };
+        engine.try_push(&mut new, &content, Event::Completed).await.unwrap().unwrap();
+        new
+    }
+
+    #[tokio::test]
+    async fn a_manifest_of_three_pages_is_read_from_anywhere_and_collected_whole() {
+        let folder = tempfile::tempdir().unwrap();
+        let drive = Drive::open(folder.path()).unwrap();
+        let meta = Arc::new(Embedded::open(&drive, MetaEngine::Fjall, &System).unwrap());
+        let engine = Engine::new(Parts {
+            meta: meta.clone(),
+            blobs: Arc::new(drive.blobs()),
+            clock: Arc::new(System),
+            entropy: Arc::new(System),
+            site: 0,
+            upload_expiry: Duration::MAX,
+        });
+        let body: Vec<u8> = (0..=250).cycle().take((2 * EXTENTS_PER_PAGE + 2) * PART).collect();
+        let NewObject { bucket, key, owner, .. } = put_in_parts(&engine, &body).await;
+        let pages = async || engine.meta.scan(Scan::prefix(vec![BULK], 9)).await.unwrap();
+        let suffixes: Vec<_> = pages().await.iter().map(|row| hex::encode(&row.key[17..])).collect();
+        assert_eq!(suffixes, ["", "0000000000000001", "0000000000000002"]);
+
+        let object = engine.open_object(&bucket, &key, None).await.unwrap();
+        let extents = engine.object_parts(&object, 0, usize::MAX).await.unwrap();
+        for edge in [1, EXTENTS_PER_PAGE, 2 * EXTENTS_PER_PAGE] {
+            for start in edge * PART - 2..=edge * PART + 1 {
+                let chunks = engine.read(&object, start as u64..body.len() as u64 - 1).await.unwrap();
+                assert_eq!(chunks.try_collect::<Vec<_>>().await.unwrap().concat(), body[start..body.len() - 1]);
+                let skip = start / PART;
+                let parts = engine.object_parts(&object, skip.try_into().unwrap(), 2).await.unwrap();
+                assert_eq!((&parts[..], parts[0].0.start), (&extents[skip..skip + 2], (skip * PART) as u64));
+            }
+        }
+
+        drop(object);
+        engine.delete_object(bucket, key, None, None, owner).await.unwrap();
+        let mut collector = Collector::new(engine.clone());
+        while collector.step().await.unwrap() {}
+        assert_eq!(pages().await, []);
+        for (_, extent) in extents {
+            assert!(engine.blobs.open(extent.blob.name).await.is_err());
+        }
+        meta.close().await;
+    }
+}

@@ -84,3 +84,38 @@ pub fn row(key: Bytes, mut stored: Bytes) -> Result<Row, MetaError> {
         _ => Err(MetaError::Damaged("a row is cut short".into())),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_state_keeps_its_bytes() {
+        let state =
+            State { store: [0xab; 16], format: 1, epoch: 2, group: 3, revision: 4, log_head: 300, log_trimmed: 6 };
+        let pinned = [&b"\x01\x87\x50"[..], &[0xab; 16], b"\x01\x02\x03\x04\x19\x01\x2c\x06"].concat();
+        assert_eq!((STATE_KEY, &state.to_stored()[..]), (&b"\0s"[..], &pinned[..]));
+        assert_eq!(State::from_stored(&pinned).unwrap().to_stored(), pinned);
+    }
+
+    #[test]
+    fn a_log_group_keeps_its_bytes() {
+        let (key, value) = (b"\0l\0\0\0\0\0\0\x01\x02", b"\x01\x82\x41a\x42bc");
+        assert_eq!(log_key(258), key);
+        assert_eq!(LogGroup(vec![b"a".to_vec().into(), b"bc".to_vec().into()]).to_stored(), value[..]);
+        assert!(log_entries(key, value).unwrap().eq([(257, "a".into()), (258, "bc".into())]));
+    }
+
+    #[test]
+    fn a_row_keeps_its_bytes() {
+        for (link, pinned) in
+            [(None, "\0\0\0\0\0\0\x01\x02\0\0value"), (Some("to"), "\0\0\0\0\0\0\x01\x02\0\x02tovalue")]
+        {
+            assert_eq!(stored_row(Revision(258), link.map(str::as_bytes), b"value"), pinned);
+            let expected =
+                Row { key: "key".into(), revision: Revision(258), link: link.map(Bytes::from), value: "value".into() };
+            assert_eq!(row("key".into(), pinned.into()).unwrap(), expected);
+            assert!(row("key".into(), pinned[..pinned.len() - 6].into()).is_err());
+        }
+    }
+}
