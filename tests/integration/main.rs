@@ -1,3 +1,9 @@
 //! Every Rust test that is not a unit test, as one binary.
+#![allow(clippy::unwrap_used, reason = "set-up that fails should fail its test")]
 
+mod blobs;
 mod config;
+mod engine;
+mod golden;
+mod meta;
+mod store;

@@ -1,0 +1,16 @@
+//! What the engine does that is hard to reach over HTTP.
+
+mod collection;
+mod model;
+mod transfers;
+mod unknown;
+mod versions;
+
+use bytes::Bytes;
+
+use crate::store::Seeded;
+
+/// Too large to be kept inline.
+fn large(seed: u32) -> Bytes {
+    Seeded::new(seed).body(150_000)
+}

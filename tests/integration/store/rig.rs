@@ -1,0 +1,179 @@
+//! An engine with one bucket, whose clock and collector move only when the test says so.
+
+use std::ops::Range;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures_util::{Stream, TryStreamExt, stream};
+use stowd::config::MetaEngine;
+use stowd::engine::records::{Summary, Versioning};
+use stowd::engine::{
+    AccountId, Algorithm, Attributes, Bucket, BucketName, Collector, Completion, Deleted, ETag, Engine, Error,
+    ListedPart, NewObject, ObjectKey, PartNumber, Parts, Result, Staged, Tags, UploadId, VersionId, Wanted, Worker,
+    WriteCondition,
+};
+
+use super::ambient::{ManualClock, Seeded};
+use super::faults::Faulty;
+use super::{Store, export, files};
+
+pub const UPLOAD_EXPIRY: u32 = 7 * 24 * 60 * 60;
+
+pub struct Rig {
+    pub engine: Arc<Engine>,
+    pub collector: Collector,
+    pub meta: Arc<Faulty>,
+    pub clock: Arc<ManualClock>,
+    pub entropy: Arc<Seeded>,
+    bucket: BucketName,
+    store: Store,
+}
+
+pub fn key(name: &str) -> ObjectKey {
+    ObjectKey::new(name.into()).unwrap()
+}
+
+/// A body that arrives in one piece.
+pub fn whole(body: &[u8]) -> impl Stream<Item = Result<Bytes>> + use<> {
+    stream::iter([Ok(Bytes::copy_from_slice(body))])
+}
+
+fn wanted() -> Wanted {
+    Wanted::default().with(Algorithm::DEFAULT)
+}
+
+impl Rig {
+    pub async fn new() -> Self {
+        Self::on(MetaEngine::Fjall).await
+    }
+
+    pub async fn on(engine: MetaEngine) -> Self {
+        let rig = Self::start(Store::new(engine), Arc::default(), Arc::new(Seeded::new(0)));
+        rig.create_bucket().await;
+        rig
+    }
+
+    fn start(store: Store, clock: Arc<ManualClock>, entropy: Arc<Seeded>) -> Self {
+        let meta = Arc::new(Faulty::new(store.meta.clone()));
+        let engine = Engine::new(Parts {
+            meta: meta.clone(),
+            blobs: Arc::new(store.drive.blobs()),
+            clock: clock.clone(),
+            entropy: entropy.clone(),
+            site: 1,
+            upload_expiry: Duration::from_secs(UPLOAD_EXPIRY.into()),
+        });
+        let (collector, bucket) = (Collector::new(engine.clone()), BucketName::new("bucket").unwrap());
+        Self { engine, collector, meta, clock, entropy, bucket, store }
+    }
+
+    /// The process that would follow if this one were killed now.
+    pub fn after_crash(&self) -> Self {
+        let store = Store::open(&self.store.crash_image(), self.store.engine).unwrap();
+        Self::start(store, self.clock.clone(), self.entropy.clone())
+    }
+
+    pub async fn create_bucket(&self) {
+        self.engine.create_bucket(&self.bucket, AccountId::FIRST, None, Tags::default()).await.unwrap();
+    }
+
+    pub async fn bucket(&self) -> Bucket {
+        self.engine.bucket(&self.bucket).await.unwrap()
+    }
+
+    pub async fn set_versioning(&self, versioning: Versioning) {
+        let updated = self.engine.update_bucket(self.bucket().await, |record| {
+            record.versioning = versioning;
+            Ok(())
+        });
+        updated.await.unwrap();
+    }
+
+    pub async fn target(&self, name: &str) -> NewObject {
+        let (attributes, condition) = (Attributes::default(), WriteCondition::None);
+        NewObject { bucket: self.bucket().await, key: key(name), owner: AccountId::FIRST, attributes, condition }
+    }
+
+    pub async fn stage(&self, body: impl Stream<Item = Result<Bytes>>) -> Result<Staged> {
+        self.engine.stage_object(body, None, wanted()).await
+    }
+
+    pub async fn commit(&self, name: &str, staged: Staged) -> Result<Summary> {
+        self.engine.put_object(self.target(name).await, staged, Algorithm::DEFAULT).await
+    }
+
+    pub async fn put(&self, name: &str, body: &[u8]) -> Summary {
+        self.commit(name, self.stage(whole(body)).await.unwrap()).await.unwrap()
+    }
+
+    pub async fn copy(&self, from: &str, to: &str) -> Summary {
+        let source = self.engine.open_object(&self.bucket().await, &key(from), None).await.unwrap();
+        self.engine.copy_object(source, self.target(to).await, None).await.unwrap()
+    }
+
+    /// With no range, the whole object.
+    pub async fn read(&self, name: &str, id: Option<VersionId>, range: Option<Range<u64>>) -> Result<Vec<u8>> {
+        let object = self.engine.open_object(&self.bucket().await, &key(name), id).await?;
+        let chunks = self.engine.read(&object, range.unwrap_or(0..object.version().summary.size)).await?;
+        Ok(chunks.try_collect::<Vec<_>>().await?.concat())
+    }
+
+    /// `None` if the key has no object.
+    pub async fn get(&self, name: &str) -> Option<Bytes> {
+        match self.read(name, None, None).await {
+            Err(Error::NoSuchKey { .. }) => None,
+            body => Some(body.unwrap().into()),
+        }
+    }
+
+    pub async fn delete(&self, name: &str, id: Option<VersionId>) -> Deleted {
+        self.engine.delete_object(self.bucket().await, key(name), id, None, AccountId::FIRST).await.unwrap()
+    }
+
+    pub async fn start_upload(&self, name: &str) -> UploadId {
+        self.engine.create_upload(self.target(name).await, None).await.unwrap()
+    }
+
+    pub async fn put_part(&self, name: &str, id: UploadId, number: u16, body: &[u8]) -> Result<ListedPart> {
+        let (bucket, number) = (self.bucket().await, PartNumber::parse(&number.to_string())?);
+        let upload = self.engine.upload(&bucket, &key(name), id).await?;
+        let staged = self.engine.stage_part(whole(body), None, wanted()).await?;
+        let part = self.engine.put_part(bucket, &upload, number, staged, None).await?;
+        Ok(ListedPart { number, etag: Some(ETag::single(part.digest.md5)), checksums: Vec::new() })
+    }
+
+    pub async fn complete(&self, name: &str, id: UploadId, parts: &[&ListedPart]) -> Result<Summary> {
+        let parts =
+            parts.iter().map(|&&ListedPart { number, etag, .. }| ListedPart { number, etag, checksums: vec![] });
+        let (parts, condition) = (parts.collect(), WriteCondition::None);
+        let claim = Completion { parts, condition, size: None, checksum: None, checksum_type: None };
+        self.engine.complete_upload(self.bucket().await, key(name), id, claim).await
+    }
+
+    /// Steps the collector until it finds nothing to do, and returns how many blobs are left.
+    pub async fn collect(&mut self) -> usize {
+        loop {
+            let commits = self.meta.commits();
+            if !self.collector.step().await.unwrap() && self.meta.commits() == commits {
+                return self.blobs().len();
+            }
+        }
+    }
+
+    pub fn blobs(&self) -> Vec<PathBuf> {
+        files(&self.store.drive.root().join("blobs"))
+    }
+
+    /// The table's letter for each row.
+    pub async fn tables(&self) -> String {
+        export(&*self.meta).await.iter().map(|row| char::from(row.key[0])).collect()
+    }
+
+    /// Only buckets, cursors and reserved names may outlast collection.
+    pub async fn assert_collects_everything(&mut self) {
+        assert_eq!(self.collect().await, 0, "blobs are left");
+        assert_eq!(self.tables().await.replace(['b', 'k', 'r'], ""), "", "rows are left");
+    }
+}
