@@ -1,0 +1,103 @@
+"""One stowd process and its folder. It can be stopped and started again, each time on a new port."""
+
+import functools
+import json
+import secrets
+import shlex
+import subprocess
+
+from harness import programs, sdk, wire
+from harness.waiting import DEADLINE_SECONDS, wait_until
+
+ENGINES = ("fjall", "sled")
+
+
+class Server:
+    def __init__(self, folder, *, data=None, engine=None, config=None, tls=False, arguments=(), credentials=True):
+        self.folder = folder
+        self.data = data or folder / "data"
+        self.home = folder / "home"
+        self.tls = tls
+        self.process = None
+        self.access_key = "tester" if credentials else None
+        self.secret_key = secrets.token_hex(16) if credentials else None
+
+        self.command = [programs.stowd_binary(), "serve", "--data", self.data, "--address", "127.0.0.1:0", *arguments]
+        self.own_environment = programs.bare_environment(self.home)
+        if credentials:
+            self.own_environment |= {"STOWD_ROOT_USER": self.access_key, "STOWD_ROOT_PASSWORD": self.secret_key}
+        if tls:
+            self.command += ["--tls", "self-signed"]
+        if settings := (config or {}) | ({"metadata": {"engine": engine}} if engine else {}):
+            (folder / "stowd.json").write_text(json.dumps({"version": "34", **settings}))
+            self.command += ["--config", folder / "stowd.json"]
+
+    def start(self):
+        with (self.folder / "stdout").open("w") as stdout, (self.folder / "stderr").open("a") as stderr:
+            self.process = subprocess.Popen(
+                self.command, env=self.own_environment, stdin=subprocess.DEVNULL, stdout=stdout, stderr=stderr
+            )
+        exports = wait_until(self._exports_once_ready, "stowd prints how to connect")
+        self.url = exports["AWS_ENDPOINT_URL"]
+        assert self.url.startswith("https://127.0.0.1:" if self.tls else "http://127.0.0.1:")
+        self.port = int(self.url.rpartition(":")[2])
+        self.ca_bundle = exports.get("AWS_CA_BUNDLE")
+        self.access_key = self.access_key or exports["AWS_ACCESS_KEY_ID"]
+        self.secret_key = self.secret_key or exports["AWS_SECRET_ACCESS_KEY"]
+        vars(self).pop("s3", None)
+
+    def _exports_once_ready(self):
+        assert self.process.poll() is None, f"stowd ended with {self.process.returncode}:\n{self.log()[-4000:]}"
+        assignments = (shlex.split(line)[1] for line in self.export_lines())
+        exports = dict(each.split("=", 1) for each in assignments if "=" in each)
+        awaited = {"AWS_ENDPOINT_URL"}
+        if self.tls:
+            awaited.add("AWS_CA_BUNDLE")
+        if not self.access_key:
+            awaited |= {"AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"}
+        return exports if awaited <= exports.keys() else None
+
+    def stop(self):
+        self.process.terminate()
+        assert self.process.wait(DEADLINE_SECONDS) == 0, self.log()[-4000:]
+
+    def kill(self):
+        if self.process:
+            self.process.kill()
+            self.process.wait()
+
+    def restart(self):
+        self.stop()
+        self.start()
+
+    def printed(self):
+        return (self.folder / "stdout").read_text()
+
+    def export_lines(self):
+        whole_lines = self.printed().split("\n")[:-1]
+        return [line for line in whole_lines if line.lstrip().startswith("export ")]
+
+    def log(self):
+        return (self.folder / "stderr").read_text(errors="replace")
+
+    def blob_files(self):
+        return {path for path in (self.data / "blobs").rglob("*") if path.is_file()}
+
+    def is_ready(self):
+        return wire.send(self, "GET", "/_stowd/health/ready").status == 200
+
+    @functools.cached_property
+    def s3(self):
+        return sdk.client(self)
+
+    def run(self, *command, environment=None, succeeds=True):
+        """Run a client program that finds this server through the AWS variables."""
+        settings = programs.bare_environment(self.home) | {
+            "AWS_ENDPOINT_URL": self.url,
+            "AWS_ACCESS_KEY_ID": self.access_key,
+            "AWS_SECRET_ACCESS_KEY": self.secret_key,
+            "AWS_DEFAULT_REGION": "us-east-1",
+        }
+        if self.tls:
+            settings["AWS_CA_BUNDLE"] = self.ca_bundle
+        return programs.run(command, settings | (environment or {}), succeeds=succeeds)

@@ -1,0 +1,20 @@
+"""The kinds of shared server, and marks that repeat a test on several. Without a mark, a test gets `http`."""
+
+import pytest
+
+from harness.server import ENGINES
+
+VARIANTS = {"http": {}, "tls": {"tls": True}, "sled": {"engine": "sled"}}
+
+
+def on(*variants):
+    return pytest.mark.parametrize("server", variants, indirect=True)
+
+
+also_on_tls = on("http", "tls")
+also_on_sled = on("http", "sled")
+everywhere = on(*VARIANTS)
+
+# For tests that launch a server of their own.
+each_engine = pytest.mark.parametrize("engine", ENGINES)
+each_transport = pytest.mark.parametrize("tls", [False, True], ids=["http", "tls"])
