@@ -1,0 +1,151 @@
+"""A feature that is not built is refused by name, so that no client believes that it is in force."""
+
+import json
+import re
+from datetime import datetime, timezone
+
+import pytest
+
+from harness import wire
+from harness.bucket import Bucket, fresh_name
+from harness.content import checksum
+from harness.sdk import refused
+
+EVERYONE = 'uri="http://acs.amazonaws.com/groups/global/AllUsers"'
+LATER = datetime(2101, 1, 1, tzinfo=timezone.utc)
+
+# Each with a pattern for the name that the message must hold.
+WRITE_OPTIONS = {
+    "sse-s3": ({"ServerSideEncryption": "AES256"}, "encryption"),
+    "sse-kms": ({"ServerSideEncryption": "aws:kms", "SSEKMSKeyId": "main"}, "encryption"),
+    "sse-c": ({"SSECustomerAlgorithm": "AES256", "SSECustomerKey": "k" * 32}, "encryption"),
+    "public-acl": ({"ACL": "public-read"}, "acl"),
+    "grant": ({"GrantRead": EVERYONE}, "acl|grant"),
+    "retention": ({"ObjectLockMode": "COMPLIANCE", "ObjectLockRetainUntilDate": LATER}, "object.lock"),
+    "legal-hold": ({"ObjectLockLegalHoldStatus": "ON"}, "object.lock"),
+}
+
+EXPIRY = {"Status": "Enabled", "Filter": {}, "Expiration": {"Days": 1}}
+REPLICA = {"Status": "Enabled", "Prefix": "", "Destination": {"Bucket": "arn:aws:s3:::other"}}
+QUEUE = {"QueueArn": "arn:stowd:sqs::1:webhook", "Events": ["s3:ObjectCreated:*"]}
+DEFAULT_SSE = {"ApplyServerSideEncryptionByDefault": {"SSEAlgorithm": "AES256"}}
+SETTINGS = {
+    "put_bucket_policy": ({"Policy": json.dumps({"Version": "2012-10-17", "Statement": []})}, "policy"),
+    "put_bucket_acl": ({"ACL": "public-read"}, "acl"),
+    "put_bucket_lifecycle_configuration": ({"LifecycleConfiguration": {"Rules": [EXPIRY]}}, "lifecycle"),
+    "put_bucket_encryption": ({"ServerSideEncryptionConfiguration": {"Rules": [DEFAULT_SSE]}}, "encryption"),
+    "put_bucket_cors": (
+        {"CORSConfiguration": {"CORSRules": [{"AllowedMethods": ["GET"], "AllowedOrigins": ["*"]}]}},
+        "cors",
+    ),
+    "put_bucket_website": ({"WebsiteConfiguration": {"IndexDocument": {"Suffix": "index.html"}}}, "website"),
+    "put_bucket_replication": ({"ReplicationConfiguration": {"Role": "", "Rules": [REPLICA]}}, "replication"),
+    "put_bucket_notification_configuration": (
+        {"NotificationConfiguration": {"QueueConfigurations": [QUEUE]}},
+        "notification",
+    ),
+    "put_public_access_block": ({"PublicAccessBlockConfiguration": {"BlockPublicAcls": True}}, "public.?access"),
+    "put_object_lock_configuration": ({"ObjectLockConfiguration": {"ObjectLockEnabled": "Enabled"}}, "object.?lock"),
+    "put_object_acl": ({"Key": "k", "ACL": "public-read"}, "acl"),
+    "put_object_retention": ({"Key": "k", "Retention": {"Mode": "GOVERNANCE", "RetainUntilDate": LATER}}, "retention"),
+    "put_object_legal_hold": ({"Key": "k", "LegalHold": {"Status": "ON"}}, "legal.?hold"),
+    "restore_object": ({"Key": "k", "RestoreRequest": {"Days": 1}}, "restore"),
+}
+
+NONE_SET_ERRORS = {
+    "get_bucket_policy": "NoSuchBucketPolicy",
+    "get_bucket_lifecycle_configuration": "NoSuchLifecycleConfiguration",
+    "get_bucket_encryption": "ServerSideEncryptionConfigurationNotFoundError",
+    "get_bucket_cors": "NoSuchCORSConfiguration",
+    "get_bucket_website": "NoSuchWebsiteConfiguration",
+    "get_bucket_replication": "ReplicationConfigurationNotFoundError",
+    "get_bucket_ownership_controls": "OwnershipControlsNotFoundError",
+    "get_bucket_tagging": "NoSuchTagSet",
+    "get_public_access_block": "NoSuchPublicAccessBlockConfiguration",
+    "get_object_lock_configuration": "ObjectLockConfigurationNotFoundError",
+}
+NONE_SET_DOCUMENTS = {
+    "get_bucket_notification_configuration": {},
+    "get_bucket_logging": {},
+    "get_bucket_accelerate_configuration": {},
+    "get_bucket_request_payment": {"Payer": "BucketOwner"},
+}
+
+
+def assert_refused_by_name(name, call, **arguments):
+    with refused(501, "NotImplemented") as response:
+        call(**arguments)
+    assert re.search(name, response["Error"]["Message"], re.IGNORECASE)
+
+
+@pytest.fixture(params=["put_object", "copy_object", "create_multipart_upload"])
+def write(request, bucket):
+    """Starts each kind of write, and afterwards checks that it left nothing."""
+    bucket.put("source")
+    source = {"CopySource": bucket.source("source")} if request.param == "copy_object" else {}
+    yield lambda **options: getattr(bucket, request.param)(Key="k", **source, **options)
+    assert (bucket.names(), bucket.uploads()) == (["source"], [])
+
+
+@pytest.mark.parametrize("option", WRITE_OPTIONS)
+def test_write_with_an_unbuilt_option_is_refused(write, option):
+    arguments, name = WRITE_OPTIONS[option]
+    assert_refused_by_name(name, write, **arguments)
+
+
+def test_write_with_an_unbuilt_checksum_is_refused(write):
+    assert_refused_by_name("sha.?512", write, ChecksumAlgorithm="SHA512")
+
+
+def test_unbuilt_checksum_header_is_not_ignored(bucket):
+    assert_refused_by_name("sha.?512", bucket.put_object, Key="k", ChecksumSHA512=checksum("SHA512", b"other"))
+
+
+@pytest.mark.parametrize("name", ["STANDARD_IA", "GLACIER", "NO_SUCH_CLASS"])
+def test_other_storage_class_is_invalid(write, name):
+    with refused(400, "InvalidStorageClass"):
+        write(StorageClass=name)
+
+
+def test_append_is_not_taken_for_an_overwrite(bucket):
+    bucket.put("k", b"old")
+    assert_refused_by_name("offset|append", bucket.put_object, Key="k", Body=b"more", WriteOffsetBytes=3)
+    assert bucket.read("k") == b"old"
+
+
+@pytest.mark.parametrize("operation", SETTINGS)
+def test_unbuilt_setting_is_refused(bucket, operation):
+    bucket.put("k", b"old")
+    arguments, name = SETTINGS[operation]
+    assert_refused_by_name(name, getattr(bucket, operation), **arguments)
+    assert bucket.read("k") == b"old"
+
+
+@pytest.mark.parametrize(
+    ("option", "name"), [({"ObjectLockEnabledForBucket": True}, "object.lock"), ({"ACL": "public-read"}, "acl")]
+)
+def test_bucket_with_an_unbuilt_option_is_not_made(server, option, name):
+    bucket = Bucket(server, fresh_name())
+    assert_refused_by_name(name, bucket.create_bucket, **option)
+    with refused(404):
+        bucket.head_bucket()
+
+
+@pytest.mark.parametrize("operation", NONE_SET_ERRORS)
+def test_unset_setting_has_awss_own_404(bucket, operation):
+    with refused(404, NONE_SET_ERRORS[operation]):
+        getattr(bucket, operation)()
+
+
+@pytest.mark.parametrize("operation", NONE_SET_DOCUMENTS)
+def test_unset_setting_has_awss_default_document(bucket, operation):
+    response = getattr(bucket, operation)()
+    del response["ResponseMetadata"]
+    assert response == NONE_SET_DOCUMENTS[operation]
+
+
+@pytest.mark.parametrize("method", ["PUT", "DELETE"])
+def test_unknown_subresource_is_never_taken_for_the_object(server, bucket, method):
+    bucket.put("k", b"old")
+    assert wire.send_signed(server, method, f"/{bucket.name}/k?unknown-subresource").error() == (501, "NotImplemented")
+    assert bucket.read("k") == b"old"
