@@ -1,0 +1,59 @@
+# Written for GNU Make 3.81, which macOS ships. ARGS goes to the program that a target runs: stowd, the
+# comparison or pytest.
+
+CARGO ?= cargo
+PYTHON ?= python3
+
+TARGET_DIR := $(or $(CARGO_TARGET_DIR),target)
+DEV_BIN := $(TARGET_DIR)/debug/stowd
+RELEASE_BIN := $(TARGET_DIR)/release/stowd
+
+VENV := .tools/venv
+CLIENTS := .tools/clients
+PYTEST := $(VENV)/bin/python -m pytest
+
+.PHONY: run test lint bench test-services test-root release
+
+run:
+	$(CARGO) run --release --locked -- serve $(ARGS)
+
+test: $(VENV)/installed
+	$(CARGO) test --locked
+	$(CARGO) build --locked
+	STOWD_BIN="$(DEV_BIN)" $(PYTEST) -n 2 tests/clients $(ARGS)
+
+lint: $(VENV)/installed $(VENV)/installed-lint
+	$(CARGO) fmt --check
+	$(CARGO) clippy --locked --all-targets -- -D warnings
+	$(VENV)/bin/ruff check
+	$(VENV)/bin/ruff format --check
+	$(VENV)/bin/mypy --strict bench
+	$(VENV)/bin/shellcheck .ci/run
+
+bench: release
+	$(PYTHON) bench/compare.py "$(RELEASE_BIN)" $(ARGS)
+
+# Needs Linux and micromamba.
+test-services: release $(VENV)/installed $(CLIENTS)/installed
+	PATH="$(CURDIR)/$(CLIENTS)/bin:$$PATH" STOWD_BIN="$(RELEASE_BIN)" $(PYTEST) tests/services $(ARGS)
+
+# Needs Linux, root, loop devices and mkfs.ext4.
+test-root: release $(VENV)/installed
+	STOWD_BIN="$(RELEASE_BIN)" $(PYTEST) tests/root $(ARGS)
+
+release:
+	$(CARGO) build --release --locked
+
+$(VENV)/installed: tests/requirements.txt
+	$(PYTHON) -m venv --clear $(VENV)
+	$(VENV)/bin/python -m pip install --quiet -r $<
+	touch $@
+
+$(VENV)/installed-lint: tests/requirements-lint.txt $(VENV)/installed
+	$(VENV)/bin/python -m pip install --quiet -r $<
+	touch $@
+
+$(CLIENTS)/installed: tests/services/conda-packages.txt
+	rm -rf $(CLIENTS)
+	micromamba create --quiet --yes --prefix "$(CURDIR)/$(CLIENTS)" --override-channels --channel conda-forge --file $<
+	touch $@
