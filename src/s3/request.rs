@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use http::header::HOST;
+use http::header::{AUTHORIZATION, HOST};
 use http::{HeaderMap, HeaderName, HeaderValue, Method, Uri};
 use percent_encoding::percent_decode_str;
 
@@ -46,6 +46,19 @@ pub fn host<'h>(uri: &'h Uri, headers: &'h HeaderMap) -> &'h str {
     header.or_else(|| uri.authority().map(|authority| authority.as_str())).unwrap_or_default()
 }
 
+/// Makes one header of each that is repeated. A signature cannot tell `a,b` from `a` and then `b`, so nothing else may.
+fn join_repeated(headers: &mut HeaderMap) -> Result<()> {
+    if headers.len() == headers.keys_len() {
+        return Ok(());
+    }
+    let is_repeated = |name: &&HeaderName| *name != AUTHORIZATION && headers.get_all(*name).iter().nth(1).is_some();
+    for name in headers.keys().filter(is_repeated).cloned().collect::<Vec<_>>() {
+        let joined = headers.get_all(&name).iter().map(HeaderValue::as_bytes).collect::<Vec<_>>().join(&b',');
+        headers.insert(name, HeaderValue::try_from(joined).map_err(S3Error::internal)?);
+    }
+    Ok(())
+}
+
 impl Hosts {
     /// Whether the whole path of this request is an object's key.
     pub fn names_bucket<B>(&self, request: &http::Request<B>) -> bool {
@@ -55,7 +68,8 @@ impl Hosts {
 
 impl Request {
     pub fn parse(head: http::request::Parts, hosts: &Hosts, is_tls: bool) -> Result<Self> {
-        let http::request::Parts { method, uri, headers, .. } = head;
+        let http::request::Parts { method, uri, mut headers, .. } = head;
+        join_repeated(&mut headers)?;
         let query = Query::parse(uri.query().unwrap_or_default());
         let query = query
             .ok_or_else(|| Code::InvalidURI.saying("Couldn't parse the specified URI: its query is not UTF-8."))?;
@@ -81,6 +95,7 @@ impl Request {
     /// Presigners move `x-amz-*` headers into the query. Once that is verified, they count as headers again.
     pub fn adopt_query_headers(&mut self) -> Result<()> {
         self.is_presigned = true;
+        let mut adopted = HeaderMap::new();
         for (name, value) in self.query.iter() {
             let name = name.to_ascii_lowercase();
             // The JavaScript SDK presigns an upload with the CRC32 of the body that it does not have yet.
@@ -88,12 +103,14 @@ impl Request {
             if name.starts_with("x-amz-") && !SIGNATURE_PARAMETERS.contains(&name.as_str()) && !is_placeholder {
                 let invalid = || S3Error::invalid_argument(&name, "It cannot be the name and value of a header.");
                 let value = HeaderValue::from_bytes(value.as_bytes()).map_err(|_| invalid())?;
-                self.headers
-                    .try_entry(HeaderName::from_str(&name).map_err(|_| invalid())?)
-                    .map_err(|_| invalid())?
-                    .or_insert(value);
+                let header = HeaderName::from_str(&name).map_err(|_| invalid())?;
+                if !self.headers.contains_key(&header) {
+                    adopted.try_append(header, value).map_err(|_| invalid())?;
+                }
             }
         }
+        join_repeated(&mut adopted)?;
+        self.headers.extend(adopted);
         Ok(())
     }
 

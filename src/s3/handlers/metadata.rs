@@ -17,12 +17,13 @@ const STANDARD_HEADERS: [&str; 6] =
 
 pub fn from_request(request: &Request) -> Result<Vec<Header>> {
     let (mut headers, mut user_bytes, mut all_bytes) = (Vec::new(), 0, 0);
-    for name in request.headers.keys().map(HeaderName::as_str) {
+    for (name, value) in &request.headers {
+        let name = name.as_str();
         let user_name = name.strip_prefix(USER_PREFIX);
         if user_name.is_none() && name != REDIRECT && !STANDARD_HEADERS.contains(&name) {
             continue;
         }
-        let mut value = request.headers.get_all(name).iter().map(HeaderValue::as_bytes).collect::<Vec<_>>().join(&b',');
+        let mut value = value.as_bytes().to_vec();
         if name == "content-encoding" {
             value = without_transport_token(&value);
         }
