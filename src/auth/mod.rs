@@ -59,7 +59,7 @@ impl Authenticator {
         let has = |names: &[&str]| names.iter().any(|name| message.query.has(name));
         let v4_query = has(&["X-Amz-Algorithm", "X-Amz-Credential", "X-Amz-Signature"]);
         let v2_query = has(&["AWSAccessKeyId", "Signature"]);
-        let mut headers = message.headers.get_all(AUTHORIZATION).iter();
+        let mut headers = message.headers.get_all(AUTHORIZATION).iter().filter(|value| !value.is_empty());
         match (headers.next(), headers.next(), v4_query, v2_query) {
             (None, _, false, false) => {
                 let payload = Payload::unsigned(message)?;

@@ -34,7 +34,7 @@ impl Payload {
         match message.header(HEADER).filter(|mode| !mode.is_empty()) {
             Some(mode) => Self::parse(mode, || None),
             // botocore sends trailers under SigV2 as well, and then names no mode.
-            None if message.headers.contains_key("x-amz-trailer") => {
+            None if message.header("x-amz-trailer").is_some_and(|name| !name.is_empty()) => {
                 Ok(Self::Chunked { verifier: None, has_trailer: true })
             }
             None => Ok(Self::Unsigned),

@@ -89,8 +89,7 @@ pub async fn object(call: Call<'_>, bucket: Bucket, key: ObjectKey) -> Result<Re
     let source = Source::open(&call).await?;
     let version = source.object.version();
 
-    let changes_more =
-        ["x-amz-storage-class", metadata::REDIRECT].iter().any(|name| request.headers.contains_key(*name));
+    let changes_more = request.header("x-amz-storage-class")?.or(request.header(metadata::REDIRECT)?).is_some();
     let changes_nothing = !(new_metadata || changes_more || algorithm.is_some() || source.names_version);
     if changes_nothing && source.bucket.id == new.bucket.id && source.key == new.key {
         return Err(Code::InvalidRequest.saying(
