@@ -4,8 +4,9 @@ use std::net::SocketAddr;
 use std::panic::AssertUnwindSafe;
 
 use futures_util::FutureExt;
-use http::Request;
-use http::header::RETRY_AFTER;
+use http::header::{CONNECTION, RETRY_AFTER};
+use http::{HeaderValue, Request};
+use http_body::Body;
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use tokio_rustls::TlsAcceptor;
@@ -56,12 +57,18 @@ impl Front {
     async fn route(&self, request: Request<Incoming>, peer: Peer, id: RequestId) -> Result<Response, S3Error> {
         let is_own = request.uri().path().starts_with(OWN_ROUTES) && !self.s3.hosts.names_bucket(&request);
         if is_own {
+            let has_body = !request.body().is_end_stream();
             // A probe is answered past the cap too, so that a busy server is not taken for a dead one.
             let Ok(response) = self.own_routes.clone().call(request).await;
-            let (head, body) = response.into_parts();
+            let (mut head, body) = response.into_parts();
+            if has_body {
+                // No route here reads a body, so the client may still be sending it.
+                head.headers.insert(CONNECTION, HeaderValue::from_static("close"));
+            }
             let body = body.collect().await.map_err(S3Error::internal)?.to_bytes();
             Ok(Response::from_parts(head, ResponseBody::Whole(body)))
         } else if peer.is_surplus {
+            tracing::debug!(request_id = %id, peer = %peer.address, status = 503, code = "SlowDown", "refused");
             let message = format!("The server has reached its limit of {} connections.", self.limits.max_connections);
             Err(Code::SlowDown.saying(message).header(RETRY_AFTER, 1))
         } else {
