@@ -19,7 +19,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use http::header::{CONNECTION, SERVER};
-use http::{HeaderValue, Method};
+use http::{HeaderValue, Method, Uri};
 use hyper::body::Incoming;
 
 pub use self::address::Hosts;
@@ -79,8 +79,7 @@ impl Service {
             Err(error) => Err(error),
         };
 
-        // The query stays out of the log, because a presigned one is a credential.
-        let (operation, path) = (operation.map(|operation| operation.name), uri.path());
+        let (operation, path) = (operation.map(|operation| operation.name), without_credentials(&uri));
         let mut response = match result {
             Ok(response) => {
                 tracing::debug!(request_id = %id, operation, %method, path, status = response.status().as_u16(), "served");
@@ -158,6 +157,13 @@ impl Service {
             _ => Ok(()),
         }
     }
+}
+
+/// What the log may show of a URL. A presigned query is a credential, also when a client has escaped it into the path.
+fn without_credentials(uri: &Uri) -> &str {
+    let path = uri.path();
+    let escaped_query = || path.split_once("%3F").or_else(|| path.split_once("%3f"));
+    path.contains("Signature").then(escaped_query).flatten().map_or(path, |(path, _)| path)
 }
 
 /// Adds the headers that every response has.
