@@ -5,5 +5,7 @@ mod blobs;
 mod config;
 mod engine;
 mod golden;
+mod harness;
 mod meta;
 mod store;
+mod wire;
