@@ -34,8 +34,8 @@ pub const PRESIGNED_LIFETIME: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 pub const REQUEST_HEAD_BYTES: usize = 32 * KIB;
 /// Enough for 2 KiB of user metadata in short pairs.
 pub const REQUEST_HEADERS: usize = 512;
-/// What a connection buffers in each direction. Every stalled upload costs about this much.
-pub const CONNECTION_BUFFER_BYTES: usize = 128 * KIB;
+/// What a connection buffers in each direction. A stalled upload costs up to twice this, and one frame.
+pub const CONNECTION_BUFFER_BYTES: usize = 64 * KIB;
 /// Connections past the cap that are still told why they are refused. The rest are closed unanswered.
 pub const REFUSED_CONNECTIONS: usize = 1024;
 /// How long a refused request's body is read and thrown away, so that its sender gets to read the refusal.

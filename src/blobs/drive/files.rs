@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{self, Write};
+use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -17,6 +18,9 @@ use crate::limits::MIB;
 const SHARDS: usize = 256;
 /// The drive starts on a long upload's bytes in steps of this size, so that the final sync has little left to do.
 const WRITEBACK_STEP: u64 = 2 * MIB;
+/// How far back each step lets go of pages that have reached the drive. Reusing them is much cheaper than filling the
+/// page cache with the upload. A blob's first step stays cached, so a small blob does whole.
+const RELEASE_WINDOW: u64 = 32 * MIB;
 
 pub struct DriveBlobs(Arc<Folder>);
 
@@ -117,8 +121,8 @@ struct Writer {
 impl BlobWriter for Writer {
     async fn append(&mut self, bytes: Buffer) -> Result<(), BlobError> {
         self.written += bytes.len() as u64;
-        let due = self.written_back..self.written - self.written % WRITEBACK_STEP;
-        self.written_back = due.end;
+        let steps = self.written - self.written % WRITEBACK_STEP;
+        let due = (std::mem::replace(&mut self.written_back, steps) < steps).then(|| release_window(steps));
         let (file, space) = (self.file.clone(), self.folder.space.clone());
         off_thread(self.name, move || {
             if !space.has_room(bytes.len() as u64)? {
@@ -126,7 +130,7 @@ impl BlobWriter for Writer {
             }
             (&*file).write_all(&bytes)?;
             drop(bytes);
-            hints::start_writeback(&file, due);
+            due.into_iter().for_each(|range| hints::release(&file, range));
             Ok(())
         })
         .await
@@ -135,10 +139,15 @@ impl BlobWriter for Writer {
     async fn finish(self: Box<Self>) -> Result<(), BlobError> {
         off_thread(self.name, move || {
             self.file.sync_data()?;
+            hints::release(&self.file, release_window(self.written));
             sync(&self.folder.shard_path(self.name))
         })
         .await
     }
+}
+
+fn release_window(end: u64) -> Range<u64> {
+    end.saturating_sub(RELEASE_WINDOW).max(WRITEBACK_STEP)..end
 }
 
 struct Reader {
@@ -173,9 +182,9 @@ mod hints {
     use rustix::fs::{Advice, fadvise};
     use rustix::io::{ReadWriteFlags, preadv2};
 
-    /// On dirty pages this advice starts writeback without waiting for it, and leaves them cached.
-    pub fn start_writeback(file: &File, range: Range<u64>) {
-        if let Some(length) = NonZeroU64::new(range.end - range.start) {
+    /// Starts the writeback of dirty pages without waiting for it, and drops the clean ones from the cache.
+    pub fn release(file: &File, range: Range<u64>) {
+        if let Some(length) = NonZeroU64::new(range.end.saturating_sub(range.start)) {
             let _ = fadvise(file, range.start, Some(length), Advice::DontNeed);
         }
     }
@@ -191,7 +200,7 @@ mod hints {
     use std::fs::File;
     use std::ops::Range;
 
-    pub fn start_writeback(_: &File, _: Range<u64>) {}
+    pub fn release(_: &File, _: Range<u64>) {}
 
     pub fn read_cached(_: &File, _: &mut [u8], _: u64) -> usize {
         0
