@@ -1,11 +1,12 @@
 //! The frame format: 64 KiB of payload and then a checksum, repeated. Only the last frame is shorter.
 //!
-//! The checksum is the big-endian CRC-64/NVME of the blob's salt, the frame's number (8 bytes, big-endian), a
-//! last-frame flag (1 byte) and the payload. So a frame that is damaged, out of place, or from another blob is
-//! caught, and so is a blob cut at a frame's end. An empty blob is one frame with no payload.
+//! The checksum is the big-endian XXH3-64 of the rest of the frame, seeded with the XXH3-64 of the blob's salt, the
+//! frame's number (8 bytes, big-endian) and a last-frame flag (1 byte). So a frame that is damaged, out of place,
+//! or from another blob is caught, and so is a blob cut at a frame's end.
+//! An empty blob is one frame with no payload.
 
-use crc_fast::{CrcAlgorithm, Digest};
 use minicbor::{Decode, Encode};
+use twox_hash::XxHash3_64;
 
 pub const PAYLOAD: usize = 64 * 1024;
 pub const CHECKSUM: usize = 8;
@@ -83,10 +84,7 @@ impl Run {
         context[..16].copy_from_slice(&self.salt.0);
         context[16..24].copy_from_slice(&(self.first + index as u64).to_be_bytes());
         context[24] = u8::from(self.ends_blob && index + 1 == total);
-        let mut digest = Digest::new(CrcAlgorithm::Crc64Nvme);
-        digest.update(&context);
-        digest.update(payload);
-        digest.finalize().to_be_bytes()
+        XxHash3_64::oneshot_with_seed(XxHash3_64::oneshot(&context), payload).to_be_bytes()
     }
 }
 
