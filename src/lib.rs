@@ -10,6 +10,7 @@ pub mod cli;
 pub mod client;
 pub mod config;
 pub mod engine;
+pub mod kms;
 pub mod limits;
 pub mod meta;
 pub mod s3;

@@ -25,6 +25,17 @@ pub const OBJECT_TAGS: usize = 10;
 pub const BUCKET_TAGS: usize = 50;
 pub const TAG_KEY_CHARS: usize = 128;
 pub const TAG_VALUE_CHARS: usize = 256;
+/// A bucket's policy. Other kinds have lower limits on AWS, and this one here.
+pub const POLICY_BYTES: usize = 20 * KIB;
+pub const ACL_GRANTS: usize = 100;
+pub const LIFECYCLE_RULES: usize = 1000;
+pub const CORS_RULES: usize = 100;
+pub const ROUTING_RULES: usize = 50;
+/// A CORS or website configuration, which is read with its bucket.
+pub const BROWSER_SETTING_BYTES: usize = 64 * KIB;
+/// All fields of a POST upload that come before the file.
+pub const FORM_BYTES: usize = 20 * KIB;
+pub const RETENTION_YEARS: u16 = 100;
 pub const CLOCK_SKEW: Duration = Duration::from_secs(15 * 60);
 pub const PRESIGNED_LIFETIME: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 
@@ -76,3 +87,5 @@ pub const NAMES_PER_RESERVATION: u64 = 256;
 pub const EXTENTS_PER_PAGE: usize = 256;
 /// Rows or log entries that background work takes at a time.
 pub const BACKGROUND_STEP: usize = 1024;
+/// Buckets whose decoded settings are kept, and as many parsed policies.
+pub const CACHED_ROWS: usize = 4096;

@@ -1,7 +1,8 @@
-//! What a client attaches to an object or a bucket and gets back unchanged: headers and tags.
+//! What a client attaches to an object or a bucket and gets back unchanged.
 
 use minicbor::{Decode, Encode};
 
+use super::settings::{Acl, Envelope, Retention};
 use super::{Error, Result};
 use crate::limits::{TAG_KEY_CHARS, TAG_VALUE_CHARS};
 
@@ -12,6 +13,16 @@ pub struct Attributes {
     pub headers: Vec<Header>,
     #[n(1)]
     pub tags: Tags,
+    /// `None` for the private one.
+    #[n(2)]
+    pub acl: Option<Acl>,
+    #[n(3)]
+    pub retention: Option<Retention>,
+    /// `None` if it was never set.
+    #[n(4)]
+    pub legal_hold: Option<bool>,
+    #[n(5)]
+    pub encryption: Option<Envelope>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
@@ -52,6 +63,10 @@ impl Tags {
             }
         }
         Ok(Self(tags))
+    }
+
+    pub fn get(&self, key: &str) -> Option<&String> {
+        self.0.iter().find(|(candidate, _)| candidate == key).map(|(_, value)| value)
     }
 
     pub fn pairs(&self) -> &[(String, String)] {

@@ -4,8 +4,9 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use super::keys::{self, Table};
-use super::records::{BucketRecord, Change, Versioning};
-use super::{AccountId, BucketId, BucketName, Engine, Error, Result, Tags};
+use super::records::{BucketRecord, Change, Summary, Versioning, Visit};
+use super::settings::Ownership;
+use super::{AccountId, BucketId, BucketName, Engine, Error, Result};
 use crate::limits::{BACKGROUND_STEP, COMMIT_ATTEMPTS};
 use crate::meta::{Batch, Read, Revision, Row, Scan};
 
@@ -30,6 +31,19 @@ impl Bucket {
         Ok(Self { name, revision: row.revision, record: Arc::new(row.record()?) })
     }
 
+    /// Changes with every change to the settings.
+    pub fn revision(&self) -> Revision {
+        self.revision
+    }
+
+    pub fn owner_of(&self, version: &Summary) -> AccountId {
+        if self.has_acls() { version.owner } else { self.owner }
+    }
+
+    pub fn has_acls(&self) -> bool {
+        self.ownership != Some(Ownership::BucketOwnerEnforced)
+    }
+
     /// Whether its keys can have delete markers and older versions.
     pub fn has_history(&self) -> bool {
         self.versioning != Versioning::Never
@@ -44,15 +58,11 @@ pub struct Usage {
 }
 
 impl Engine {
-    pub async fn create_bucket(
-        &self,
-        name: &BucketName,
-        owner: AccountId,
-        region: Option<String>,
-        tags: Tags,
-    ) -> Result<()> {
+    /// The engine gives the record its id and its time.
+    pub async fn create_bucket(&self, name: &BucketName, settings: BucketRecord) -> Result<()> {
         let id = BucketId(u64::from_be_bytes(self.entropy.bytes()));
-        let record = BucketRecord { id, owner, created: self.now(), region, versioning: Versioning::Never, tags };
+        let record = BucketRecord { id, created: self.now(), ..settings };
+        check_lock(None, &record)?;
         // A full drive refuses the commit before its check is tried, and an existing bucket must still be told.
         if self.meta.get(keys::bucket(name)).await?.is_some() {
             return Err(Error::BucketExists);
@@ -66,7 +76,10 @@ impl Engine {
 
     pub async fn bucket(&self, name: &BucketName) -> Result<Bucket> {
         let row = self.meta.get(keys::bucket(name)).await?.ok_or(Error::NoSuchBucket)?;
-        Bucket::from_row(name.clone(), &row)
+        match self.buckets.get(name, row.revision) {
+            Some(bucket) => Ok(bucket),
+            None => Ok(self.buckets.keep(name.clone(), row.revision, Bucket::from_row(name.clone(), &row)?)),
+        }
     }
 
     /// Up to `limit` of the buckets that `keep` accepts, by name, and whether there are more.
@@ -98,25 +111,34 @@ impl Engine {
     }
 
     /// Applies `change` to the bucket's newest settings.
-    pub async fn update_bucket(
+    pub async fn update_bucket<E: From<Error>>(
         &self,
         mut bucket: Bucket,
-        change: impl Fn(&mut BucketRecord) -> Result<()>,
-    ) -> Result<()> {
+        change: impl Fn(&mut BucketRecord) -> Result<(), E>,
+    ) -> Result<(), E> {
         for _ in 0..COMMIT_ATTEMPTS {
             let mut record = BucketRecord::clone(&bucket);
             change(&mut record)?;
             if record == *bucket {
                 return Ok(());
             }
-            let mut batch = Batch::default();
+            check_lock(Some(&bucket), &record)?;
+            // Lifecycle rules are one way to make room on a full drive.
+            let has_new_rules = record.lifecycle.is_some() && record.lifecycle != bucket.lifecycle;
+            let mut batch = Batch { frees_space: has_new_rules, ..Batch::default() };
             batch.put(keys::bucket(&bucket.name), &record);
             batch.log(&Change::BucketWritten(bucket.id, bucket.name.clone()));
+            if has_new_rules {
+                batch.put(
+                    keys::walk(bucket.id),
+                    &Visit { bucket: bucket.id, name: bucket.name.clone(), key: String::new() },
+                );
+            }
             if self.commit_in(&mut bucket, batch).await? {
                 return Ok(());
             }
         }
-        Err(Error::Contended)
+        Err(Error::Contended.into())
     }
 
     /// Unfinished uploads do not keep a bucket, as on AWS. They are collected after it.
@@ -142,5 +164,20 @@ impl Engine {
         let counters = [keys::object_count(bucket.id), keys::byte_count(bucket.id)].map(Read::Counter);
         let [objects, bytes] = self.meta.read_each(counters).await?.map(|rows| rows.first().map_or(Ok(0), Row::count));
         Ok(Usage { objects: objects?, bytes: bytes? })
+    }
+}
+
+/// Object Lock needs versioning, and once it is on neither can be turned off.
+fn check_lock(old: Option<&BucketRecord>, new: &BucketRecord) -> Result<()> {
+    let had_lock = old.is_some_and(|old| old.lock.is_some());
+    match (new.lock, new.versioning) {
+        (Some(_), Versioning::Enabled) => Ok(()),
+        _ if had_lock => Err(Error::InvalidBucketState(
+            "An Object Lock configuration is present on this bucket, so the versioning state cannot be changed.",
+        )),
+        (Some(_), _) => Err(Error::InvalidBucketState(
+            "Versioning must be 'Enabled' on the bucket to apply an Object Lock configuration",
+        )),
+        (None, _) => Ok(()),
     }
 }

@@ -4,22 +4,31 @@ use std::sync::Arc;
 
 use super::objects::Content;
 use super::records::{Body, Event, Summary};
-use super::{Algorithm, Engine, NewObject, Object, Result, Wanted, keys};
+use super::{Algorithm, Engine, Intake, Keying, NewObject, Object, Result, Wanted, keys};
 use crate::meta::Batch;
 
 impl Engine {
-    /// The copy keeps the source's checksum algorithm unless another is named.
+    /// The copy keeps the source's checksum algorithm unless another is named. An encrypted source must be
+    /// unlocked, and shares its bytes only with a copy that has the same data key.
     pub async fn copy_object(
         self: &Arc<Self>,
         source: Object,
         mut new: NewObject,
         algorithm: Option<Algorithm>,
+        keying: Option<Keying>,
     ) -> Result<Summary> {
         let summary = source.version().summary.clone();
         let present = summary.checksum.as_ref().map(|checksum| checksum.algorithm);
         let algorithm = algorithm.or(present).unwrap_or(Algorithm::DEFAULT);
 
-        if let (Body::Manifest(id), true) = (source.version().body, present == Some(algorithm)) {
+        let envelope = source.version().attributes.encryption.as_ref();
+        let is_keyed_alike = match (&keying, envelope) {
+            (Some(Keying { key, hides_md5 }), Some(old)) => {
+                Some(key) == source.data_key() && *hides_md5 == old.method.hides_md5()
+            }
+            (keying, old) => keying.is_none() && old.is_none(),
+        };
+        if let (Body::Manifest(id), true) = (source.version().body, present == Some(algorithm) && is_keyed_alike) {
             // While the source's row stands, its manifest has not been released.
             let mut batch = Batch::default();
             batch.check_row(&source.stored.row);
@@ -35,7 +44,8 @@ impl Engine {
 
         self.check_write(&new).await?;
         let bytes = self.read(&source, 0..summary.size).await?;
-        let staged = self.stage_object(bytes, Some(summary.size), Wanted::default().with(algorithm)).await?;
-        self.commit_staged(new, staged, algorithm, Event::Copied).await
+        let intake = Intake { size: Some(summary.size), wanted: Wanted::default().with(algorithm), keying };
+        let staged = self.stage_object(bytes, intake).await?;
+        self.put_object(new, staged, algorithm, Event::Copied).await
     }
 }

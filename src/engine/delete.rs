@@ -1,14 +1,22 @@
 //! Deleting a key, or one version of it.
 
-use super::history::{Edit, Stored};
+use super::history::{Edit, Found, Stored};
 use super::keys::Table;
 use super::objects::Content;
-use super::records::{Body, Event};
-use super::{
-    AccountId, Attributes, Bucket, ETagList, Engine, Error, NewObject, ObjectKey, Result, VersionId, WriteCondition,
-};
+use super::records::{Body, Event, Summary};
+use super::{AccountId, Bucket, ETagList, Engine, Error, NewObject, ObjectKey, Result, VersionId, WriteCondition};
 use crate::limits::COMMIT_ATTEMPTS;
 use crate::meta::{Batch, Scan};
+
+pub struct Deletion {
+    /// `None` for the key's current version.
+    pub version: Option<VersionId>,
+    pub if_match: Option<ETagList>,
+    /// Owns the delete marker, if one is made.
+    pub caller: AccountId,
+    /// Whether the caller has asked to bypass GOVERNANCE retention, and may.
+    pub bypass: bool,
+}
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Deleted {
@@ -18,65 +26,73 @@ pub struct Deleted {
 }
 
 impl Engine {
+    /// In the write-once mode no delete is tried, not even of what is not there.
+    pub fn check_delete(&self) -> Result<()> {
+        if self.worm { Err(Error::WriteOnce) } else { Ok(()) }
+    }
+
     /// Deletes the named version for good. With none named, a bucket that has ever had versioning gets a delete
     /// marker. Deleting what is not there succeeds, unless there is a condition.
-    pub async fn delete_object(
-        &self,
-        bucket: Bucket,
-        key: ObjectKey,
-        id: Option<VersionId>,
-        if_match: Option<ETagList>,
-        caller: AccountId,
-    ) -> Result<Deleted> {
+    pub async fn delete_object(&self, bucket: Bucket, key: ObjectKey, deletion: Deletion) -> Result<Deleted> {
+        self.check_delete()?;
+        let Deletion { version: id, if_match, caller, bypass } = deletion;
         let _queued = self.lock_key(bucket.id, &key).await;
         let condition = if_match.clone().map_or(WriteCondition::None, WriteCondition::Matches);
-        let mut new = NewObject { bucket, key, owner: caller, attributes: Attributes::default(), condition };
+        let mut new = NewObject { condition, ..NewObject::plain(bucket, key, caller) };
         for _ in 0..COMMIT_ATTEMPTS {
-            let makes_marker = id.is_none() && new.bucket.has_history();
             let found = self.find(&new.bucket, &new.key, id, false).await?;
-            let latest = found.latest.clone();
-            let target = found.select(id);
-            match (&if_match, &target) {
+            let target = found.peek(id).map(Stored::summary);
+            match (&if_match, target) {
                 (Some(_), None) if id.is_some() => return Err(Error::NoSuchVersion),
                 (Some(_), None) => return Err(Error::NoSuchKey { marker: None }),
-                (Some(etags), Some(target)) if !etags.matches(target.summary()) => {
+                (Some(etags), Some(target)) if !etags.matches(target) => {
                     return Err(Error::PreconditionFailed("If-Match"));
                 }
                 _ => {}
             }
 
-            if makes_marker {
-                let batch = Batch::freeing_space();
-                let marker = Content { body: Body::Empty, size: 0, etag: None, checksum: None, upload: None, batch };
-                if let Some(marker) = self.try_push(&mut new, &marker, Event::MarkerCreated).await? {
+            let (is_marker, batch) = (target.is_some_and(Summary::is_marker), Batch::freeing_space());
+            if id.is_none() && new.bucket.has_history() {
+                if let Some(marker) = self.try_push_marker(&mut new, batch, Event::MarkerCreated).await? {
                     return Ok(Deleted { version: Some(marker.id), is_marker: true });
                 }
-            } else {
-                let Some(target) = target else { return Ok(Deleted { version: id, is_marker: false }) };
-                if self.try_destroy(&mut new.bucket, &new.key, latest.as_ref(), &target).await? {
-                    return Ok(Deleted { version: id, is_marker: target.summary().is_marker() });
-                }
+            } else if self.try_destroy(&mut new.bucket, &new.key, found, id, (batch, Event::Deleted), bypass).await? {
+                return Ok(Deleted { version: id, is_marker });
             }
         }
         Err(Error::Contended)
     }
 
-    async fn try_destroy(
+    pub(super) async fn try_push_marker(
+        &self,
+        new: &mut NewObject,
+        batch: Batch,
+        event: Event,
+    ) -> Result<Option<Summary>> {
+        let marker = Content { body: Body::Empty, size: 0, etag: None, checksum: None, upload: None, batch };
+        self.try_push(new, &marker, event).await
+    }
+
+    /// One attempt to destroy a version along with `batch`. Returns whether the version is gone.
+    pub(super) async fn try_destroy(
         &self,
         bucket: &mut Bucket,
         key: &ObjectKey,
-        latest: Option<&Stored>,
-        target: &Stored,
+        found: Found,
+        id: Option<VersionId>,
+        (batch, event): (Batch, Event),
+        bypass: bool,
     ) -> Result<bool> {
-        let mut edit = Edit::new(bucket, key, latest, Batch::freeing_space());
-        edit.destroy(target);
+        let Some(target) = found.peek(id) else { return Ok(true) };
+        let mut edit = Edit::new(bucket, key, found.latest.as_ref(), batch, self.guard(bypass));
+        edit.destroy(target)?;
         if target.is_latest() && bucket.has_history() {
             let mut newest = self.meta.scan(Scan::prefix(Table::Older.of(bucket.id, key.as_str()), 1)).await?;
             if let Some(row) = newest.pop() {
                 edit.promote(&Stored::from_row(row)?);
             }
         }
-        let batch = edit.finish(Event::Deleted, target.summary(), self.now());
+        let batch = edit.finish(event, target.summary());
         self.commit_in(bucket, batch).await
     }
 }

@@ -10,8 +10,10 @@ use super::manifest::{self, Walk};
 use super::pins::Pin;
 use super::records::{Blob, Body, InlineBody};
 use super::{Engine, Error, Object, Result};
-use crate::blobs::frame::{self, PAYLOAD, Run, STRIDE};
+use crate::blobs::frame::{self, Cipher, Framing, PAYLOAD, Run, Salt};
 use crate::blobs::{BlobReader, Buffer};
+use crate::kms::DataKey;
+use crate::limits::FRAMES_PER_BUFFER;
 
 pub type ByteStream = BoxStream<'static, Result<Bytes>>;
 
@@ -23,17 +25,24 @@ impl Engine {
             _ if range.is_empty() => Ok(stream::empty().boxed()),
             Body::Empty => Err(beyond_the_end()),
             Body::Inline(id) => {
-                let InlineBody { salt, frame } = row.ok_or_else(|| manifest::missing(id))?.record()?;
-                let frame = Bytes::from(frame);
-                let payload = Run::whole(salt).open_single(&frame);
-                let payload = payload.map_err(|damage| Error::Internal(format!("body {}: {damage}", id.0)))?;
-                let bytes =
-                    frame.slice_ref(payload.get(narrow(range.start)..narrow(range.end)).ok_or_else(beyond_the_end)?);
-                Ok(stream::iter([Ok(bytes)]).boxed())
+                let InlineBody { salt, mut frame, cipher } = row.ok_or_else(|| manifest::missing(id))?.record()?;
+                let length = framing(salt, cipher, object.key.as_ref())?.open(Run::WHOLE, &mut frame);
+                let length = length.map_err(|damage| Error::Internal(format!("body {}: {damage}", id.0)))?;
+                if narrow(range.end) > length {
+                    return Err(beyond_the_end());
+                }
+                Ok(stream::iter([Ok(Bytes::from(frame).slice(narrow(range.start)..narrow(range.end)))]).boxed())
             }
             Body::Manifest(id) => {
                 let walk = Walk::new(self.meta.clone(), id, row)?.skip_pages(|page| page.offset <= range.start);
-                let mut download = Download { engine: self.clone(), _pin: object.pin.clone(), walk, open: None, range };
+                let mut download = Download {
+                    engine: self.clone(),
+                    _pin: object.pin.clone(),
+                    key: object.key.clone(),
+                    walk,
+                    open: None,
+                    range,
+                };
                 let first = download.next().await?;
                 let rest = stream::try_unfold(download, |mut download| async move {
                     Ok(download.next().await?.map(|bytes| (bytes, download)))
@@ -47,6 +56,7 @@ impl Engine {
 struct Download {
     engine: Arc<Engine>,
     _pin: Option<Pin>,
+    key: Option<DataKey>,
     walk: Walk,
     open: Option<OpenBlob>,
     /// What is still to be sent.
@@ -57,6 +67,7 @@ struct OpenBlob {
     /// Of the blob in the object.
     offset: u64,
     blob: Blob,
+    framing: Framing,
     reader: Box<dyn BlobReader>,
 }
 
@@ -81,30 +92,39 @@ impl Download {
             let (start, extent) = self.walk.next().await?.ok_or_else(beyond_the_end)?;
             if self.range.start < start.offset + extent.blob.size {
                 let reader = self.engine.blobs.open(extent.blob.name).await?;
-                return Ok(OpenBlob { offset: start.offset, blob: extent.blob, reader });
+                let framing = framing(extent.blob.salt, extent.blob.cipher, self.key.as_ref())?;
+                return Ok(OpenBlob { offset: start.offset, blob: extent.blob, framing, reader });
             }
         }
     }
 
     /// As much of `wanted`, a range of the blob, as one buffer holds.
     async fn read_frames(&mut self, open: &OpenBlob, wanted: Range<u64>) -> Result<Bytes> {
-        let Blob { name, salt, size } = open.blob;
+        let Blob { name, size, .. } = open.blob;
+        let (stride, stored_size) = (open.framing.stride(), open.framing.stored_size(size));
         let first = wanted.start / PAYLOAD as u64;
-        let stored = first * STRIDE as u64..frame::stored_size(size).min(frame::count(wanted.end) * STRIDE as u64);
+        let stored = first * stride as u64..stored_size.min(frame::count(wanted.end) * stride as u64);
         let length = narrow(stored.end - stored.start);
 
         // A slow client can hold a buffer for long, so nobody waits for one: without it, frames go one at a time.
-        let pooled = if length > STRIDE { self.engine.download_buffers.try_take() } else { None };
-        let mut buffer = pooled.unwrap_or_else(|| Buffer::from(vec![0; length.min(STRIDE)]));
-        buffer.truncate(length);
+        let pooled = if length > stride { self.engine.download_buffers.try_take() } else { None };
+        let mut buffer = pooled.unwrap_or_else(|| Buffer::from(vec![0; length.min(stride)]));
+        buffer.truncate(length.min(FRAMES_PER_BUFFER * stride));
         let mut buffer = open.reader.read_at(stored.start, buffer).await?;
 
-        let ends_blob = stored.start + buffer.len() as u64 == frame::stored_size(size);
-        let opened = Run { salt, first, ends_blob }.open(&mut buffer);
+        let ends_blob = stored.start + buffer.len() as u64 == stored_size;
+        let opened = open.framing.open(Run { first, ends_blob }, &mut buffer);
         let length = opened.map_err(|damage| Error::Internal(format!("blob {name}: {damage}")))?;
         let base = first * PAYLOAD as u64;
         Ok(Bytes::from_owner(buffer).slice(narrow(wanted.start - base)..length.min(narrow(wanted.end - base))))
     }
+}
+
+fn framing(salt: Salt, cipher: Option<Cipher>, key: Option<&DataKey>) -> Result<Framing> {
+    if cipher.is_some() != key.is_some() {
+        return Err(Error::Internal("an object's record and its body disagree on whether it is encrypted".into()));
+    }
+    Ok(Framing::new(salt, key))
 }
 
 fn narrow(value: u64) -> usize {

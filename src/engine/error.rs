@@ -1,7 +1,9 @@
 //! Why an operation did not happen. Each message is fit to show to the client, but for `Internal`'s cause.
 
+use super::settings::Retention;
 use super::{PartNumber, VersionId};
 use crate::blobs::BlobError;
+use crate::kms::KmsError;
 use crate::limits::{KEY_BYTES, MIN_PART_BYTES, PARTS};
 use crate::meta::MetaError;
 
@@ -29,6 +31,16 @@ pub enum Error {
     IsDeleteMarker { version: VersionId, modified: super::Time },
     #[error("At least one of the pre-conditions you specified did not hold")]
     PreconditionFailed(&'static str),
+    #[error("The server is in write-once mode, so nothing that is stored can be replaced or deleted.")]
+    WriteOnce,
+    #[error("Access Denied because object protected by object lock: it is retained until {}.", .0.until.timestamp())]
+    Retained(Retention),
+    #[error("Access Denied because object protected by object lock: it is on legal hold.")]
+    OnLegalHold,
+    #[error("{0}")]
+    InvalidBucketState(&'static str),
+    #[error(transparent)]
+    Kms(#[from] KmsError),
     #[error("{0}")]
     InvalidTag(String),
     #[error("The specified upload does not exist. Its id may be wrong, or it may have been aborted or completed.")]

@@ -5,8 +5,9 @@
 use bytes::Bytes;
 
 use super::keys::{self, Table};
+use super::locks::Guard;
 use super::records::{Body, Change, Event, ObjectChange, Summary, Version};
-use super::{Bucket, Engine, Error, ObjectKey, Result, Time, VersionId};
+use super::{Bucket, Engine, Error, ObjectKey, Result, VersionId, lifecycle};
 use crate::meta::{Batch, Key, Read, Record, Row};
 
 /// A version, with the row that it was read from.
@@ -42,6 +43,10 @@ impl Found {
     /// The version with this id, or the current one.
     pub fn select(self, id: Option<VersionId>) -> Option<Stored> {
         self.latest.filter(|latest| id.is_none_or(|id| latest.summary().id == id)).or(self.older)
+    }
+
+    pub fn peek(&self, id: Option<VersionId>) -> Option<&Stored> {
+        self.latest.as_ref().filter(|latest| id.is_none_or(|id| latest.summary().id == id)).or(self.older.as_ref())
     }
 
     /// Like `select`, but only an object will do.
@@ -102,13 +107,20 @@ pub(super) struct Edit<'a> {
     bucket: &'a Bucket,
     key: &'a ObjectKey,
     batch: Batch,
+    guard: Guard,
     objects: i64,
     bytes: i64,
 }
 
 impl<'a> Edit<'a> {
     /// Adds to `batch`, which then commits only while the key's current version is still `latest`.
-    pub fn new(bucket: &'a Bucket, key: &'a ObjectKey, latest: Option<&Stored>, mut batch: Batch) -> Self {
+    pub fn new(
+        bucket: &'a Bucket,
+        key: &'a ObjectKey,
+        latest: Option<&Stored>,
+        mut batch: Batch,
+        guard: Guard,
+    ) -> Self {
         match latest {
             Some(latest) => batch.check_row(&latest.row),
             None => {
@@ -118,14 +130,14 @@ impl<'a> Edit<'a> {
                 }
             }
         }
-        Self { bucket, key, batch, objects: 0, bytes: 0 }
+        Self { bucket, key, batch, guard, objects: 0, bytes: 0 }
     }
 
     /// Makes `version` the current one. It replaces a version with the same id, which only `null` can be.
-    pub fn push(&mut self, found: &Found, version: &Version) {
+    pub fn push(&mut self, found: &Found, version: &Version) -> Result<()> {
         for stored in found.latest.iter().chain(&found.older) {
             if stored.summary().id == version.summary.id {
-                self.destroy(stored);
+                self.destroy(stored)?;
             } else if stored.is_latest() {
                 self.demote(stored);
             }
@@ -136,10 +148,12 @@ impl<'a> Edit<'a> {
         };
         self.batch.put_raw(self.current_row(&version.summary), link, version.to_stored());
         self.count(&version.summary, 1);
+        Ok(())
     }
 
-    /// The only way in which a version ceases to exist.
-    pub fn destroy(&mut self, stored: &Stored) {
+    /// The only way in which a version ceases to exist. The batch checks the row whose locks are looked at here.
+    pub fn destroy(&mut self, stored: &Stored) -> Result<()> {
+        self.guard.allow_destroying(&stored.version.attributes)?;
         self.remove(stored);
         match stored.version.body {
             Body::Empty => {}
@@ -147,6 +161,7 @@ impl<'a> Edit<'a> {
             Body::Manifest(id) => self.batch.log(&Change::Released(id)),
         }
         self.count(stored.summary(), -1);
+        Ok(())
     }
 
     /// Makes an older version the current one, once the current one is destroyed.
@@ -161,7 +176,9 @@ impl<'a> Edit<'a> {
         self.batch.put_raw(stored.row.key.to_vec(), stored.row.link.clone(), version.to_stored());
     }
 
-    pub fn finish(mut self, event: Event, version: &Summary, time: Time) -> Batch {
+    pub fn finish(mut self, event: Event, version: &Summary) -> Batch {
+        let time = self.guard.now;
+        lifecycle::book_visit(self.bucket, self.key.as_str(), Some(event), time, &mut self.batch);
         self.batch.add(keys::object_count(self.bucket.id), self.objects);
         self.batch.add(keys::byte_count(self.bucket.id), self.bytes);
         self.batch.log(&Change::Object(ObjectChange {

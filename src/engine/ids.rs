@@ -10,7 +10,7 @@ use uuid::Uuid;
 use super::{Error, Result};
 
 /// Milliseconds since 1970, as shown to clients. Order between versions comes from [`Stamp`], never from this.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Encode, Decode)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Encode, Decode)]
 #[cbor(transparent)]
 pub struct Time(#[n(0)] pub i64);
 
@@ -136,12 +136,12 @@ impl fmt::Display for UploadId {
 }
 
 /// Random, so that a bucket made under an old name shares no row with the old one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Encode, Decode)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Encode, Decode)]
 #[cbor(transparent)]
 pub struct BucketId(#[n(0)] pub u64);
 
 /// Shown as twelve digits, like AWS's.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Encode, Decode)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Encode, Decode)]
 #[cbor(transparent)]
 pub struct AccountId(#[n(0)] pub u64);
 

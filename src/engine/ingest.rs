@@ -13,14 +13,32 @@ use tokio::time::{Instant, timeout_at};
 use super::records::{Blob, Body, BodyId, Extent, InlineBody};
 use super::reservations::Reservation;
 use super::{Digests, Engine, Error, Hasher, Wanted, keys, manifest};
-use crate::blobs::frame::{self, CHECKSUM, PAYLOAD, Run, STRIDE, Salt};
+use crate::blobs::frame::{Framing, LONGEST, PAYLOAD, Run, Salt};
 use crate::blobs::{BlobWriter, Buffer};
+use crate::kms::DataKey;
 use crate::limits::{BUFFER_PATIENCE, FRAMES_PER_BUFFER, POOLED_BUFFERS};
 use crate::meta::Batch;
+
+/// How a body is to be received.
+#[derive(Default)]
+pub struct Intake {
+    /// What the client announced. It only serves to refuse early.
+    pub size: Option<u64>,
+    pub wanted: Wanted,
+    pub keying: Option<Keying>,
+}
+
+/// How a body is encrypted.
+pub struct Keying {
+    pub key: DataKey,
+    /// Whether the ETag is made from the MD5 and the key, so that it tells nothing to those without the key.
+    pub hides_md5: bool,
+}
 
 /// Bytes that were received whole and are not yet part of any object. Dropping this leaves nothing behind.
 pub struct Staged {
     pub digests: Digests,
+    pub(super) etag: [u8; 16],
     place: Place,
 }
 
@@ -71,6 +89,8 @@ struct Inflow<S> {
     /// What follows the carry.
     chunk: Bytes,
     ended: bool,
+    /// Room to leave after each payload.
+    overhead: usize,
 }
 
 impl<S: Stream<Item = Result<Bytes, E>> + Unpin, E> Inflow<S> {
@@ -94,16 +114,16 @@ impl<S: Stream<Item = Result<Bytes, E>> + Unpin, E> Inflow<S> {
             if self.ended || self.carry.len() + self.chunk.len() > PAYLOAD {
                 return Ok(());
             }
-            let needed = self.carry.len() + self.chunk.len() + CHECKSUM;
+            let needed = self.carry.len() + self.chunk.len() + self.overhead;
             if needed > self.carry.capacity() {
-                self.carry.reserve_exact(needed.max(2 * self.carry.len()).min(STRIDE) - self.carry.len());
+                self.carry.reserve_exact(needed.max(2 * self.carry.len()).min(LONGEST) - self.carry.len());
             }
             self.carry.extend_from_slice(&std::mem::take(&mut self.chunk));
         }
     }
 
     /// After `await_frame`, lays payloads into the buffer until it is full, the body ends, or the client is slow.
-    /// The buffer is cut to whole frames, with room for their checksums.
+    /// The buffer is cut to whole frames, with room for their tags and checksums.
     async fn fill(&mut self, buffer: &mut Buffer, deadline: Option<Instant>) -> Result<(), E> {
         let carry = std::mem::take(&mut self.carry);
         buffer[..carry.len()].copy_from_slice(&carry);
@@ -117,11 +137,11 @@ impl<S: Stream<Item = Result<Bytes, E>> + Unpin, E> Inflow<S> {
                 self.carry = buffer[start..start + filled].to_vec();
                 break;
             } else if self.ended {
-                start += filled + CHECKSUM;
+                start += filled + self.overhead;
                 break;
             } else if filled == PAYLOAD {
-                (start, filled) = (start + STRIDE, 0);
-                if start == FRAMES_PER_BUFFER * STRIDE {
+                (start, filled) = (start + PAYLOAD + self.overhead, 0);
+                if start == FRAMES_PER_BUFFER * (PAYLOAD + self.overhead) {
                     break;
                 }
             }
@@ -135,58 +155,62 @@ impl<S: Stream<Item = Result<Bytes, E>> + Unpin, E> Inflow<S> {
 }
 
 impl Engine {
-    /// Receives the bytes of an object. `size` is what the client announced, and only serves to refuse early.
     pub async fn stage_object<E: From<Error>>(
         &self,
         source: impl Stream<Item = Result<Bytes, E>>,
-        size: Option<u64>,
-        wanted: Wanted,
+        intake: Intake,
     ) -> Result<Staged, E> {
-        self.stage(source, size, wanted, Some(self.meta.inline_limit())).await
+        self.stage(source, intake, Some(self.meta.inline_limit())).await
     }
 
     /// Receives the bytes of a part, which are a blob however few they are.
     pub async fn stage_part<E: From<Error>>(
         &self,
         source: impl Stream<Item = Result<Bytes, E>>,
-        size: Option<u64>,
-        wanted: Wanted,
+        intake: Intake,
     ) -> Result<Staged, E> {
-        self.stage(source, size, wanted, None).await
+        self.stage(source, intake, None).await
     }
 
     async fn stage<E: From<Error>>(
         &self,
         source: impl Stream<Item = Result<Bytes, E>>,
-        size: Option<u64>,
-        wanted: Wanted,
+        Intake { size, wanted, keying }: Intake,
         inline_limit: Option<usize>,
     ) -> Result<Staged, E> {
+        let framing = Framing::new(Salt(self.entropy.bytes()), keying.as_ref().map(|keying| &keying.key));
         if let Some(size) = size.filter(|&size| size > PAYLOAD as u64) {
-            self.blobs.check_room(frame::stored_size(size)).map_err(Error::from)?;
+            self.blobs.check_room(framing.stored_size(size)).map_err(Error::from)?;
         }
-        let mut inflow = Inflow { source: pin!(source), carry: Vec::new(), chunk: Bytes::new(), ended: false };
+        let (carry, chunk, overhead) = (Vec::new(), Bytes::new(), framing.overhead());
+        let mut inflow = Inflow { source: pin!(source), carry, chunk, ended: false, overhead };
         inflow.await_frame().await?;
-        let (salt, mut hasher) = (Salt(self.entropy.bytes()), Hasher::new(wanted));
-        if !inflow.ended || inline_limit.is_none_or(|limit| inflow.carry.len() > limit) {
+        let mut hasher = Hasher::new(wanted);
+        let (digests, place) = if !inflow.ended || inline_limit.is_none_or(|limit| inflow.carry.len() > limit) {
             // Boxed, so that the future of a small upload stays small.
-            return Box::pin(self.write_blob(inflow, salt, hasher)).await;
+            Box::pin(self.write_blob(inflow, framing, hasher)).await?
+        } else if inflow.carry.is_empty() {
+            (hasher.finish(), Place::Nowhere)
+        } else {
+            let mut frame = inflow.carry;
+            frame.resize(frame.len() + overhead, 0);
+            framing.seal(Run::WHOLE, &mut frame, |payload| hasher.update(payload));
+            (hasher.finish(), Place::Inline(InlineBody { salt: framing.salt, frame, cipher: framing.cipher() }))
+        };
+        let mut etag = digests.md5;
+        if let Some(Keying { key, hides_md5: true }) = keying {
+            etag.copy_from_slice(&key.derive("etag", &digests.md5)[..16]);
         }
-        let mut frame = inflow.carry;
-        if frame.is_empty() {
-            return Ok(Staged { digests: hasher.finish(), place: Place::Nowhere });
-        }
-        frame.extend([0; CHECKSUM]);
-        Run::whole(salt).seal(&mut frame, |payload| hasher.update(payload));
-        Ok(Staged { digests: hasher.finish(), place: Place::Inline(InlineBody { salt, frame }) })
+        Ok(Staged { digests, etag, place })
     }
 
     async fn write_blob<E: From<Error>>(
         &self,
         mut inflow: Inflow<impl Stream<Item = Result<Bytes, E>> + Unpin>,
-        salt: Salt,
+        mut framing: Framing,
         mut hasher: Hasher,
-    ) -> Result<Staged, E> {
+    ) -> Result<(Digests, Place), E> {
+        let (salt, cipher) = (framing.salt, framing.cipher());
         let (reservation, mut writer) = self.create_blob().await?;
         let (to_seal, mut received) = mpsc::channel::<(Buffer, bool)>(1);
         let (to_write, mut sealed) = mpsc::channel::<Buffer>(1);
@@ -208,13 +232,13 @@ impl Engine {
         let seal = async move {
             let mut first = 0;
             while let Some((mut buffer, ends_blob)) = received.recv().await {
-                let run = Run { salt, first, ends_blob };
-                first += buffer.len().div_ceil(STRIDE) as u64;
+                let run = Run { first, ends_blob };
+                first += buffer.len().div_ceil(framing.stride()) as u64;
                 let work = tokio::task::spawn_blocking(move || {
-                    run.seal(&mut buffer, |payload| hasher.update(payload));
-                    (buffer, hasher)
+                    framing.seal(run, &mut buffer, |payload| hasher.update(payload));
+                    (buffer, framing, hasher)
                 });
-                (buffer, hasher) = work.await.map_err(Error::from)?;
+                (buffer, framing, hasher) = work.await.map_err(Error::from)?;
                 let _ = to_write.send(buffer).await;
             }
             Ok(hasher.finish())
@@ -228,8 +252,8 @@ impl Engine {
         let ((), digests, ()) = tokio::try_join!(receive, seal, write)?;
 
         writer.finish().await.map_err(Error::from)?;
-        let blob = Blob { name: reservation.name, salt, size: digests.size };
-        Ok(Staged { digests, place: Place::Blob(blob, reservation) })
+        let blob = Blob { name: reservation.name, salt, size: digests.size, cipher };
+        Ok((digests, Place::Blob(blob, reservation)))
     }
 
     async fn create_blob(&self) -> Result<(Reservation, Box<dyn BlobWriter>), Error> {

@@ -15,13 +15,16 @@
 //! | `p` upload, number | A part |
 //! | `r` blob | A blob's name that is reserved and not yet committed |
 //! | `n` bucket, `o` or `b` | Counts a bucket's object versions or their bytes |
+//! | `e` time, bucket, key as it is | A visit by the lifecycle rules |
+//! | `w` bucket | How far new lifecycle rules have been applied |
+//! | `i` ... | Identities, which `iam` keeps |
 //! | `k` name | The cursor of a reader of the change log |
 //!
 //! An object's key is stored with one added to each byte, and then a zero. UTF-8 never has 0xFF, so nothing
 //! overflows, order is kept, and a key with a NUL in it cannot run into what follows.
 
 use super::records::BodyId;
-use super::{BucketId, BucketName, Error, ObjectKey, Result, Stamp, UploadId, VersionId};
+use super::{BucketId, BucketName, Error, ObjectKey, Result, Stamp, Time, UploadId, VersionId};
 use crate::blobs::BlobName;
 use crate::meta::{BULK, Key};
 
@@ -40,6 +43,7 @@ pub enum Table {
 pub const KEY_OFFSET: usize = 9;
 
 pub const BUCKETS: u8 = b'b';
+pub const WALKS: u8 = b'w';
 pub const PARKED: u8 = b'g';
 pub const UPLOAD_AGES: u8 = b'x';
 pub const RESERVATIONS: u8 = b'r';
@@ -161,6 +165,19 @@ pub fn object_count(bucket: BucketId) -> Key {
 
 pub fn byte_count(bucket: BucketId) -> Key {
     [b"n", &bucket.0.to_be_bytes()[..], b"b"].concat()
+}
+
+/// Where the visits at `time` and later start.
+pub fn visits_from(time: Time) -> Key {
+    [b"e", &time.0.max(0).to_be_bytes()[..]].concat()
+}
+
+pub fn visit(time: Time, bucket: BucketId, key: &str) -> Key {
+    [&visits_from(time)[..], &bucket.0.to_be_bytes(), key.as_bytes()].concat()
+}
+
+pub fn walk(bucket: BucketId) -> Key {
+    [&[WALKS], &bucket.0.to_be_bytes()[..]].concat()
 }
 
 pub fn cursor(reader: &str) -> Key {

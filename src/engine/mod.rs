@@ -3,6 +3,7 @@
 //! Every change reads, decides, and commits one checked batch, trying again if a check fails. Whatever must follow
 //! a change, such as the deletion of a blob, is logged in that same batch. A blob is durable before it is committed.
 
+mod amend;
 mod attributes;
 mod buckets;
 mod checksum;
@@ -18,13 +19,17 @@ mod history;
 mod ids;
 mod ingest;
 mod keys;
+mod lifecycle;
 mod listing;
+mod locks;
 mod manifest;
 mod names;
 mod objects;
 mod pins;
 pub mod records;
 mod reservations;
+mod rewrap;
+pub mod settings;
 mod uploads;
 mod worker;
 
@@ -35,28 +40,31 @@ use std::time::Duration;
 
 use tokio::sync::{Mutex, MutexGuard};
 
+pub use self::amend::Target;
 pub use self::attributes::{Attributes, Header, Tags};
 pub use self::buckets::{Bucket, Usage};
 pub use self::checksum::{Algorithm, Checksum, ChecksumType, Digests, ETag, Hasher, Wanted};
 pub use self::collector::Collector;
 pub use self::complete::{Completion, ListedPart};
 pub use self::conditions::{ETagList, ReadConditions, Unmet, WriteCondition};
-pub use self::delete::Deleted;
+pub use self::delete::{Deleted, Deletion};
 pub use self::download::ByteStream;
 pub use self::error::Error;
 pub use self::expiry::UploadExpiry;
 pub use self::ids::{AccountId, BucketId, Stamp, Time, UploadId, VersionId};
-pub use self::ingest::Staged;
+pub use self::ingest::{Intake, Keying, Staged};
+pub use self::lifecycle::{Doomed, LifecycleWorker, Planned};
 pub use self::listing::{Entry, ListQuery, Page};
 pub use self::names::{BucketName, ObjectKey, PartNumber};
 pub use self::objects::{NewObject, Object};
+pub use self::rewrap::{Rewrap, RewrapPage};
 pub use self::uploads::Upload;
 pub use self::worker::{Worker, supervise};
 use self::{ids::HybridClock, pins::Pins, reservations::Reservations};
 use crate::ambient::{Clock, Entropy};
 use crate::blobs::{BlobName, Blobs, BufferPool, frame};
 use crate::limits::{FRAMES_PER_BUFFER, KEY_LOCKS, POOLED_BUFFERS};
-use crate::meta::{Batch, Meta, Outcome};
+use crate::meta::{Batch, Meta, Outcome, RevisionCache};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -68,6 +76,8 @@ pub struct Parts {
     /// Tells this site's stamps from those of others.
     pub site: u32,
     pub upload_expiry: Duration,
+    /// The write-once mode: nothing that is stored is replaced or deleted.
+    pub worm: bool,
 }
 
 pub struct Engine {
@@ -76,7 +86,9 @@ pub struct Engine {
     clock: Arc<dyn Clock>,
     entropy: Arc<dyn Entropy>,
     upload_expiry: Duration,
+    worm: bool,
     stamps: HybridClock,
+    buckets: RevisionCache<BucketName, Bucket>,
     /// Random for each process, and the first half of every blob's and body's name that it makes.
     run: u64,
     next_body: AtomicU64,
@@ -90,9 +102,9 @@ pub struct Engine {
 
 impl Engine {
     pub fn new(parts: Parts) -> Arc<Self> {
-        let Parts { meta, blobs, clock, entropy, site, upload_expiry } = parts;
+        let Parts { meta, blobs, clock, entropy, site, upload_expiry, worm } = parts;
         let run = u64::from_be_bytes(entropy.bytes());
-        let buffers = || BufferPool::new(POOLED_BUFFERS, FRAMES_PER_BUFFER * frame::STRIDE);
+        let buffers = || BufferPool::new(POOLED_BUFFERS, FRAMES_PER_BUFFER * frame::LONGEST);
         Arc::new(Self {
             reservations: Reservations::new(meta.clone(), run),
             meta,
@@ -100,7 +112,9 @@ impl Engine {
             clock,
             entropy,
             upload_expiry,
+            worm,
             stamps: HybridClock::new(site),
+            buckets: RevisionCache::default(),
             run,
             next_body: AtomicU64::new(0),
             pins: Arc::default(),
@@ -118,6 +132,10 @@ impl Engine {
     /// A stamp later than `floor`. Those made without a floor rise, whatever the clock does.
     fn stamp_after(&self, floor: Option<Stamp>) -> Stamp {
         self.stamps.next(self.clock.now(), floor)
+    }
+
+    fn guard(&self, bypass: bool) -> locks::Guard {
+        locks::Guard { now: self.now(), worm: self.worm, bypass }
     }
 
     fn new_body_id(&self) -> records::BodyId {

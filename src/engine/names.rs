@@ -8,7 +8,7 @@ use minicbor::{Decode, Encode};
 use super::{Error, Result};
 use crate::limits::{KEY_BYTES, PARTS};
 
-#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Encode, Decode)]
 #[cbor(transparent)]
 pub struct BucketName(#[n(0)] String);
 

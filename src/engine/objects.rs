@@ -1,12 +1,13 @@
-//! Writing, opening and tagging objects.
+//! Writing and opening objects.
 
 use super::history::{Edit, Stored};
 use super::pins::Pin;
 use super::records::{Body, Event, Summary, Version, Versioning};
 use super::{
-    AccountId, Algorithm, Attributes, Bucket, Checksum, ETag, Engine, Error, ObjectKey, Result, Staged, Tags, UploadId,
+    AccountId, Algorithm, Attributes, Bucket, Checksum, ETag, Engine, Error, ObjectKey, Result, Staged, UploadId,
     VersionId, WriteCondition,
 };
+use crate::kms::DataKey;
 use crate::limits::COMMIT_ATTEMPTS;
 use crate::meta::Batch;
 
@@ -14,11 +15,25 @@ use crate::meta::Batch;
 pub struct Object {
     pub(super) stored: Stored,
     pub(super) pin: Option<Pin>,
+    pub(super) key: Option<DataKey>,
 }
 
 impl Object {
     pub fn version(&self) -> &Version {
         &self.stored.version
+    }
+
+    pub fn is_current(&self) -> bool {
+        self.stored.is_latest()
+    }
+
+    /// An encrypted object can be read once it has its data key.
+    pub fn unlock(&mut self, key: DataKey) {
+        self.key = Some(key);
+    }
+
+    pub fn data_key(&self) -> Option<&DataKey> {
+        self.key.as_ref()
     }
 }
 
@@ -29,6 +44,13 @@ pub struct NewObject {
     pub owner: AccountId,
     pub attributes: Attributes,
     pub condition: WriteCondition,
+}
+
+impl NewObject {
+    /// One with no attributes and no condition.
+    pub fn plain(bucket: Bucket, key: ObjectKey, owner: AccountId) -> Self {
+        Self { bucket, key, owner, attributes: Attributes::default(), condition: WriteCondition::None }
+    }
 }
 
 /// The bytes of a new version, and the rows and checks that make them its own.
@@ -45,18 +67,23 @@ pub(super) struct Content {
 impl Engine {
     /// Fails if a write would fail now, so that a client need not send its body first.
     pub async fn check_write(&self, new: &NewObject) -> Result<()> {
-        if new.condition == WriteCondition::None {
+        if new.condition == WriteCondition::None && !self.worm {
             return Ok(());
         }
-        new.condition.check(self.find(&new.bucket, &new.key, None, false).await?.latest.as_ref().map(Stored::summary))
+        self.admit(
+            &new.condition,
+            self.find(&new.bucket, &new.key, None, false).await?.latest.as_ref().map(Stored::summary),
+        )
+    }
+
+    /// In the write-once mode an object cannot be hidden behind a newer version either.
+    fn admit(&self, condition: &WriteCondition, latest: Option<&Summary>) -> Result<()> {
+        condition.check(latest)?;
+        if self.worm && latest.is_some_and(|latest| !latest.is_marker()) { Err(Error::WriteOnce) } else { Ok(()) }
     }
 
     /// Stores staged bytes as the key's current version, with their checksum in `algorithm`.
-    pub async fn put_object(&self, new: NewObject, staged: Staged, algorithm: Algorithm) -> Result<Summary> {
-        self.commit_staged(new, staged, algorithm, Event::Put).await
-    }
-
-    pub(super) async fn commit_staged(
+    pub async fn put_object(
         &self,
         mut new: NewObject,
         staged: Staged,
@@ -67,7 +94,7 @@ impl Engine {
         let content = Content {
             body: staged.attach(self.new_body_id(), &mut batch),
             size: staged.digests.size,
-            etag: Some(ETag::single(staged.digests.md5)),
+            etag: Some(ETag::single(staged.etag)),
             checksum: staged.digests.get(algorithm).cloned(),
             upload: None,
             batch,
@@ -93,29 +120,33 @@ impl Engine {
         let is_null = bucket.versioning != Versioning::Enabled;
         let found = self.find(bucket, key, is_null.then_some(VersionId::Null), false).await?;
         let latest = found.latest.as_ref().map(Stored::summary);
-        condition.check(latest)?;
+        self.admit(condition, latest)?;
 
+        let guard = self.guard(false);
         let stamp = self.stamp_after(latest.map(|latest| latest.stamp));
         let summary = Summary {
             id: if is_null { VersionId::Null } else { VersionId::from_stamp(stamp) },
             stamp,
-            modified: self.now(),
+            modified: guard.now,
             owner: *owner,
             size: content.size,
             etag: content.etag,
             checksum: content.checksum.clone(),
         };
-        let attributes = attributes.clone();
-        let version = Version { summary, body: content.body, attributes, tags_stamp: None, upload: content.upload };
-        let mut edit = Edit::new(bucket, key, found.latest.as_ref(), content.batch.clone());
-        edit.push(&found, &version);
-        let batch = edit.finish(event, &version.summary, version.summary.modified);
+        let mut attributes = attributes.clone();
+        if let Some(lock) = bucket.lock.filter(|_| attributes.retention.is_none() && !summary.is_marker()) {
+            attributes.retention = lock.default_retention(guard.now)?;
+        }
+        let version = Version::new(summary, content.body, attributes, content.upload);
+        let mut edit = Edit::new(bucket, key, found.latest.as_ref(), content.batch.clone(), guard);
+        edit.push(&found, &version)?;
+        let batch = edit.finish(event, &version.summary);
         Ok(self.commit_in(bucket, batch).await?.then_some(version.summary))
     }
 
-    /// An object's record, without its bytes.
-    pub async fn head_object(&self, bucket: &Bucket, key: &ObjectKey, id: Option<VersionId>) -> Result<Version> {
-        Ok(self.find(bucket, key, id, false).await?.object(id)?.version)
+    /// An object that is not going to be read.
+    pub async fn look_at_object(&self, bucket: &Bucket, key: &ObjectKey, id: Option<VersionId>) -> Result<Object> {
+        Ok(Object { stored: self.find(bucket, key, id, false).await?.object(id)?, pin: None, key: None })
     }
 
     pub async fn open_object(&self, bucket: &Bucket, key: &ObjectKey, id: Option<VersionId>) -> Result<Object> {
@@ -123,53 +154,12 @@ impl Engine {
         for _ in 0..COMMIT_ATTEMPTS {
             let collections = self.pins.collections();
             let stored = self.find(bucket, key, id, true).await?.object(id)?;
-            let Body::Manifest(body) = stored.version.body else { return Ok(Object { stored, pin: None }) };
+            let Body::Manifest(body) = stored.version.body else { return Ok(Object { stored, pin: None, key: None }) };
             // The pin is in time if it is older than the read, or if nothing was collected since the read began.
             let is_older = held.as_ref().is_some_and(|pin| pin.body() == body);
             held = Some(self.pins.pin(body));
             if is_older || self.pins.collections() == collections {
-                return Ok(Object { stored, pin: held });
-            }
-        }
-        Err(Error::Contended)
-    }
-
-    /// Replaces an object's tags, and returns the id of the version that has them.
-    pub async fn set_tags(
-        &self,
-        bucket: Bucket,
-        key: &ObjectKey,
-        id: Option<VersionId>,
-        tags: Tags,
-    ) -> Result<VersionId> {
-        let event = if tags.pairs().is_empty() { Event::Untagged } else { Event::Tagged };
-        let change = |version: &mut Version| {
-            version.attributes.tags = tags.clone();
-            version.tags_stamp = Some(self.stamp_after(version.tags_stamp.or(Some(version.summary.stamp))));
-            Ok(())
-        };
-        self.update_version(bucket, key, id, event, change).await
-    }
-
-    async fn update_version(
-        &self,
-        mut bucket: Bucket,
-        key: &ObjectKey,
-        id: Option<VersionId>,
-        event: Event,
-        change: impl Fn(&mut Version) -> Result<()>,
-    ) -> Result<VersionId> {
-        let _queued = self.lock_key(bucket.id, key).await;
-        for _ in 0..COMMIT_ATTEMPTS {
-            let found = self.find(&bucket, key, id, false).await?;
-            let mut edit = Edit::new(&bucket, key, found.latest.as_ref(), Batch::default());
-            let stored = found.object(id)?;
-            let mut version = stored.version.clone();
-            change(&mut version)?;
-            edit.rewrite(&stored, &version);
-            let batch = edit.finish(event, &version.summary, self.now());
-            if self.commit_in(&mut bucket, batch).await? {
-                return Ok(version.summary.id);
+                return Ok(Object { stored, pin: held, key: None });
             }
         }
         Err(Error::Contended)

@@ -2,15 +2,16 @@
 
 use minicbor::{Decode, Encode};
 
+use super::settings::{Acl, CorsRule, DefaultEncryption, Lifecycle, LockConfig, Ownership, PublicAccessBlock, Website};
 use super::{
     AccountId, Algorithm, Attributes, BucketId, BucketName, Checksum, ChecksumType, ETag, ObjectKey, PartNumber, Stamp,
     Tags, Time, UploadId, VersionId,
 };
 use crate::blobs::BlobName;
-use crate::blobs::frame::Salt;
+use crate::blobs::frame::{Cipher, Salt};
 use crate::meta::{LogPosition, Record};
 
-#[derive(Clone, Debug, PartialEq, Encode, Decode)]
+#[derive(Clone, Debug, Default, PartialEq, Encode, Decode)]
 pub struct BucketRecord {
     #[n(0)]
     pub id: BucketId,
@@ -25,11 +26,32 @@ pub struct BucketRecord {
     pub versioning: Versioning,
     #[n(5)]
     pub tags: Tags,
+    /// `None` for the private one.
+    #[n(6)]
+    pub acl: Option<Acl>,
+    /// As it was given.
+    #[n(7)]
+    pub policy: Option<String>,
+    #[n(8)]
+    pub ownership: Option<Ownership>,
+    #[n(9)]
+    pub public_access_block: Option<PublicAccessBlock>,
+    #[n(10)]
+    pub lock: Option<LockConfig>,
+    #[n(11)]
+    pub encryption: Option<DefaultEncryption>,
+    #[n(12)]
+    pub lifecycle: Option<Lifecycle>,
+    #[n(13)]
+    pub cors: Option<Vec<CorsRule>>,
+    #[n(14)]
+    pub website: Option<Website>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Encode, Decode)]
 #[cbor(index_only)]
 pub enum Versioning {
+    #[default]
     #[n(0)]
     Never,
     #[n(1)]
@@ -53,6 +75,28 @@ pub struct Version {
     /// The upload that made it, so that a repeated completion is recognised.
     #[n(4)]
     pub upload: Option<UploadId>,
+    #[n(5)]
+    pub acl_stamp: Option<Stamp>,
+    #[n(6)]
+    pub retention_stamp: Option<Stamp>,
+    #[n(7)]
+    pub hold_stamp: Option<Stamp>,
+}
+
+impl Version {
+    /// One that has not been changed since it was made.
+    pub fn new(summary: Summary, body: Body, attributes: Attributes, upload: Option<UploadId>) -> Self {
+        Self {
+            summary,
+            body,
+            attributes,
+            upload,
+            tags_stamp: None,
+            acl_stamp: None,
+            retention_stamp: None,
+            hold_stamp: None,
+        }
+    }
 }
 
 /// The first field of a [`Version`], read without the rest.
@@ -109,6 +153,8 @@ pub struct InlineBody {
     pub salt: Salt,
     #[cbor(n(1), with = "minicbor::bytes")]
     pub frame: Vec<u8>,
+    #[n(2)]
+    pub cipher: Option<Cipher>,
 }
 
 /// An object's blobs in order. Each blob belongs to one manifest.
@@ -149,9 +195,11 @@ pub struct Blob {
     pub name: BlobName,
     #[n(1)]
     pub salt: Salt,
-    /// Of the payload, without the frames' checksums.
+    /// Of the payload, without the frames' tags and checksums.
     #[n(2)]
     pub size: u64,
+    #[n(3)]
+    pub cipher: Option<Cipher>,
 }
 
 #[derive(Clone, Debug, PartialEq, Encode, Decode)]
@@ -177,6 +225,9 @@ pub struct UploadRecord {
     pub attributes: Attributes,
     #[n(4)]
     pub checksum: Option<(Algorithm, ChecksumType)>,
+    /// The account that started it, if that is not its owner.
+    #[n(5)]
+    pub initiator: Option<AccountId>,
 }
 
 #[derive(Clone, Debug, PartialEq, Encode, Decode)]
@@ -246,6 +297,31 @@ pub enum Event {
     Tagged,
     #[n(6)]
     Untagged,
+    #[n(7)]
+    Posted,
+    #[n(8)]
+    AclSet,
+    #[n(9)]
+    RetentionSet,
+    #[n(10)]
+    LegalHoldSet,
+    #[n(11)]
+    Rewrapped,
+    #[n(12)]
+    Expired,
+    #[n(13)]
+    ExpiryMarkerCreated,
+}
+
+/// A key that lifecycle rules are due to be applied to, or the last that a walk through its bucket has reached.
+#[derive(Clone, Debug, PartialEq, Encode, Decode)]
+pub struct Visit {
+    #[n(0)]
+    pub bucket: BucketId,
+    #[n(1)]
+    pub name: BucketName,
+    #[n(2)]
+    pub key: String,
 }
 
 /// How far a reader of the change log has come.
@@ -262,7 +338,7 @@ macro_rules! records {
 
 records!(
     BucketRecord => 1, Version => 1, ListedVersion => Version::VERSION, Manifest => 1, ManifestPage => 1,
-    UploadRecord => 1, Part => 1, Change => 1, Cursor => 1
+    UploadRecord => 1, Part => 1, Change => 1, Cursor => 1, Visit => 1
 );
 
 impl Record for InlineBody {

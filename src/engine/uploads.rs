@@ -4,7 +4,8 @@ use bytes::Bytes;
 
 use super::records::{Change, Part, PartDigest, UploadRecord};
 use super::{
-    Algorithm, Bucket, ChecksumType, Engine, Error, NewObject, ObjectKey, PartNumber, Result, Staged, UploadId, keys,
+    AccountId, Algorithm, Bucket, ChecksumType, Engine, Error, NewObject, ObjectKey, PartNumber, Result, Staged,
+    UploadId, keys, lifecycle,
 };
 use crate::limits::COMMIT_ATTEMPTS;
 use crate::meta::{Batch, Read, Row, Scan};
@@ -32,16 +33,25 @@ pub(super) fn end(row: &Row, batch: &mut Batch) -> Result<()> {
 }
 
 impl Engine {
-    pub async fn create_upload(&self, new: NewObject, checksum: Option<(Algorithm, ChecksumType)>) -> Result<UploadId> {
+    pub async fn create_upload(
+        &self,
+        new: NewObject,
+        initiator: AccountId,
+        checksum: Option<(Algorithm, ChecksumType)>,
+    ) -> Result<UploadRecord> {
         let NewObject { mut bucket, key, owner, attributes, .. } = new;
         let id = UploadId::new(self.stamp_after(None).tick, u64::from_be_bytes(self.entropy.bytes()));
         let row = keys::upload(bucket.id, &key, id);
         let mut batch = Batch::default();
         batch.put_raw(keys::upload_age(id), Some(row.clone().into()), Bytes::new());
-        batch.put(row, &UploadRecord { id, owner, initiated: self.now(), attributes, checksum });
+        let (initiated, initiator) = (self.now(), Some(initiator).filter(|&initiator| initiator != owner));
+        let record = UploadRecord { id, owner, initiated, attributes, checksum, initiator };
+        batch.put(row, &record);
         for _ in 0..COMMIT_ATTEMPTS {
-            if self.commit_in(&mut bucket, batch.clone()).await? {
-                return Ok(id);
+            let mut batch = batch.clone();
+            lifecycle::book_visit(&bucket, key.as_str(), None, initiated, &mut batch);
+            if self.commit_in(&mut bucket, batch).await? {
+                return Ok(record);
             }
         }
         Err(Error::Contended)
@@ -68,7 +78,7 @@ impl Engine {
         let mut staging = Batch::default();
         let part = Part {
             blob: staged.attach_blob(&mut staging)?,
-            digest: PartDigest { number, md5: staged.digests.md5, checksum: checksum(upload.algorithm())? },
+            digest: PartDigest { number, md5: staged.etag, checksum: checksum(upload.algorithm())? },
             modified: self.now(),
             sent_checksum: sent.filter(|&sent| sent != upload.algorithm()).map(checksum).transpose()?,
         };

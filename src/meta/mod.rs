@@ -4,6 +4,7 @@
 //! Nothing here knows about S3. Keys that start with a zero byte are the store's own.
 
 mod batch;
+mod cache;
 pub mod embedded;
 mod record;
 
@@ -15,6 +16,7 @@ use minicbor::{Decode, Encode};
 use tokio::sync::mpsc;
 
 pub use batch::{Batch, Check, Write};
+pub use cache::RevisionCache;
 pub use record::Record;
 
 pub type Key = Vec<u8>;

@@ -1,0 +1,150 @@
+//! Makes the visits that are due, and walks through buckets whose rules are new.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use futures_util::future::try_join_all;
+
+use super::book_at;
+use super::plan::{Doomed, Planned};
+use crate::engine::records::{Event, Visit};
+use crate::engine::{
+    Bucket, BucketId, BucketName, Engine, Error, NewObject, ObjectKey, Result, Time, Worker, keys, uploads,
+};
+use crate::limits::BACKGROUND_STEP;
+use crate::meta::{Batch, Row, Scan};
+
+const PAUSE: Duration = Duration::from_secs(2);
+const VISITS_PER_STEP: usize = 128;
+/// A visit is booked before its batch commits, so it can appear this many milliseconds behind those already made.
+const LATE_BOOKING: i64 = 10 * 60 * 1000;
+
+pub struct LifecycleWorker {
+    engine: Arc<Engine>,
+    /// No visit is left before this, so the rows that were deleted there are not read through again.
+    done: Time,
+    /// The last row taken since the worker last caught up.
+    resume: Option<Row>,
+}
+
+impl LifecycleWorker {
+    pub fn new(engine: Arc<Engine>) -> Self {
+        Self { engine, done: Time(0), resume: None }
+    }
+
+    async fn make_visits(&mut self) -> Result<bool> {
+        let now = self.engine.now();
+        let (start, end) = (keys::visits_from(self.done), keys::visits_from(Time(now.0 + 1)));
+        let scan = Scan { start, end, limit: VISITS_PER_STEP, rollup: None };
+        let mut rows = self.engine.meta.scan(self.resume.iter().fold(scan, |scan, row| scan.after(&row.key))).await?;
+        if rows.is_empty() {
+            (self.done, self.resume) = (Time(now.0 - LATE_BOOKING), None);
+            return Ok(false);
+        }
+        let visits = rows.iter().map(async |row| {
+            let Visit { bucket, name, key } = row.record()?;
+            let mut batch = Batch::freeing_space();
+            batch.take(row);
+            if let Some(bucket) = self.bucket(&name, bucket).await? {
+                self.engine.visit(bucket, &key, &mut batch).await?;
+            }
+            self.engine.commit(batch).await
+        });
+        if try_join_all(visits).await?.into_iter().all(|is_committed| is_committed) {
+            self.resume = rows.pop();
+        }
+        Ok(true)
+    }
+
+    /// Takes every bucket that has new rules one step further.
+    async fn walk_buckets(&self) -> Result<bool> {
+        let rows = self.engine.meta.scan(Scan::prefix(vec![keys::WALKS], BACKGROUND_STEP)).await?;
+        for row in &rows {
+            let walk: Visit = row.record()?;
+            let mut batch = Batch::freeing_space();
+            batch.take(row);
+            if let Some(bucket) = self.bucket(&walk.name, walk.bucket).await? {
+                let mut keys = self.engine.keys_after(&bucket, &walk.key).await?;
+                let visits = keys.iter().map(async |key| {
+                    let mut booked = Batch::default();
+                    self.engine.visit(bucket.clone(), key, &mut booked).await.map(|()| booked.writes)
+                });
+                batch.writes.extend(try_join_all(visits).await?.into_iter().flatten());
+                if let Some(key) = keys.pop() {
+                    batch.put(row.key.to_vec(), &Visit { key, ..walk });
+                }
+            }
+            self.engine.commit(batch).await?;
+        }
+        Ok(!rows.is_empty())
+    }
+
+    /// `None` if the bucket or its rules are gone.
+    async fn bucket(&self, name: &BucketName, id: BucketId) -> Result<Option<Bucket>> {
+        match self.engine.bucket(name).await {
+            Err(Error::NoSuchBucket) => Ok(None),
+            bucket => Ok(Some(bucket?).filter(|bucket| bucket.id == id && bucket.lifecycle.is_some())),
+        }
+    }
+}
+
+impl Engine {
+    /// Removes what is due from the key, and adds its next visit to `batch`.
+    async fn visit(&self, bucket: Bucket, key: &str, batch: &mut Batch) -> Result<()> {
+        let Some(rules) = &bucket.lifecycle else { return Ok(()) };
+        let (now, key) = (self.now(), ObjectKey::new(key.into())?);
+        let _queued = self.lock_key(bucket.id, &key).await;
+        let mut plan = self.plan(&bucket, rules, key.as_str(), now, BACKGROUND_STEP).await?;
+        // The current version goes last, since hiding it would change where the others stand.
+        for planned in plan.due.iter().rev().filter(|planned| !planned.is_protected) {
+            match self.expire(bucket.clone(), &key, planned).await {
+                Ok(true) => {
+                    tracing::debug!(bucket = %bucket.name, key = key.as_str(), what = ?planned.what, rule = planned.rule, "expired")
+                }
+                Err(Error::NoSuchBucket) => return Ok(()),
+                Ok(false) | Err(Error::Retained(_) | Error::OnLegalHold) => plan.next = Some(Time(now.0 + 1000)),
+                Err(error) => return Err(error),
+            }
+        }
+        if let Some(next) = plan.next {
+            book_at(&bucket, key.as_str(), next.max(Time(now.0 + 1)), batch);
+        }
+        Ok(())
+    }
+
+    /// Commits only while the row and the bucket's rules are still those that the plan was made from.
+    async fn expire(&self, mut bucket: Bucket, key: &ObjectKey, planned: &Planned) -> Result<bool> {
+        let mut batch = Batch::freeing_space();
+        batch.check_row(&planned.row);
+        match planned.what {
+            Doomed::Upload(_) => {
+                uploads::end(&planned.row, &mut batch)?;
+                self.commit_in(&mut bucket, batch).await
+            }
+            Doomed::Hidden(_) => {
+                let mut new = NewObject::plain(bucket.clone(), key.clone(), bucket.owner);
+                Ok(self.try_push_marker(&mut new, batch, Event::ExpiryMarkerCreated).await?.is_some())
+            }
+            Doomed::Object(id) | Doomed::Marker(id) => {
+                let found = self.find(&bucket, key, Some(id), false).await?;
+                self.try_destroy(&mut bucket, key, found, Some(id), (batch, Event::Expired), false).await
+            }
+        }
+    }
+}
+
+#[async_trait]
+impl Worker for LifecycleWorker {
+    fn name(&self) -> &'static str {
+        "lifecycle"
+    }
+
+    async fn step(&mut self) -> Result<bool> {
+        Ok(self.walk_buckets().await? | self.make_visits().await?)
+    }
+
+    async fn wait(&mut self) {
+        tokio::time::sleep(PAUSE).await;
+    }
+}
