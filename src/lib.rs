@@ -2,6 +2,7 @@
 #![doc(hidden)]
 
 pub mod access;
+pub mod admin;
 pub mod ambient;
 pub mod auth;
 pub mod bench;
@@ -10,9 +11,11 @@ pub mod cli;
 pub mod client;
 pub mod config;
 pub mod engine;
+pub mod iam;
 pub mod kms;
 pub mod limits;
 pub mod meta;
+pub mod providers;
 pub mod s3;
 pub mod server;
 pub mod telemetry;

@@ -54,6 +54,8 @@ pub const LINGER: Duration = Duration::from_secs(30);
 pub const LINGER_SILENCE: Duration = Duration::from_secs(2);
 /// A bulk delete of 1,000 keys of 1,024 bytes with every byte escaped, or 10,000 parts with checksums.
 pub const XML_BYTES: usize = 8 * KIB * KIB;
+/// A call to the admin, IAM or STS API: room for 1,000 lifecycle rules, or a policy and a token.
+pub const CALL_BYTES: usize = KIB * KIB;
 /// The deepest S3 document has six levels.
 pub const XML_DEPTH: usize = 16;
 /// Eight for each of 10,000 parts.

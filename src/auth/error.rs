@@ -33,6 +33,13 @@ pub enum AuthError {
     UnknownAccessKey(String),
     #[error("The provided token is malformed or otherwise invalid.")]
     InvalidToken,
+    #[error("The provided token has expired.")]
+    ExpiredToken,
+    #[error("The form's signature is malformed; {0}")]
+    MalformedForm(String),
+    /// The cause is for the log.
+    #[error("Identities cannot be read: {0}")]
+    Unavailable(String),
     #[error("The difference between the request time and the current time is too large.")]
     Skewed { request_time: Timestamp, server_time: Timestamp },
     #[error("Request has expired")]

@@ -2,6 +2,7 @@
 
 mod chunks;
 mod error;
+mod form;
 mod message;
 mod payload;
 mod signing_keys;
@@ -20,12 +21,12 @@ pub use self::payload::Payload;
 use self::signing_keys::SigningKeys;
 use crate::access::Principal;
 use crate::ambient::Clock;
-use crate::config::{Credential, Secret};
-use crate::engine::AccountId;
+use crate::config::Secret;
+use crate::iam::{Iam, KeyError};
 use crate::limits::CLOCK_SKEW;
 
 #[derive(Clone, Debug)]
-pub struct Identity(Principal);
+pub struct Identity(Arc<Principal>);
 
 impl Identity {
     pub fn principal(&self) -> &Principal {
@@ -42,39 +43,51 @@ pub struct Authenticated {
     pub payload: Payload,
     /// Whether the signature is in the query, and so covers any `x-amz-*` parameters there.
     pub is_presigned: bool,
+    /// `None` for an anonymous request.
+    pub signed: Option<Signed>,
+}
+
+/// How a request was signed, in the words of the condition keys.
+#[derive(Clone, Copy)]
+pub struct Signed {
+    pub version: &'static str,
+    pub place: &'static str,
+    pub time: Option<Timestamp>,
+}
+
+impl Authenticated {
+    pub fn anonymous(payload: Payload) -> Self {
+        Self { identity: Identity(Arc::default()), region: None, payload, is_presigned: false, signed: None }
+    }
+}
+
+fn place(is_presigned: bool) -> &'static str {
+    if is_presigned { "REST-QUERY-STRING" } else { "REST-HEADER" }
 }
 
 pub struct Authenticator {
-    root: Credential,
+    iam: Arc<Iam>,
     clock: Arc<dyn Clock>,
     signing_keys: SigningKeys,
 }
 
 impl Authenticator {
-    pub fn new(root: Credential, clock: Arc<dyn Clock>) -> Self {
-        Self { root, clock, signing_keys: SigningKeys::default() }
+    pub fn new(iam: Arc<Iam>, clock: Arc<dyn Clock>) -> Self {
+        Self { iam, clock, signing_keys: SigningKeys::default() }
     }
 
-    pub fn authenticate(&self, message: &Message<'_>) -> Result<Authenticated, AuthError> {
+    pub async fn authenticate(&self, message: &Message<'_>) -> Result<Authenticated, AuthError> {
         let has = |names: &[&str]| names.iter().any(|name| message.query.has(name));
         let v4_query = has(&["X-Amz-Algorithm", "X-Amz-Credential", "X-Amz-Signature"]);
         let v2_query = has(&["AWSAccessKeyId", "Signature"]);
         let mut headers = message.headers.get_all(AUTHORIZATION).iter().filter(|value| !value.is_empty());
         match (headers.next(), headers.next(), v4_query, v2_query) {
-            (None, _, false, false) => {
-                let payload = Payload::unsigned(message)?;
-                Ok(Authenticated {
-                    identity: Identity(Principal::Anonymous),
-                    region: None,
-                    payload,
-                    is_presigned: false,
-                })
-            }
-            (None, _, true, false) => sigv4::verify_query(self, message),
-            (None, _, false, true) => sigv2::verify_query(self, message),
+            (None, _, false, false) => Ok(Authenticated::anonymous(Payload::unsigned(message)?)),
+            (None, _, true, false) => sigv4::verify_query(self, message).await,
+            (None, _, false, true) => sigv2::verify_query(self, message).await,
             (Some(header), None, false, false) => match header.to_str().unwrap_or_default().split_once(' ') {
-                Some((sigv4::ALGORITHM, fields)) => sigv4::verify_header(self, message, fields),
-                Some(("AWS", fields)) => sigv2::verify_header(self, message, fields),
+                Some((sigv4::ALGORITHM, fields)) => sigv4::verify_header(self, message, fields).await,
+                Some(("AWS", fields)) => sigv2::verify_header(self, message, fields).await,
                 _ => Err(AuthError::UnsupportedScheme),
             },
             _ => Err(AuthError::SeveralMechanisms),
@@ -82,14 +95,14 @@ impl Authenticator {
     }
 
     /// The identity that an access key stands for, and the secret that its signatures must have been made with.
-    fn look_up(&self, access_key: &str, token: Option<&str>) -> Result<(Identity, &Secret), AuthError> {
-        let is_expired = self.root.expires.is_some_and(|expires| expires <= self.clock.now());
-        if access_key != self.root.access_key || is_expired {
-            return Err(AuthError::UnknownAccessKey(access_key.into()));
-        } else if token.is_some_and(|token| !token.is_empty()) {
-            return Err(AuthError::InvalidToken);
+    async fn look_up(&self, access_key: &str, token: Option<&str>) -> Result<(Identity, Secret), AuthError> {
+        match self.iam.look_up(access_key, token.filter(|token| !token.is_empty())).await {
+            Ok(key) => Ok((Identity(key.principal), key.secret)),
+            Err(KeyError::Unknown) => Err(AuthError::UnknownAccessKey(access_key.into())),
+            Err(KeyError::InvalidToken) => Err(AuthError::InvalidToken),
+            Err(KeyError::ExpiredToken) => Err(AuthError::ExpiredToken),
+            Err(KeyError::Unavailable(cause)) => Err(AuthError::Unavailable(cause)),
         }
-        Ok((Identity(Principal::Root(AccountId::FIRST)), &self.root.secret_key))
     }
 
     fn check_skew(&self, request_time: Timestamp) -> Result<(), AuthError> {

@@ -8,7 +8,7 @@ use hmac::{Hmac, KeyInit, Mac};
 use jiff::Timestamp;
 use sha1::Sha1;
 
-use super::{AuthError, Authenticated, Authenticator, Message, Payload, parse_time};
+use super::{AuthError, Authenticated, Authenticator, Message, Payload, Signed, parse_time, place};
 
 /// The parameters that the signature covers, in order. Every one that selects an operation is here, even those that
 /// some signers leave out, so that a URL for one operation can never be turned into another.
@@ -56,7 +56,7 @@ const SIGNED_PARAMETERS: &[&str] = &[
     "website",
 ];
 
-pub fn verify_header(
+pub async fn verify_header(
     authenticator: &Authenticator,
     message: &Message<'_>,
     fields: &str,
@@ -66,19 +66,19 @@ pub fn verify_header(
     authenticator.check_skew(amz_date.or(date).and_then(parse_time).ok_or(AuthError::NoDate)?)?;
     // With x-amz-date the specification leaves the date's line empty, and botocore fills it in.
     let dates = [amz_date.map(|_| ""), date];
-    verify(authenticator, message, access_key, signature, &dates, false)
+    verify(authenticator, message, access_key, signature, &dates, false).await
 }
 
-pub fn verify_query(authenticator: &Authenticator, message: &Message<'_>) -> Result<Authenticated, AuthError> {
+pub async fn verify_query(authenticator: &Authenticator, message: &Message<'_>) -> Result<Authenticated, AuthError> {
     let field = |name| message.query.get(name).ok_or(AuthError::MalformedV2Query);
     let (access_key, signature, expires) = (field("AWSAccessKeyId")?, field("Signature")?, field("Expires")?);
     let time = expires.parse().ok().and_then(|second| Timestamp::from_second(second).ok());
     authenticator.check_expiry(time.ok_or(AuthError::MalformedV2Query)?)?;
     // A plus sign that the client left unescaped was read as a space.
-    verify(authenticator, message, access_key, &signature.replace(' ', "+"), &[Some(expires)], true)
+    verify(authenticator, message, access_key, &signature.replace(' ', "+"), &[Some(expires)], true).await
 }
 
-fn verify(
+async fn verify(
     authenticator: &Authenticator,
     message: &Message<'_>,
     access_key: &str,
@@ -86,7 +86,7 @@ fn verify(
     dates: &[Option<&str>],
     is_presigned: bool,
 ) -> Result<Authenticated, AuthError> {
-    let (identity, secret) = authenticator.look_up(access_key, message.token())?;
+    let (identity, secret) = authenticator.look_up(access_key, message.token()).await?;
     let key = Hmac::<Sha1>::new_from_slice(secret.expose().as_bytes()).expect("HMAC takes a key of any length");
     let signature = BASE64.decode(signature).unwrap_or_default();
 
@@ -103,7 +103,8 @@ fn verify(
         let string_to_sign = candidates.first().map(|text| String::from_utf8_lossy(text).into()).unwrap_or_default();
         return Err(AuthError::Mismatch { string_to_sign, canonical_request: None });
     }
-    Ok(Authenticated { identity, region: None, payload: Payload::unsigned(message)?, is_presigned })
+    let signed = Some(Signed { version: "AWS", place: place(is_presigned), time: None });
+    Ok(Authenticated { identity, region: None, payload: Payload::unsigned(message)?, is_presigned, signed })
 }
 
 fn string_to_sign(message: &Message<'_>, date: &str, path: &str, is_presigned: bool) -> Vec<u8> {

@@ -9,19 +9,19 @@ use sha2::{Digest, Sha256};
 
 use super::signing_keys::SigningKey;
 use super::{
-    AuthError, Authenticated, Authenticator, ChunkVerifier, Identity, Message, Payload, URI_COMPONENT, URI_PATH,
-    parse_time, payload,
+    AuthError, Authenticated, Authenticator, ChunkVerifier, Identity, Message, Payload, Signed, URI_COMPONENT,
+    URI_PATH, parse_time, payload, place,
 };
 use crate::limits::{CLOCK_SKEW, PRESIGNED_LIFETIME};
 
 pub const ALGORITHM: &str = "AWS4-HMAC-SHA256";
 
 /// What the client says that it signed.
-struct Claim<'c> {
+pub(super) struct Claim<'c> {
     credential: &'c str,
-    access_key: &'c str,
+    pub access_key: &'c str,
     scope: &'c str,
-    region: &'c str,
+    pub region: &'c str,
     service: &'c str,
     time: Timestamp,
     /// As in the string to sign.
@@ -31,8 +31,12 @@ struct Claim<'c> {
 }
 
 impl<'c> Claim<'c> {
+    fn signed(&self, is_presigned: bool) -> Option<Signed> {
+        Some(Signed { version: ALGORITHM, place: place(is_presigned), time: Some(self.time) })
+    }
+
     /// An error says what is wrong with the credential.
-    fn new(
+    pub fn new(
         credential: &'c str,
         signed_headers: &'c str,
         signature: &'c str,
@@ -63,7 +67,7 @@ impl<'c> Claim<'c> {
     }
 }
 
-pub fn verify_header(
+pub async fn verify_header(
     authenticator: &Authenticator,
     message: &Message<'_>,
     fields: &str,
@@ -79,12 +83,18 @@ pub fn verify_header(
     let mode = message.header(payload::HEADER).ok_or(AuthError::NoPayloadHash)?;
     authenticator.check_skew(claim.time)?;
 
-    let (identity, key) = verify(authenticator, message, &claim, mode)?;
+    let (identity, key) = verify(authenticator, message, &claim, mode).await?;
     let payload = Payload::parse(mode, || Some(ChunkVerifier::new(key, &claim.time_text, claim.scope, signature)))?;
-    Ok(Authenticated { identity, region: Some(claim.region.into()), payload, is_presigned: false })
+    Ok(Authenticated {
+        identity,
+        region: Some(claim.region.into()),
+        payload,
+        is_presigned: false,
+        signed: claim.signed(false),
+    })
 }
 
-pub fn verify_query(authenticator: &Authenticator, message: &Message<'_>) -> Result<Authenticated, AuthError> {
+pub async fn verify_query(authenticator: &Authenticator, message: &Message<'_>) -> Result<Authenticated, AuthError> {
     let malformed = |why: &str| AuthError::MalformedQuery(why.into());
     let field = |name: &str| message.query.get(name).ok_or_else(|| malformed(&format!("it has no {name}.")));
     if field("X-Amz-Algorithm")? != ALGORITHM {
@@ -110,25 +120,32 @@ pub fn verify_query(authenticator: &Authenticator, message: &Message<'_>) -> Res
 
     let signed_header = message.header(payload::HEADER).filter(|_| is_listed(claim.signed_headers, payload::HEADER));
     let mode = signed_header.or_else(|| message.query.get("X-Amz-Content-Sha256"));
-    let (identity, _) = verify(authenticator, message, &claim, mode.unwrap_or(payload::UNSIGNED))?;
+    let (identity, _) = verify(authenticator, message, &claim, mode.unwrap_or(payload::UNSIGNED)).await?;
     let payload = match mode {
         Some(mode) if mode != payload::UNSIGNED => Payload::parse(mode, || None)?,
         _ => Payload::unsigned(message)?,
     };
-    Ok(Authenticated { identity, region: Some(claim.region.into()), payload, is_presigned: true })
+    Ok(Authenticated {
+        identity,
+        region: Some(claim.region.into()),
+        payload,
+        is_presigned: true,
+        signed: claim.signed(true),
+    })
 }
 
 fn is_listed(signed_headers: &str, name: &str) -> bool {
     signed_headers.split(';').any(|signed| signed == name)
 }
 
-fn verify(
+async fn verify(
     authenticator: &Authenticator,
     message: &Message<'_>,
     claim: &Claim<'_>,
     payload_mode: &str,
 ) -> Result<(Identity, SigningKey), AuthError> {
-    let (identity, secret) = authenticator.look_up(claim.access_key, message.token())?;
+    let (identity, secret) = authenticator.look_up(claim.access_key, message.token()).await?;
+    let secret = &secret;
     // The payload's mode is the last line of what is signed, so it need not be listed as well.
     let names = message.headers.keys().map(|name| name.as_str());
     let mut needed = names.filter(|name| name.starts_with("x-amz-") && *name != payload::HEADER).chain(["host"]);

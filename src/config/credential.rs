@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::environment::Environment;
 use super::error::ConfigError;
 use super::file::ConfigFile;
-use super::rules::Text;
+use super::rules::{At, Text};
 use super::secret::{Secret, SecretSource};
 
 #[derive(Clone, Debug)]
@@ -72,12 +72,22 @@ fn from_file(file: &ConfigFile, env: &Environment, now: Timestamp) -> Result<Opt
             expires.is_none_or(|time| time > now),
             "a time in the future, but the credential has expired; without this key it never expires",
         );
-        let read = |half: &Half, source| {
-            half.read(source, file.folder(), env).map_err(|message| at.key(half.key).report(message)).ok()
-        };
-        let (user, password) = (read(&USER, &block.access_key), read(&PASSWORD, &block.secret_key));
-        Some(Credential { access_key: user?.expose().to_owned(), secret_key: password?, expires })
+        Some(Credential { expires, ..read_pair(&at, [&block.access_key, &block.secret_key], file, env)? })
     })
+}
+
+/// Reads an `accessKey` and a `secretKey`, and reports what is wrong with either.
+pub(super) fn read_pair(
+    at: &At,
+    [user, password]: [&SecretSource; 2],
+    file: &ConfigFile,
+    env: &Environment,
+) -> Option<Credential> {
+    let read = |half: &Half, source| {
+        half.read(source, file.folder(), env).map_err(|message| at.key(half.key).report(message)).ok()
+    };
+    let (user, password) = (read(&USER, user), read(&PASSWORD, password));
+    Some(Credential { access_key: user?.expose().to_owned(), secret_key: password?, expires: None })
 }
 
 impl Half {

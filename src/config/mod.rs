@@ -11,6 +11,7 @@ mod document;
 mod environment;
 mod error;
 mod file;
+mod identities;
 mod migrate;
 mod parse;
 mod rules;
@@ -23,6 +24,7 @@ pub mod values;
 
 use std::path::Path;
 
+pub use self::identities::{Identities, ProvisionedAccount, ProvisionedUser};
 pub use address::parse_address;
 pub use blocks::provision::BucketSeed;
 pub use credential::Credential;

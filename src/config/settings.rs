@@ -1,9 +1,11 @@
 //! What the server runs with: the file with its defaults filled in, its secrets read and the environment applied.
 
 use std::collections::BTreeMap;
+use std::net::IpAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use ipnet::IpNet;
 use jiff::Timestamp;
 
 use super::address::{DOMAIN, is_domain};
@@ -15,6 +17,7 @@ use super::credential::{self, Credential};
 use super::environment::Environment;
 use super::error::ConfigError;
 use super::file::ConfigFile;
+use super::identities::{self, Identities};
 use super::values::{Parity, Spelled};
 
 #[derive(Debug)]
@@ -38,6 +41,13 @@ pub struct Settings {
     pub upload_expiry: Duration,
     pub limits: Limits,
     pub log: LogSettings,
+    pub worm: bool,
+    pub root_access: bool,
+    pub trusted_proxies: Vec<IpNet>,
+    /// For buckets with no CORS rules of their own.
+    pub allow_origins: Vec<String>,
+    pub customer_keys_over_http: bool,
+    pub identities: Identities,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -82,6 +92,12 @@ pub fn resolve(file: &ConfigFile, env: &Environment, now: Timestamp) -> Result<L
         engine: if config.metadata.engine == Engine::Sled { MetaEngine::Sled } else { MetaEngine::Fjall },
         buckets: buckets(file, env)?,
         upload_expiry: config.uploads.expire_after.0,
+        worm: env.switch("MINIO_WORM")?.unwrap_or(config.worm.0),
+        root_access: config.root_access != Some(false),
+        trusted_proxies: config.trusted_proxies.iter().filter_map(|text| network(text)).collect(),
+        allow_origins: config.cors.allow_origins.clone(),
+        customer_keys_over_http: config.sse.customer_keys_over_http,
+        identities: identities::resolve(file, env)?,
         limits: Limits {
             max_connections: limits.max_connections,
             header_timeout: limits.header_timeout.0,
@@ -101,6 +117,10 @@ pub fn resolve(file: &ConfigFile, env: &Environment, now: Timestamp) -> Result<L
         },
     };
     Ok(Loaded { settings, warnings })
+}
+
+fn network(text: &str) -> Option<IpNet> {
+    text.parse().ok().or_else(|| text.parse::<IpAddr>().ok().map(IpNet::from))
 }
 
 fn domains(file: &ConfigFile, env: &Environment) -> Result<Vec<String>, ConfigError> {

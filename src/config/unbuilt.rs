@@ -12,9 +12,8 @@ use super::rules::Text;
 
 /// The whole list. A feature's entry goes when the feature arrives.
 fn features(config: &Config) -> Vec<Feature<'_>> {
-    let Config { kms, logger, provision, .. } = config;
+    let Config { kms, logger, .. } = config;
     let mut features = vec![
-        block("worm", config.worm.0).switch("MINIO_WORM"),
         block("cache", !config.cache.drives.is_empty()).set_by(&["MINIO_CACHE_DRIVES"]),
         block("kms", kms.vault.is_set() || !kms.keys.is_empty()).set_by(&[
             "MINIO_SSE_VAULT_ENDPOINT",
@@ -42,18 +41,11 @@ fn features(config: &Config) -> Vec<Feature<'_>> {
             .set_by(&["MINIO_IDENTITY_LDAP_SERVER_ADDR"]),
         block("adminAddress", config.admin_address.is_some()),
         block("publicUrl", config.public_url.is_set()),
-        block("cors", !config.cors.allow_origins.is_empty()),
-        block("trustedProxies", !config.trusted_proxies.is_empty()),
-        block("sse.customerKeysOverHttp", config.sse.customer_keys_over_http),
-        block("rootAccess", config.root_access == Some(false)).called("turning off root access"),
         block("metadata.engine", config.metadata.engine == Engine::Postgres).called("the postgres engine"),
         block("pools", !config.pools.is_empty()),
         block("storageclass.classes", !config.storageclass.classes.is_empty()),
         block("remoteTargets", !config.remote_targets.is_empty()),
         block("site", config.site.is_set()),
-        block("provision.accounts", !provision.accounts.is_empty()),
-        block("provision.policies", !provision.policies.is_empty()),
-        block("provision.users", !provision.users.is_empty()),
     ];
     features.extend(config.notify.enabled_ids().map(|(kind, ids)| {
         let word = if kind == "postgresql" { "POSTGRES".to_owned() } else { kind.to_ascii_uppercase() };

@@ -24,7 +24,7 @@ pub enum KmsError {
 }
 
 impl Kms {
-    pub fn open(_: &Path, _: Arc<dyn Entropy>) -> anyhow::Result<Self> {
+    pub fn open(_: &crate::config::Settings, _: &Path, _: Arc<dyn Entropy>) -> anyhow::Result<Self> {
         Ok(Self {})
     }
     pub fn default_key(&self) -> &str {

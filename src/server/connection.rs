@@ -26,7 +26,11 @@ pub async fn serve(mut socket: TcpStream, front: Arc<Front>, peer: Peer) {
     let work = async {
         let Some(tls) = &front.tls else { return speak_http(watched, &front, peer, &activity).await };
         match front.stopping.run_until_cancelled(tls.accept(watched)).await {
-            Some(Ok(stream)) => return Box::pin(speak_http(stream, &front, peer, &activity)).await,
+            Some(Ok(stream)) => {
+                let is_older = stream.get_ref().1.protocol_version() == Some(rustls::ProtocolVersion::TLSv1_2);
+                let peer = Peer { tls_version: Some(if is_older { "1.2" } else { "1.3" }), ..peer };
+                return Box::pin(speak_http(stream, &front, peer, &activity)).await;
+            }
             Some(Err(error)) => tracing::debug!(peer = %peer.address, %error, "TLS handshake failed"),
             None => {}
         }

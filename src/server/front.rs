@@ -2,19 +2,23 @@
 
 use std::net::SocketAddr;
 use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
 
 use futures_util::FutureExt;
-use http::header::{CONNECTION, RETRY_AFTER};
-use http::{HeaderValue, Request};
-use http_body::Body;
+use http::header::{REFERER, RETRY_AFTER, USER_AGENT};
+use http::{Method, Request};
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
+use ipnet::IpNet;
 use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 use tower_service::Service;
 
-use super::health;
+use super::{health, proxies};
+use crate::access::Circumstances;
+use crate::ambient::Clock;
 use crate::config::Limits;
+use crate::limits::CALL_BYTES;
 use crate::s3::{self, Code, RequestId, Response, ResponseBody, S3Error};
 
 /// No bucket can have this name.
@@ -26,6 +30,8 @@ pub struct Front {
     pub stopping: CancellationToken,
     s3: s3::Service,
     own_routes: axum::Router,
+    trusted_proxies: Vec<IpNet>,
+    clock: Arc<dyn Clock>,
 }
 
 #[derive(Clone, Copy)]
@@ -33,12 +39,28 @@ pub struct Peer {
     pub address: SocketAddr,
     /// Whether the connection is past the cap, and was accepted only to be told so.
     pub is_surplus: bool,
+    pub tls_version: Option<&'static str>,
 }
 
 impl Front {
-    pub fn new(s3: s3::Service, tls: Option<TlsAcceptor>, limits: Limits) -> Self {
+    pub fn new(
+        s3: s3::Service,
+        admin: axum::Router,
+        tls: Option<TlsAcceptor>,
+        limits: Limits,
+        trusted_proxies: Vec<IpNet>,
+        clock: Arc<dyn Clock>,
+    ) -> Self {
         let stopping = CancellationToken::new();
-        Self { own_routes: health::routes(stopping.clone()), tls, limits, stopping, s3 }
+        Self {
+            own_routes: health::routes(stopping.clone()).merge(admin),
+            tls,
+            limits,
+            stopping,
+            s3,
+            trusted_proxies,
+            clock,
+        }
     }
 
     pub async fn handle(&self, request: Request<Incoming>, peer: Peer) -> Response {
@@ -55,24 +77,43 @@ impl Front {
     }
 
     async fn route(&self, request: Request<Incoming>, peer: Peer, id: RequestId) -> Result<Response, S3Error> {
-        let is_own = request.uri().path().starts_with(OWN_ROUTES) && !self.s3.hosts.names_bucket(&request);
-        if is_own {
-            let has_body = !request.body().is_end_stream();
-            // A probe is answered past the cap too, so that a busy server is not taken for a dead one.
-            let Ok(response) = self.own_routes.clone().call(request).await;
-            let (mut head, body) = response.into_parts();
-            if has_body {
-                // No route here reads a body, so the client may still be sending it.
-                head.headers.insert(CONNECTION, HeaderValue::from_static("close"));
-            }
-            let body = body.collect().await.map_err(S3Error::internal)?.to_bytes();
-            Ok(Response::from_parts(head, ResponseBody::Whole(body)))
-        } else if peer.is_surplus {
+        let is_own = is_own_route(&request) && !self.s3.hosts.names_bucket(&request);
+        // A probe is answered past the cap too, so that a busy server is not taken for a dead one.
+        if peer.is_surplus && !(is_own && request.uri().path().starts_with("/_stowd/health/")) {
             tracing::debug!(request_id = %id, peer = %peer.address, status = 503, code = "SlowDown", "refused");
             let message = format!("The server has reached its limit of {} connections.", self.limits.max_connections);
-            Err(Code::SlowDown.saying(message).header(RETRY_AFTER, 1))
-        } else {
-            Ok(self.s3.handle(request, id, self.tls.is_some()).await)
+            return Err(Code::SlowDown.saying(message).header(RETRY_AFTER, 1));
         }
+        let circumstances = self.circumstances(&request, peer);
+        if !is_own {
+            return Ok(self.s3.handle(request, id, circumstances).await);
+        }
+
+        let (mut head, body) = request.into_parts();
+        let body = s3::read_whole(body, &head.headers, self.limits.stall_timeout, CALL_BYTES).await?;
+        head.extensions.insert(circumstances);
+        head.extensions.insert(id);
+        let Ok(response) = self.own_routes.clone().call(Request::from_parts(head, axum::body::Body::from(body))).await;
+        let (head, body) = response.into_parts();
+        let body = body.collect().await.map_err(S3Error::internal)?.to_bytes();
+        Ok(Response::from_parts(head, ResponseBody::Whole(body)))
+    }
+
+    fn circumstances(&self, request: &Request<Incoming>, peer: Peer) -> Circumstances {
+        let headers = request.headers();
+        let (source, is_secure) =
+            proxies::origin(&self.trusted_proxies, peer.address.ip(), peer.tls_version.is_some(), headers);
+        let [user_agent, referer] = [USER_AGENT, REFERER].map(|name| headers.get(name).cloned());
+        Circumstances { source, is_secure, tls_version: peer.tls_version, time: self.clock.now(), user_agent, referer }
+    }
+}
+
+/// The IAM and STS APIs share `/` with ListBuckets.
+fn is_own_route(request: &Request<Incoming>) -> bool {
+    let names_action =
+        || request.uri().query().is_some_and(|query| query.split('&').any(|pair| pair.starts_with("Action=")));
+    match request.uri().path() {
+        "/" => request.method() == Method::POST || (request.method() == Method::GET && names_action()),
+        path => path.starts_with(OWN_ROUTES),
     }
 }

@@ -60,7 +60,7 @@ pub async fn accept(listener: TcpListener, front: &Arc<Front>, connections: &Tas
             }
         };
         let place = within_cap.clone().try_acquire_owned();
-        let peer = Peer { address, is_surplus: place.is_err() };
+        let peer = Peer { address, is_surplus: place.is_err(), tls_version: None };
         if let Ok(place) = place.or_else(|_| surplus.clone().try_acquire_owned()) {
             let _ = socket.set_nodelay(true);
             let front = front.clone();

@@ -7,6 +7,7 @@ mod front;
 mod health;
 mod listener;
 mod provision;
+mod proxies;
 mod self_signed;
 mod tls;
 
@@ -22,12 +23,17 @@ use tokio_util::task::TaskTracker;
 pub use self::credentials::Origin;
 use self::front::Front;
 pub use self::provision::check_bucket_names;
+use crate::access::Authorizer;
+use crate::admin;
 use crate::ambient::{Clock, Entropy};
 use crate::auth::Authenticator;
 use crate::blobs::drive::Drive;
 use crate::config::{Credential, Settings};
-use crate::engine::{self, Collector, Engine, UploadExpiry, Worker};
+use crate::engine::{self, Collector, Engine, LifecycleWorker, UploadExpiry, Worker};
+use crate::iam::{self, Iam};
+use crate::kms::Kms;
 use crate::meta::embedded::Embedded;
+use crate::providers::Providers;
 use crate::s3::{self, Hosts};
 
 pub struct Server {
@@ -87,16 +93,45 @@ impl Server {
             entropy: entropy.clone(),
             site: meta.store_id().as_fields().0,
             upload_expiry: settings.upload_expiry,
+            worm: settings.worm,
         });
         provision::buckets(&engine, &settings).await?;
         workers.push(Box::new(Collector::new(engine.clone())));
         workers.push(Box::new(UploadExpiry::new(engine.clone())));
 
-        // Last, so that a start that fails has not generated a secret that it never showed.
-        let (credential, credential_origin) = credentials::resolve(settings.credential, drive.root(), &*entropy)?;
+        workers.push(Box::new(LifecycleWorker::new(engine.clone())));
+
+        let kms = Arc::new(Kms::open(&settings, drive.root(), entropy.clone())?);
+        let Providers { logins, authorizer } = Providers::new(&settings, clock.clone())?;
+        let authorizer = Arc::new(Authorizer::new(authorizer));
+        let (credential, credential_origin) =
+            credentials::resolve(settings.credential.clone(), drive.root(), &*entropy)?;
+        let parts = iam::Parts {
+            meta: meta.clone(),
+            clock: clock.clone(),
+            entropy: entropy.clone(),
+            authorizer: authorizer.clone(),
+            logins,
+            root: credential.clone(),
+        };
+        let iam = Iam::open(parts, &settings).await?;
+        let authenticator = Arc::new(Authenticator::new(iam.clone(), clock.clone()));
+        let admin = admin::routes(admin::Parts {
+            authenticator: authenticator.clone(),
+            authorizer: authorizer.clone(),
+            iam: iam.clone(),
+            engine: engine.clone(),
+            kms: kms.clone(),
+        });
         let s3 = s3::Service {
             engine,
-            authenticator: Authenticator::new(credential.clone(), clock),
+            authenticator,
+            authorizer,
+            iam,
+            kms,
+            entropy: entropy.clone(),
+            allow_origins: settings.allow_origins,
+            customer_keys_over_http: settings.customer_keys_over_http,
             hosts: Hosts::new(settings.domains, settings.region.clone()),
             region: settings.region,
             stall_timeout: settings.limits.stall_timeout,
@@ -104,7 +139,7 @@ impl Server {
         };
         let tls = certificates.map(tls::acceptor).transpose()?;
         let (address, is_tls) = (listener.local_addr().context("cannot read the bound address")?, tls.is_some());
-        let front = Arc::new(Front::new(s3, tls, settings.limits));
+        let front = Arc::new(Front::new(s3, admin, tls, settings.limits, settings.trusted_proxies, clock));
         Ok(Self { address, is_tls, ca_file, credential, credential_origin, drive, meta, listener, front, workers })
     }
 

@@ -4,7 +4,7 @@ use anyhow::Context;
 
 use crate::config::Settings;
 use crate::engine::records::{BucketRecord, Versioning};
-use crate::engine::{AccountId, BucketName, Engine, Error, Tags};
+use crate::engine::{AccountId, BucketName, Engine, Error};
 
 pub fn check_bucket_names(settings: &Settings) -> anyhow::Result<()> {
     settings
@@ -26,7 +26,8 @@ pub async fn buckets(engine: &Engine, settings: &Settings) -> anyhow::Result<()>
 
 async fn bucket(engine: &Engine, name: &str, versioning: Option<bool>, region: Option<String>) -> Result<(), Error> {
     let name = BucketName::new(name)?;
-    match engine.create_bucket(&name, AccountId::FIRST, region, Tags::default()).await {
+    match engine.create_bucket(&name, BucketRecord { owner: AccountId::FIRST, region, ..BucketRecord::default() }).await
+    {
         Err(Error::BucketExists) => {}
         result => result?,
     }
