@@ -56,6 +56,8 @@ pub const LINGER_SILENCE: Duration = Duration::from_secs(2);
 pub const XML_BYTES: usize = 8 * KIB * KIB;
 /// A call to the admin, IAM or STS API: room for 1,000 lifecycle rules, or a policy and a token.
 pub const CALL_BYTES: usize = KIB * KIB;
+/// A document that is read before its request is authorized: tags, a retention or a location.
+pub const EARLY_XML_BYTES: usize = 256 * KIB;
 /// The deepest S3 document has six levels.
 pub const XML_DEPTH: usize = 16;
 /// Eight for each of 10,000 parts.

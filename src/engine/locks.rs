@@ -1,7 +1,7 @@
 //! What keeps a version from being destroyed, and a retention from being weakened.
 
 use jiff::Span;
-use jiff::tz::TimeZone;
+use jiff::tz::Offset;
 
 use super::settings::{LockConfig, Mode, Period, Retention};
 use super::{Attributes, Error, Result, Time};
@@ -47,8 +47,9 @@ impl LockConfig {
             Period::Days(days) => Span::new().try_days(days),
             Period::Years(years) => Span::new().try_years(years),
         };
-        let until = span.and_then(|span| now.timestamp().to_zoned(TimeZone::UTC).checked_add(span));
+        let until =
+            span.and_then(|span| Offset::UTC.to_timestamp(Offset::UTC.to_datetime(now.timestamp()).checked_add(span)?));
         let until = until.map_err(|error| Error::Internal(format!("the default retention has no end: {error}")))?;
-        Ok(Some(Retention { mode, until: until.timestamp().into() }))
+        Ok(Some(Retention { mode, until: until.into() }))
     }
 }

@@ -112,9 +112,9 @@ mod tests {
     use crate::blobs::drive::Drive;
     use crate::config::MetaEngine;
     use crate::engine::objects::Content;
-    use crate::engine::records::Event;
+    use crate::engine::records::{BucketRecord, Event};
     use crate::engine::{
-        AccountId, Attributes, BucketName, Collector, ETag, NewObject, ObjectKey, Parts, Tags, Wanted, Worker,
+        AccountId, Attributes, BucketName, Collector, Deletion, ETag, Intake, NewObject, ObjectKey, Parts, Worker,
         WriteCondition,
     };
     use crate::meta::embedded::Embedded;
@@ -125,10 +125,9 @@ mod tests {
     /// Stores `body` as an object with a blob for every `PART` bytes.
     async fn put_in_parts(engine: &Engine, body: &[u8]) -> NewObject {
         let name = BucketName::new("bucket").unwrap();
-        engine.create_bucket(&name, AccountId::FIRST, None, Tags::default()).await.unwrap();
-        let stage = |part| {
-            engine.stage_part::<Error>(stream::iter([Ok(Bytes::copy_from_slice(part))]), None, Wanted::default())
-        };
+        engine.create_bucket(&name, BucketRecord::default()).await.unwrap();
+        let stage =
+            |part| engine.stage_part::<Error>(stream::iter([Ok(Bytes::copy_from_slice(part))]), Intake::default());
         let staged: Vec<_> = join_all(body.chunks(PART).map(stage)).await.into_iter().map(Result::unwrap).collect();
 
         let (id, mut batch) = (engine.new_body_id(), Batch::default());
@@ -160,6 +159,7 @@ mod tests {
             entropy: Arc::new(System),
             site: 0,
             upload_expiry: Duration::MAX,
+            worm: false,
         });
         let body: Vec<u8> = (0..=250).cycle().take((2 * EXTENTS_PER_PAGE + 2) * PART).collect();
         let NewObject { bucket, key, owner, .. } = put_in_parts(&engine, &body).await;
@@ -180,7 +180,10 @@ mod tests {
         }
 
         drop(object);
-        engine.delete_object(bucket, key, None, None, owner).await.unwrap();
+        engine
+            .delete_object(bucket, key, Deletion { version: None, if_match: None, caller: owner, bypass: false })
+            .await
+            .unwrap();
         let mut collector = Collector::new(engine.clone());
         while collector.step().await.unwrap() {}
         assert_eq!(pages().await, []);

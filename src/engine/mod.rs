@@ -58,7 +58,7 @@ pub use self::listing::{Entry, ListQuery, Page};
 pub use self::names::{BucketName, ObjectKey, PartNumber};
 pub use self::objects::{NewObject, Object};
 pub use self::rewrap::{Rewrap, RewrapPage};
-pub use self::uploads::Upload;
+pub use self::uploads::{Upload, UploadStart};
 pub use self::worker::{Worker, supervise};
 use self::{ids::HybridClock, pins::Pins, reservations::Reservations};
 use crate::ambient::{Clock, Entropy};

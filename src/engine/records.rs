@@ -4,8 +4,8 @@ use minicbor::{Decode, Encode};
 
 use super::settings::{Acl, CorsRule, DefaultEncryption, Lifecycle, LockConfig, Ownership, PublicAccessBlock, Website};
 use super::{
-    AccountId, Algorithm, Attributes, BucketId, BucketName, Checksum, ChecksumType, ETag, ObjectKey, PartNumber, Stamp,
-    Tags, Time, UploadId, VersionId,
+    AccountId, Algorithm, Attributes, BucketId, BucketName, Checksum, ChecksumType, ETag, Header, ObjectKey,
+    PartNumber, Stamp, Tags, Time, UploadId, VersionId,
 };
 use crate::blobs::BlobName;
 use crate::blobs::frame::{Cipher, Salt};
@@ -228,6 +228,9 @@ pub struct UploadRecord {
     /// The account that started it, if that is not its owner.
     #[n(5)]
     pub initiator: Option<AccountId>,
+    /// The headers of its first request that policies can test on its later ones.
+    #[n(6)]
+    pub conditions: Option<Vec<Header>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Encode, Decode)]

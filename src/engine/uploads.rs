@@ -4,8 +4,8 @@ use bytes::Bytes;
 
 use super::records::{Change, Part, PartDigest, UploadRecord};
 use super::{
-    AccountId, Algorithm, Bucket, ChecksumType, Engine, Error, NewObject, ObjectKey, PartNumber, Result, Staged,
-    UploadId, keys, lifecycle,
+    AccountId, Algorithm, Bucket, ChecksumType, Engine, Error, Header, NewObject, ObjectKey, PartNumber, Result,
+    Staged, UploadId, keys, lifecycle,
 };
 use crate::limits::COMMIT_ATTEMPTS;
 use crate::meta::{Batch, Read, Row, Scan};
@@ -14,6 +14,13 @@ use crate::meta::{Batch, Read, Row, Scan};
 pub struct Upload {
     pub record: UploadRecord,
     pub(super) row: Row,
+}
+
+/// What an upload has beside what its object will have.
+pub struct UploadStart {
+    pub initiator: AccountId,
+    pub checksum: Option<(Algorithm, ChecksumType)>,
+    pub conditions: Vec<Header>,
 }
 
 impl Upload {
@@ -33,19 +40,23 @@ pub(super) fn end(row: &Row, batch: &mut Batch) -> Result<()> {
 }
 
 impl Engine {
-    pub async fn create_upload(
-        &self,
-        new: NewObject,
-        initiator: AccountId,
-        checksum: Option<(Algorithm, ChecksumType)>,
-    ) -> Result<UploadRecord> {
+    pub async fn create_upload(&self, new: NewObject, start: UploadStart) -> Result<UploadRecord> {
+        let UploadStart { initiator, checksum, conditions } = start;
         let NewObject { mut bucket, key, owner, attributes, .. } = new;
         let id = UploadId::new(self.stamp_after(None).tick, u64::from_be_bytes(self.entropy.bytes()));
         let row = keys::upload(bucket.id, &key, id);
         let mut batch = Batch::default();
         batch.put_raw(keys::upload_age(id), Some(row.clone().into()), Bytes::new());
         let (initiated, initiator) = (self.now(), Some(initiator).filter(|&initiator| initiator != owner));
-        let record = UploadRecord { id, owner, initiated, attributes, checksum, initiator };
+        let record = UploadRecord {
+            id,
+            owner,
+            initiated,
+            attributes,
+            checksum,
+            initiator,
+            conditions: Some(conditions).filter(|headers| !headers.is_empty()),
+        };
         batch.put(row, &record);
         for _ in 0..COMMIT_ATTEMPTS {
             let mut batch = batch.clone();
@@ -109,7 +120,7 @@ impl Engine {
         Ok((parts, limit > 0 && rows.len() > limit))
     }
 
-    pub async fn abort_upload(&self, upload: Upload) -> Result<()> {
+    pub async fn abort_upload(&self, upload: &Upload) -> Result<()> {
         let mut batch = Batch::freeing_space();
         end(&upload.row, &mut batch)?;
         // An upload's row never changes, so a conflict means that it is gone.

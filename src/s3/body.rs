@@ -13,10 +13,11 @@ use hyper::body::Incoming;
 use super::chunked::Decoder;
 use super::integrity::Integrity;
 use super::request::Request;
+use super::xml::Element;
 use super::{Code, Result, S3Error};
 use crate::auth::Payload;
-use crate::engine::{Algorithm, Digests, Engine, Hasher, Staged, Wanted};
-use crate::limits::{PUT_BYTES, XML_BYTES};
+use crate::engine::{Algorithm, Digests, Engine, Hasher, Intake, Keying, Staged, Wanted};
+use crate::limits::PUT_BYTES;
 
 pub struct RequestBody {
     incoming: Incoming,
@@ -77,36 +78,52 @@ impl RequestBody {
         engine: &Engine,
         integrity: &Integrity,
         algorithm: Algorithm,
+        keying: Option<Keying>,
     ) -> Result<Staged> {
-        let (size, wanted) = (self.upload_size()?, self.wanted(integrity).with(algorithm));
-        let staged = engine.stage_object(self.stream(), size, wanted).await?;
+        let intake = Intake { size: self.upload_size()?, wanted: self.wanted(integrity).with(algorithm), keying };
+        let staged = engine.stage_object(self.stream(), intake).await?;
         self.verify(&staged.digests, integrity).map(|()| staged)
     }
 
-    pub async fn stage_part(&mut self, engine: &Engine, integrity: &Integrity, algorithm: Algorithm) -> Result<Staged> {
-        let (size, wanted) = (self.upload_size()?, self.wanted(integrity).with(algorithm));
-        let staged = engine.stage_part(self.stream(), size, wanted).await?;
+    pub async fn stage_part(
+        &mut self,
+        engine: &Engine,
+        integrity: &Integrity,
+        algorithm: Algorithm,
+        keying: Option<Keying>,
+    ) -> Result<Staged> {
+        let intake = Intake { size: self.upload_size()?, wanted: self.wanted(integrity).with(algorithm), keying };
+        let staged = engine.stage_part(self.stream(), intake).await?;
         self.verify(&staged.digests, integrity).map(|()| staged)
     }
 
-    /// Receives a document.
-    pub async fn collect(&mut self, integrity: &Integrity) -> Result<Vec<u8>> {
-        let too_large = || {
-            Code::MaxMessageLengthExceeded.saying(format!("Your request was too big: the limit is {XML_BYTES} bytes."))
-        };
-        if self.declared_size.is_some_and(|size| size > XML_BYTES as u64) {
+    /// Receives a document with this root element. `None` if there is no body.
+    pub async fn xml(&mut self, root: &str, integrity: &Integrity, limit: usize) -> Result<Option<Element>> {
+        let bytes = self.collect(integrity, limit).await?;
+        (!bytes.is_empty()).then(|| Element::parse(&bytes, root)).transpose()
+    }
+
+    pub async fn collect(&mut self, integrity: &Integrity, limit: usize) -> Result<Vec<u8>> {
+        let bytes = self.read_whole(limit).await?;
+        let mut hasher = Hasher::new(self.wanted(integrity));
+        hasher.update(&bytes);
+        self.verify(&hasher.finish(), integrity).map(|()| bytes)
+    }
+
+    async fn read_whole(&mut self, limit: usize) -> Result<Vec<u8>> {
+        let too_large =
+            || Code::MaxMessageLengthExceeded.saying(format!("Your request was too big: the limit is {limit} bytes."));
+        if self.declared_size.is_some_and(|size| size > limit as u64) {
             return Err(too_large());
         }
         let mut bytes = Vec::new();
         while let Some(chunk) = self.next().await? {
-            if bytes.len() + chunk.len() > XML_BYTES {
+            if bytes.len() + chunk.len() > limit {
                 return Err(too_large());
             }
             bytes.extend_from_slice(&chunk);
         }
-        let mut hasher = Hasher::new(self.wanted(integrity));
-        hasher.update(&bytes);
-        self.verify(&hasher.finish(), integrity).map(|()| bytes)
+        Ok(bytes)
     }
 
     fn upload_size(&self) -> Result<Option<u64>> {
@@ -134,7 +151,8 @@ impl RequestBody {
         integrity.verify(digests, self.trailer.as_ref())
     }
 
-    fn stream(&mut self) -> impl Stream<Item = Result<Bytes>> {
+    /// For a form, whose body no signature covers. Its file is verified by its own fields.
+    pub fn stream(&mut self) -> impl Stream<Item = Result<Bytes>> {
         stream::try_unfold(self, |body| async { Ok(body.next().await?.map(|bytes| (bytes, body))) })
     }
 
@@ -180,6 +198,11 @@ impl RequestBody {
         }
         Ok(None)
     }
+}
+
+/// The body of a request that is not S3's, within the same deadline.
+pub async fn read_whole(body: Incoming, headers: &HeaderMap, stall_timeout: Duration, limit: usize) -> Result<Vec<u8>> {
+    RequestBody::new(body, headers, stall_timeout).read_whole(limit).await
 }
 
 fn incomplete() -> S3Error {

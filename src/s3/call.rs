@@ -1,54 +1,136 @@
-//! An authorized request, which is all that a handler gets.
+//! A request whose sender is known. Every question about its rights goes through here to `access`.
 
+use std::ops::Deref;
 use std::sync::Arc;
 
 use super::body::RequestBody;
+use super::facts::RequestFacts;
 use super::integrity::Integrity;
-use super::operations::Operation;
 use super::request::Request;
 use super::xml::Element;
 use super::{Code, RequestId, Result, S3Error, Service};
-use crate::access::{self, Action};
-use crate::auth::Identity;
+use crate::access::{Accounts, Decision, Facts, NoFacts, Question, Resource, canonical_id};
+use crate::auth::{Identity, Signed};
 use crate::engine::records::BucketRecord;
-use crate::engine::{AccountId, Bucket, Engine};
+use crate::engine::{AccountId, Bucket, Engine, Error, Object, ObjectKey, Upload, VersionId};
+use crate::limits::XML_BYTES;
 
-pub struct Call<'c> {
+pub struct Caller<'c> {
     pub service: &'c Service,
     pub request: &'c Request,
-    pub body: &'c mut RequestBody,
     pub id: RequestId,
-    /// The account that owns what the request makes.
-    pub account: AccountId,
-    identity: Identity,
+    pub identity: Identity,
+    pub signed: Option<Signed>,
+    pub region: Option<String>,
+    /// The body, if it was read early because policies can test what it says.
+    pub document: Option<Result<Option<Element>>>,
+    /// The upload that the request names, if it exists.
+    pub upload: Option<Upload>,
 }
 
-impl<'c> Call<'c> {
-    /// The only way to make a call.
-    pub fn authorize(
-        service: &'c Service,
-        request: &'c Request,
-        body: &'c mut RequestBody,
-        identity: Identity,
-        operation: &Operation,
-        bucket: Option<&Bucket>,
-        id: RequestId,
-    ) -> Result<Self> {
-        let action = operation.action(request.query.has("versionId"));
-        let account = access::authorize(identity.principal(), action, bucket)?;
-        if let Some(bucket) = bucket {
-            expect_owner(request, "x-amz-expected-bucket-owner", bucket)?;
-        }
-        Ok(Self { service, request, body, id, account, identity })
-    }
+/// What a handler gets, once the operation's own action has been authorized.
+pub struct Call<'c> {
+    pub caller: Caller<'c>,
+    pub body: &'c mut RequestBody,
+}
 
+impl<'c> Deref for Call<'c> {
+    type Target = Caller<'c>;
+
+    fn deref(&self) -> &Caller<'c> {
+        &self.caller
+    }
+}
+
+/// A version that is asked for, and what is to be done with it.
+pub struct Wish<'w> {
+    pub bucket: &'w Bucket,
+    pub key: &'w ObjectKey,
+    pub id: Option<VersionId>,
+    pub action: &'w str,
+    pub reads_bytes: bool,
+}
+
+impl<'c> Caller<'c> {
     pub fn engine(&self) -> &'c Arc<Engine> {
         &self.service.engine
     }
 
-    /// Authorizes a further resource of the request, such as the source of a copy.
-    pub fn allow(&self, action: Action, bucket: &Bucket) -> Result<()> {
-        Ok(access::authorize(self.identity.principal(), action, Some(bucket)).map(drop)?)
+    pub fn accounts(&self) -> Arc<Accounts> {
+        self.service.iam.accounts()
+    }
+
+    /// `None` for an anonymous caller.
+    pub fn account(&self) -> Option<AccountId> {
+        self.identity.principal().account
+    }
+
+    /// What an anonymous caller writes belongs to the bucket's owner.
+    pub fn account_in(&self, bucket: &Bucket) -> AccountId {
+        self.account().unwrap_or(bucket.owner)
+    }
+
+    /// `more` gives condition keys that are particular to this resource.
+    pub async fn decide(&self, action: &str, resource: Resource<'_>, more: &dyn Facts) -> Decision {
+        let facts = |key: &str| more.get(key).or_else(|| RequestFacts(self).get(key));
+        let circumstances = &self.request.circumstances;
+        let question =
+            Question { principal: self.identity.principal(), action, resource, circumstances, facts: &facts };
+        self.service.authorizer.authorize(&question).await
+    }
+
+    pub async fn may(&self, action: &str, resource: Resource<'_>) -> bool {
+        self.decide(action, resource, &NoFacts).await.is_allowed
+    }
+
+    pub async fn allow(&self, action: &str, resource: Resource<'_>) -> Result<()> {
+        self.decide(action, resource, &NoFacts).await.into_result(action)
+    }
+
+    /// Reads a version and authorizes the action on that very version. That a key has no object is told only to a
+    /// caller who may list it, or who could have changed it.
+    pub async fn find(&self, wish: Wish<'_>) -> Result<Object> {
+        let Wish { bucket, key, id, action, reads_bytes } = wish;
+        let version = |name: &str| id.filter(|_| name == "s3:versionid").map(|id| vec![id.to_string()]);
+        let engine = self.engine();
+        let found = if reads_bytes {
+            engine.open_object(bucket, key, id).await
+        } else {
+            engine.look_at_object(bucket, key, id).await
+        };
+        let absence = match found {
+            Ok(object) => {
+                self.decide(action, Resource::Version(bucket, key.as_str(), object.version()), &version)
+                    .await
+                    .into_result(action)?;
+                return Ok(object);
+            }
+            Err(error @ (Error::NoSuchKey { .. } | Error::NoSuchVersion | Error::IsDeleteMarker { .. })) => error,
+            Err(error) => return Err(error.into()),
+        };
+        let decision = self.decide(action, Resource::Key(bucket, key.as_str()), &version).await;
+        if decision.is_explicit_deny() {
+            decision.into_result(action)?;
+        } else if !decision.is_allowed || matches!(action, "s3:GetObject" | "s3:GetObjectVersion") {
+            let prefix = |name: &str| (name == "s3:prefix").then(|| vec![key.as_str().to_owned()]);
+            self.decide("s3:ListBucket", Resource::Bucket(bucket), &prefix).await.into_result(action)?;
+        }
+        Err(absence.into())
+    }
+
+    /// Whether the request bypasses GOVERNANCE retention. Asking without the right is the same as not asking.
+    pub async fn bypasses_governance(&self, bucket: &Bucket, key: &ObjectKey) -> Result<bool> {
+        let asks = self
+            .request
+            .header("x-amz-bypass-governance-retention")?
+            .is_some_and(|value| value.eq_ignore_ascii_case("true"));
+        Ok(asks
+            && bucket.lock.is_some()
+            && self.may("s3:BypassGovernanceRetention", Resource::Key(bucket, key.as_str())).await)
+    }
+
+    pub fn upload(&self) -> Result<&Upload> {
+        Ok(self.upload.as_ref().ok_or(Error::NoSuchUpload)?)
     }
 
     pub async fn update_bucket(&self, bucket: Bucket, change: impl Fn(&mut BucketRecord)) -> Result<()> {
@@ -56,24 +138,49 @@ impl<'c> Call<'c> {
             change(record);
             Ok(())
         };
-        Ok(self.engine().update_bucket(bucket, change).await?)
+        self.engine().update_bucket(bucket, change).await
     }
+}
 
+impl Call<'_> {
     /// The body's root element, which must have this name. `None` if there is no body.
-    pub async fn optional_xml(&mut self, root: &str, integrity: &Integrity) -> Result<Option<Element>> {
-        let bytes = self.body.collect(integrity).await?;
-        (!bytes.is_empty()).then(|| Element::parse(&bytes, root)).transpose()
+    pub async fn optional_xml(&mut self, root: &str) -> Result<Option<Element>> {
+        match self.caller.document.take() {
+            Some(document) => document,
+            None => self.body.xml(root, &Integrity::of(self.caller.request)?, XML_BYTES).await,
+        }
     }
 
     pub async fn xml(&mut self, root: &str) -> Result<Element> {
-        let element = self.optional_xml(root, &Integrity::of(self.request)?).await?;
-        element.ok_or_else(|| Code::MissingRequestBodyError.saying("Request Body is empty"))
+        self.optional_xml(root).await?.ok_or_else(no_body)
+    }
+
+    /// A document with a lower limit than most.
+    pub async fn short_xml(&mut self, root: &str, limit: usize) -> Result<Element> {
+        self.body.xml(root, &Integrity::of(self.caller.request)?, limit).await?.ok_or_else(no_body)
+    }
+}
+
+fn no_body() -> S3Error {
+    Code::MissingRequestBodyError.saying("Request Body is empty")
+}
+
+pub trait IntoResult {
+    fn into_result(self, action: &str) -> Result<()>;
+}
+
+impl IntoResult for Decision {
+    /// The reason goes to the log, and not to the caller: it can tell of the object.
+    fn into_result(self, action: &str) -> Result<()> {
+        if self.is_allowed { Ok(()) } else { Err(S3Error::access_denied().because(format_args!("{action} {self}"))) }
     }
 }
 
 pub fn expect_owner(request: &Request, header: &str, bucket: &Bucket) -> Result<()> {
     match request.header(header)? {
-        Some(expected) if expected != bucket.owner.to_string() => Err(S3Error::access_denied()),
+        Some(expected) if expected != bucket.owner.to_string() && expected != canonical_id(bucket.owner) => {
+            Err(S3Error::access_denied().because(format_args!("{header} is not the bucket's owner")))
+        }
         _ => Ok(()),
     }
 }

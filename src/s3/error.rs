@@ -10,9 +10,9 @@ use super::request::Request;
 use super::response::{self, DELETE_MARKER, Reply, VERSION_ID};
 use super::xml::Document;
 use super::{RequestId, Response};
-use crate::access::Denied;
 use crate::auth::AuthError;
 use crate::engine::Error;
+use crate::kms::KmsError;
 use crate::limits::{CLOCK_SKEW, KEY_BYTES, MIN_PART_BYTES};
 
 macro_rules! codes {
@@ -23,8 +23,10 @@ macro_rules! codes {
         }
 
         impl Code {
+            #[expect(unreachable_patterns, reason = "one code's name is not an identifier")]
             pub fn name(self) -> &'static str {
                 match self {
+                    Self::KmsKeyNotFound => "KMS.NotFoundException",
                     $($(Self::$code => stringify!($code),)*)*
                 }
             }
@@ -40,19 +42,22 @@ macro_rules! codes {
 
 codes! {
     BAD_REQUEST:
+        AccessControlListNotSupported BadRequest ExpiredToken InvalidBucketAclWithObjectOwnership
+        InvalidEncryptionAlgorithmError InvalidPolicyDocument InvalidRetentionPeriod KmsKeyNotFound MalformedACLError
+        MalformedPolicy MalformedPOSTRequest MaxPostPreDataLengthExceededError UnresolvableGrantByEmailAddress
         AuthorizationHeaderMalformed AuthorizationQueryParametersError BadDigest EntityTooLarge EntityTooSmall
         IllegalVersioningConfigurationException IncompleteBody InvalidArgument InvalidBucketName InvalidDigest
         InvalidLocationConstraint InvalidPart InvalidPartOrder InvalidRequest InvalidStorageClass InvalidTag InvalidToken
         InvalidURI KeyTooLongError MalformedTrailerError MalformedXML MaxMessageLengthExceeded MetadataTooLarge
         MissingRequestBodyError RequestHeaderSectionTooLarge RequestTimeout XAmzContentSHA256Mismatch;
-    FORBIDDEN: AccessDenied InvalidAccessKeyId RequestTimeTooSkewed SignatureDoesNotMatch;
+    FORBIDDEN: AccessDenied AccessForbidden InvalidAccessKeyId RequestTimeTooSkewed SignatureDoesNotMatch;
     NOT_FOUND:
         NoSuchBucket NoSuchBucketPolicy NoSuchCORSConfiguration NoSuchKey NoSuchLifecycleConfiguration
         NoSuchPublicAccessBlockConfiguration NoSuchTagSet NoSuchUpload NoSuchVersion NoSuchWebsiteConfiguration
         ObjectLockConfigurationNotFoundError OwnershipControlsNotFoundError ReplicationConfigurationNotFoundError
-        ServerSideEncryptionConfigurationNotFoundError;
+        ServerSideEncryptionConfigurationNotFoundError NoSuchObjectLockConfiguration;
     METHOD_NOT_ALLOWED: MethodNotAllowed;
-    CONFLICT: BucketAlreadyExists BucketAlreadyOwnedByYou BucketNotEmpty;
+    CONFLICT: BucketAlreadyExists BucketAlreadyOwnedByYou BucketNotEmpty InvalidBucketState;
     LENGTH_REQUIRED: MissingContentLength;
     PRECONDITION_FAILED: PreconditionFailed;
     RANGE_NOT_SATISFIABLE: InvalidPartNumber InvalidRange;
@@ -70,6 +75,7 @@ impl Code {
             details: Vec::new(),
             headers: Vec::new(),
             cause: None,
+            reason: None,
         }))
     }
 }
@@ -83,16 +89,21 @@ struct Fault {
     message: Cow<'static, str>,
     details: Vec<(&'static str, String)>,
     headers: Vec<(HeaderName, String)>,
-    /// For the log only.
+    /// Of a failure, for the log only.
     cause: Option<String>,
+    /// Of a refusal, for the log only.
+    reason: Option<String>,
 }
 
 impl S3Error {
     pub fn internal(cause: impl Display) -> Self {
-        let mut error = Code::InternalError
-            .saying("We encountered an internal error. The server's log has its cause, under this request's id.");
-        error.0.cause = Some(cause.to_string());
-        error
+        let message = "We encountered an internal error. The server's log has its cause, under this request's id.";
+        Code::InternalError.saying(message).logging(cause)
+    }
+
+    fn logging(mut self, cause: impl Display) -> Self {
+        self.0.cause = Some(cause.to_string());
+        self
     }
 
     pub fn access_denied() -> Self {
@@ -109,6 +120,15 @@ impl S3Error {
 
     pub fn malformed_xml(why: impl Display) -> Self {
         Code::MalformedXML.saying(format!("The XML you provided was not well-formed or did not validate: {why}."))
+    }
+
+    pub fn because(mut self, reason: impl Display) -> Self {
+        self.0.reason = Some(reason.to_string());
+        self
+    }
+
+    pub fn reason(&self) -> Option<&str> {
+        self.0.reason.as_deref()
     }
 
     /// Adds an element to the error's document.
@@ -161,11 +181,13 @@ impl S3Error {
     }
 }
 
-impl From<Denied> for S3Error {
-    fn from(_: Denied) -> Self {
-        Self::access_denied()
+impl Display for S3Error {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}: {}", self.code().name(), self.message())
     }
 }
+
+impl std::error::Error for S3Error {}
 
 impl From<AuthError> for S3Error {
     fn from(error: AuthError) -> Self {
@@ -181,6 +203,9 @@ impl From<AuthError> for S3Error {
             AuthError::NoPayloadHash => say(Code::InvalidRequest),
             AuthError::UnknownAccessKey(key) => say(Code::InvalidAccessKeyId).detail("AWSAccessKeyId", key),
             AuthError::InvalidToken => say(Code::InvalidToken),
+            AuthError::ExpiredToken => say(Code::ExpiredToken),
+            AuthError::MalformedForm(_) => say(Code::InvalidArgument),
+            AuthError::Unavailable(_) => Self::internal(&error),
             AuthError::Skewed { request_time, server_time } => say(Code::RequestTimeTooSkewed)
                 .detail("RequestTime", request_time)
                 .detail("ServerTime", format_args!("{server_time:.0}"))
@@ -209,7 +234,7 @@ impl From<Error> for S3Error {
                 say(Code::KeyTooLongError).detail("Size", size).detail("MaxSizeAllowed", KEY_BYTES)
             }
             Error::EmptyKey | Error::InvalidVersionId | Error::InvalidPartNumber => say(Code::InvalidArgument),
-            Error::NoSuchKey { marker: None } => say(Code::NoSuchKey),
+            Error::NoSuchKey { marker: None } => say(Code::NoSuchKey).header(DELETE_MARKER, false),
             Error::NoSuchKey { marker: Some(id) } => {
                 say(Code::NoSuchKey).header(DELETE_MARKER, true).header(VERSION_ID, id)
             }
@@ -221,6 +246,14 @@ impl From<Error> for S3Error {
                 .header(VERSION_ID, version)
                 .header(LAST_MODIFIED, response::http_date(*modified)),
             Error::PreconditionFailed(condition) => say(Code::PreconditionFailed).detail("Condition", condition),
+            Error::WriteOnce => say(Code::MethodNotAllowed),
+            Error::Retained(_) | Error::OnLegalHold => say(Code::AccessDenied),
+            Error::InvalidBucketState(_) => say(Code::InvalidBucketState),
+            Error::Kms(KmsError::UnknownKey(_)) => say(Code::KmsKeyNotFound),
+            Error::Kms(KmsError::Unavailable(_)) => {
+                say(Code::ServiceUnavailable).header(RETRY_AFTER, 1).logging(&error)
+            }
+            Error::Kms(KmsError::WrongKey(_)) => say(Code::InternalError).logging(&error),
             Error::InvalidTag(_) => say(Code::InvalidTag),
             Error::NoSuchUpload => say(Code::NoSuchUpload),
             Error::InvalidPart(part) => say(Code::InvalidPart).detail("PartNumber", part),

@@ -4,7 +4,9 @@ mod address;
 mod body;
 mod call;
 mod chunked;
+mod dispatch;
 mod error;
+mod facts;
 mod features;
 mod handlers;
 mod integrity;
@@ -12,26 +14,32 @@ mod operations;
 mod range;
 mod request;
 mod response;
+mod sse;
 mod xml;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use http::header::{CONNECTION, SERVER};
+use http::header::{CONNECTION, ORIGIN, SERVER};
 use http::{HeaderValue, Method, Uri};
 use hyper::body::Incoming;
 
 pub use self::address::Hosts;
 use self::body::RequestBody;
-use self::call::Call;
+pub use self::body::read_whole;
 pub use self::error::{Code, S3Error};
-use self::operations::{Handler, Operation};
+use self::handlers::cors;
+pub use self::handlers::lifecycle::parse_lifecycle;
 pub use self::operations::{OPERATIONS, operations_page};
 use self::request::Request;
 pub use self::response::{Response, ResponseBody};
-use crate::auth::{Authenticated, Authenticator};
-use crate::engine::{Bucket, BucketName, Engine, ObjectKey};
+use crate::access::{Authorizer, Circumstances};
+use crate::ambient::Entropy;
+use crate::auth::Authenticator;
+use crate::engine::{Bucket, Engine};
+use crate::iam::Iam;
+use crate::kms::Kms;
 
 type Result<T, E = S3Error> = std::result::Result<T, E>;
 
@@ -40,7 +48,14 @@ const DEFAULT_REGION: &str = "us-east-1";
 
 pub struct Service {
     pub engine: Arc<Engine>,
-    pub authenticator: Authenticator,
+    pub authenticator: Arc<Authenticator>,
+    pub authorizer: Arc<Authorizer>,
+    pub iam: Arc<Iam>,
+    pub kms: Arc<Kms>,
+    pub entropy: Arc<dyn Entropy>,
+    /// For buckets with no CORS rules of their own.
+    pub allow_origins: Vec<String>,
+    pub customer_keys_over_http: bool,
     pub hosts: Hosts,
     /// `None` accepts every region.
     pub region: Option<String>,
@@ -66,17 +81,28 @@ impl Service {
     }
 
     /// The response says `Connection: close` if the client may still be sending.
-    pub async fn handle(&self, request: http::Request<Incoming>, id: RequestId, is_tls: bool) -> Response {
+    pub async fn handle(
+        &self,
+        request: http::Request<Incoming>,
+        id: RequestId,
+        circumstances: Circumstances,
+    ) -> Response {
         let (head, incoming) = request.into_parts();
         let (method, uri) = (head.method.clone(), head.uri.clone());
         let mut body = RequestBody::new(incoming, &head.headers, self.stall_timeout);
         let mut operation = None;
-        let result = match Request::parse(head, &self.hosts, is_tls) {
+        let (result, request) = match Request::parse(head, &self.hosts, circumstances) {
             Ok(mut request) => {
-                let result = self.dispatch(&mut request, &mut body, id, &mut operation).await;
-                result.map_err(|error| error.about(&request))
+                let origin = request.headers.get(ORIGIN).cloned().filter(|_| method != Method::OPTIONS);
+                let result = self
+                    .dispatch(&mut request, &mut body, id, &mut operation)
+                    .await
+                    .map_err(|error| error.about(&request));
+                // A form's fields take the place of its request's headers.
+                let from_browser = origin.map(|origin| drop(request.headers.insert(ORIGIN, origin)));
+                (result, from_browser.map(|()| request))
             }
-            Err(error) => Err(error),
+            Err(error) => (Err(error), None),
         };
 
         let (operation, path) = (operation.map(|operation| operation.name), without_credentials(&uri));
@@ -90,72 +116,22 @@ impl Service {
                 if let Some(cause) = error.cause() {
                     tracing::error!(request_id = %id, operation, %method, path, status, code, cause, "failed");
                 } else {
-                    tracing::debug!(request_id = %id, operation, %method, path, status, code, "refused");
+                    tracing::debug!(request_id = %id, operation, %method, path, status, code, reason = error.reason(), "refused");
                 }
                 error.into_response(&method, path, id)
             }
         };
+        if let Some(request) = request {
+            response = Box::pin(cors::decorate(self, &request, response)).await;
+        }
         if !body.leaves_connection_usable() {
             response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
         }
         response
     }
 
-    async fn dispatch(
-        &self,
-        request: &mut Request,
-        body: &mut RequestBody,
-        id: RequestId,
-        routed: &mut Option<&'static Operation>,
-    ) -> Result<Response> {
-        let Authenticated { identity, region, payload, is_presigned } =
-            self.authenticator.authenticate(&request.message())?;
-        if is_presigned {
-            request.adopt_query_headers()?;
-        }
-        let operation = *routed.insert(operations::route(request)?);
-
-        let name = request.bucket.as_deref().map(BucketName::new).transpose();
-        let bucket = match (&operation.handler, &name) {
-            (Handler::Bucket(_) | Handler::Object(_), Ok(Some(name))) => Some(self.engine.bucket(name).await),
-            _ => None,
-        };
-        if operation.checks_region {
-            self.check_region(region.as_deref(), bucket.as_ref().and_then(|bucket| bucket.as_ref().ok()))?;
-        }
-        let (name, bucket) = (name?, bucket.transpose()?);
-
-        let call = Call::authorize(self, request, body, identity, operation, bucket.as_ref(), id)?;
-        features::refuse_unsupported(request)?;
-        call.body.frame_as(payload, request)?;
-        match (&operation.handler, name, bucket, &request.key) {
-            (Handler::Service(handler), ..) => handler(call).await,
-            (Handler::NewBucket(handler), Some(name), ..) => handler(call, name).await,
-            (Handler::Bucket(handler), _, Some(bucket), _) => handler(call, bucket).await,
-            (Handler::Object(handler), _, Some(bucket), Some(key)) => {
-                handler(call, bucket, ObjectKey::new(key.clone())?).await
-            }
-            _ => Err(S3Error::internal("an operation was routed without its target")),
-        }
-    }
-
     fn region_of<'a>(&'a self, bucket: Option<&'a Bucket>) -> &'a str {
         bucket.and_then(|bucket| bucket.region.as_deref()).or(self.region.as_deref()).unwrap_or(DEFAULT_REGION)
-    }
-
-    /// The refusal names the right region in the two places where SDKs look for it before they try again.
-    fn check_region(&self, signed: Option<&str>, bucket: Option<&Bucket>) -> Result<()> {
-        let expected = self.region_of(bucket);
-        match (signed, &self.region) {
-            (Some(signed), Some(site)) if signed != site && signed != expected => {
-                let message = format!(
-                    "The authorization header is malformed; the region '{signed}' is wrong; expecting '{expected}'"
-                );
-                let error = Code::AuthorizationHeaderMalformed.saying(message);
-                Err(error.detail("Region", expected).header(response::BUCKET_REGION, expected))
-            }
-            _ => Ok(()),
-        }
     }
 }
 

@@ -3,25 +3,29 @@
 use std::fmt::Write;
 
 use futures_util::future::BoxFuture;
-use http::Method;
 
 use super::call::Call;
-use super::handlers::{
-    acl, attributes, buckets, copy, delete, get, listing, multipart, put, tagging, unset, versioning,
-};
+use super::handlers::*;
 use super::request::Request;
 use super::{Code, Response, Result, S3Error};
-use crate::access::Action;
-use crate::engine::{Bucket, BucketName, ObjectKey};
+
+use crate::engine::{Bucket, BucketName, Object, ObjectKey};
 
 type Answer<'c> = BoxFuture<'c, Result<Response>>;
 
-/// A handler, by what its route names. A bucket is read before its handler runs.
+/// A handler, by the resource that its action is authorized on before it runs.
 pub(super) enum Handler {
     Service(for<'c> fn(Call<'c>) -> Answer<'c>),
     NewBucket(for<'c> fn(Call<'c>, BucketName) -> Answer<'c>),
     Bucket(for<'c> fn(Call<'c>, Bucket) -> Answer<'c>),
+    /// Authorizes each key that the body names by itself.
+    Keys(for<'c> fn(Call<'c>, Bucket) -> Answer<'c>),
+    /// A key, whatever it holds.
     Object(for<'c> fn(Call<'c>, Bucket, ObjectKey) -> Answer<'c>),
+    /// A version that exists.
+    Version(for<'c> fn(Call<'c>, Bucket, ObjectKey, Object) -> Answer<'c>),
+    /// The credentials and the key are in the body.
+    Form,
 }
 
 pub struct Operation {
@@ -32,14 +36,26 @@ pub struct Operation {
     /// Whether it is told from another by `x-amz-copy-source`.
     pub is_copy: bool,
     parameters: &'static [&'static str],
-    action: Action,
+    action: &'static str,
     /// Takes the place of `action` when the request names a version.
-    version_action: Option<Action>,
+    version_action: Option<&'static str>,
+    /// The root of a body that is read before authorization, because condition keys come from it.
+    pub(super) document: Option<&'static str>,
+    pub(super) reads_bytes: bool,
     pub(super) checks_region: bool,
     pub(super) handler: Handler,
 }
 
 macro_rules! handler {
+    (Form $function:path) => {
+        Handler::Form
+    };
+    (Keys $function:path) => {
+        Handler::Keys(|call, bucket| Box::pin($function(call, bucket)))
+    };
+    (Version $function:path) => {
+        Handler::Version(|call, bucket, key, object| Box::pin($function(call, bucket, key, object)))
+    };
     (Service $function:path) => {
         Handler::Service(|call| Box::pin($function(call)))
     };
@@ -63,8 +79,10 @@ macro_rules! operations {
             selector: operations!(@first $(Some($selector),)? None),
             is_copy: false,
             parameters: &[],
-            action: Action(concat!("s3:", stringify!($action))),
-            version_action: operations!(@first $(Some(Action(concat!("s3:", stringify!($version_action)))),)? None),
+            action: concat!("s3:", stringify!($action)),
+            version_action: operations!(@first $(Some(concat!("s3:", stringify!($version_action))),)? None),
+            document: None,
+            reads_bytes: false,
             checks_region: true,
             handler: handler!($target $function),
         }$(.$option($($value)?))*),*]
@@ -90,15 +108,15 @@ const DOWNLOAD: &[&str] = &[
 pub static OPERATIONS: &[Operation] = operations! {
     ListBuckets: GET Service, ListAllMyBuckets, buckets::list, in_any_region,
         taking = &["prefix", "bucket-region", "max-buckets", "continuation-token"];
-    CreateBucket: PUT NewBucket, CreateBucket, buckets::create;
+    CreateBucket: PUT NewBucket, CreateBucket, buckets::create, reading = "CreateBucketConfiguration";
     DeleteBucket: DELETE Bucket, DeleteBucket, buckets::delete;
     HeadBucket: HEAD Bucket, ListBucket, buckets::head;
     GetBucketLocation: GET Bucket ? "location", GetBucketLocation, buckets::location, in_any_region;
     GetBucketVersioning: GET Bucket ? "versioning", GetBucketVersioning, versioning::get;
     PutBucketVersioning: PUT Bucket ? "versioning", PutBucketVersioning, versioning::put;
     GetBucketTagging: GET Bucket ? "tagging", GetBucketTagging, tagging::get_for_bucket;
-    PutBucketTagging: PUT Bucket ? "tagging", PutBucketTagging, tagging::put_for_bucket;
-    DeleteBucketTagging: DELETE Bucket ? "tagging", PutBucketTagging, tagging::delete_for_bucket;
+    PutBucketTagging: PUT Bucket ? "tagging", PutBucketTagging, tagging::put_for_bucket, reading = "Tagging";
+    DeleteBucketTagging: DELETE Bucket ? "tagging", PutBucketTagging, remove::tags;
     GetBucketAcl: GET Bucket ? "acl", GetBucketAcl, acl::get_for_bucket;
     PutBucketAcl: PUT Bucket ? "acl", PutBucketAcl, acl::put_for_bucket;
 
@@ -107,19 +125,21 @@ pub static OPERATIONS: &[Operation] = operations! {
     ListObjectVersions: GET Bucket ? "versions", ListBucketVersions, listing::versions, taking = VERSIONS;
     ListMultipartUploads: GET Bucket ? "uploads", ListBucketMultipartUploads, listing::uploads, taking = UPLOADS;
 
-    GetObject: GET Object, GetObject / GetObjectVersion, get::object, taking = DOWNLOAD;
-    HeadObject: HEAD Object, GetObject / GetObjectVersion, get::object, taking = DOWNLOAD;
+    GetObject: GET Version, GetObject / GetObjectVersion, get::object, with_bytes, taking = DOWNLOAD;
+    HeadObject: HEAD Version, GetObject / GetObjectVersion, get::object, taking = DOWNLOAD;
     PutObject: PUT Object, PutObject, put::object;
+    PostObject: POST Form, PutObject, post::object;
     CopyObject: PUT Object, PutObject, copy::object, copying;
     DeleteObject: DELETE Object, DeleteObject / DeleteObjectVersion, delete::object;
-    DeleteObjects: POST Bucket ? "delete", DeleteObject, delete::objects;
-    GetObjectAttributes: GET Object ? "attributes", GetObject / GetObjectVersion, attributes::get;
-    GetObjectTagging: GET Object ? "tagging", GetObjectTagging / GetObjectVersionTagging, tagging::get_for_object;
-    PutObjectTagging: PUT Object ? "tagging", PutObjectTagging / PutObjectVersionTagging, tagging::put_for_object;
-    DeleteObjectTagging: DELETE Object ? "tagging", DeleteObjectTagging / DeleteObjectVersionTagging,
+    DeleteObjects: POST Keys ? "delete", DeleteObject, delete::objects;
+    GetObjectAttributes: GET Version ? "attributes", GetObject / GetObjectVersion, attributes::get, with_bytes;
+    GetObjectTagging: GET Version ? "tagging", GetObjectTagging / GetObjectVersionTagging, tagging::get_for_object;
+    PutObjectTagging: PUT Version ? "tagging", PutObjectTagging / PutObjectVersionTagging, tagging::put_for_object,
+        reading = "Tagging";
+    DeleteObjectTagging: DELETE Version ? "tagging", DeleteObjectTagging / DeleteObjectVersionTagging,
         tagging::delete_for_object;
-    GetObjectAcl: GET Object ? "acl", GetObjectAcl / GetObjectVersionAcl, acl::get_for_object;
-    PutObjectAcl: PUT Object ? "acl", PutObjectAcl / PutObjectVersionAcl, acl::put_for_object;
+    GetObjectAcl: GET Version ? "acl", GetObjectAcl / GetObjectVersionAcl, acl::get_for_object;
+    PutObjectAcl: PUT Version ? "acl", PutObjectAcl / PutObjectVersionAcl, acl::put_for_object;
 
     CreateMultipartUpload: POST Object ? "uploads", PutObject, multipart::create;
     UploadPart: PUT Object ? "uploadId", PutObject, multipart::put_part, taking = &["partNumber"];
@@ -129,24 +149,55 @@ pub static OPERATIONS: &[Operation] = operations! {
     CompleteMultipartUpload: POST Object ? "uploadId", PutObject, multipart::complete;
     AbortMultipartUpload: DELETE Object ? "uploadId", AbortMultipartUpload, multipart::abort;
 
+    GetBucketPolicy: GET Bucket ? "policy", GetBucketPolicy, policy::get;
+    PutBucketPolicy: PUT Bucket ? "policy", PutBucketPolicy, policy::put;
+    DeleteBucketPolicy: DELETE Bucket ? "policy", DeleteBucketPolicy, remove::policy;
+    GetPublicAccessBlock: GET Bucket ? "publicAccessBlock", GetBucketPublicAccessBlock, policy::get_block;
+    PutPublicAccessBlock: PUT Bucket ? "publicAccessBlock", PutBucketPublicAccessBlock, policy::put_block;
+    DeletePublicAccessBlock: DELETE Bucket ? "publicAccessBlock", PutBucketPublicAccessBlock,
+        remove::public_access_block;
+    GetBucketOwnershipControls: GET Bucket ? "ownershipControls", GetBucketOwnershipControls, policy::get_ownership;
+    PutBucketOwnershipControls: PUT Bucket ? "ownershipControls", PutBucketOwnershipControls, policy::put_ownership;
+    DeleteBucketOwnershipControls: DELETE Bucket ? "ownershipControls", PutBucketOwnershipControls, remove::ownership;
+    GetBucketEncryption: GET Bucket ? "encryption", GetEncryptionConfiguration, encryption::get;
+    PutBucketEncryption: PUT Bucket ? "encryption", PutEncryptionConfiguration, encryption::put;
+    DeleteBucketEncryption: DELETE Bucket ? "encryption", PutEncryptionConfiguration, remove::encryption;
+    GetBucketLifecycleConfiguration: GET Bucket ? "lifecycle", GetLifecycleConfiguration, lifecycle::get;
+    PutBucketLifecycleConfiguration: PUT Bucket ? "lifecycle", PutLifecycleConfiguration, lifecycle::put;
+    DeleteBucketLifecycle: DELETE Bucket ? "lifecycle", PutLifecycleConfiguration, remove::lifecycle;
+    GetBucketCors: GET Bucket ? "cors", GetBucketCORS, cors::get;
+    PutBucketCors: PUT Bucket ? "cors", PutBucketCORS, cors::put;
+    DeleteBucketCors: DELETE Bucket ? "cors", PutBucketCORS, remove::cors;
+    GetBucketWebsite: GET Bucket ? "website", GetBucketWebsite, website::config::get;
+    PutBucketWebsite: PUT Bucket ? "website", PutBucketWebsite, website::config::put;
+    DeleteBucketWebsite: DELETE Bucket ? "website", DeleteBucketWebsite, remove::website;
+    GetBucketPolicyStatus: GET Bucket ? "policyStatus", GetBucketPolicyStatus, policy::status;
+
+    GetObjectLockConfiguration: GET Bucket ? "object-lock", GetBucketObjectLockConfiguration, lock::get_config;
+    PutObjectLockConfiguration: PUT Bucket ? "object-lock", PutBucketObjectLockConfiguration, lock::put_config;
+    GetObjectRetention: GET Version ? "retention", GetObjectRetention, lock::get_retention;
+    PutObjectRetention: PUT Version ? "retention", PutObjectRetention, lock::put_retention, reading = "Retention";
+    GetObjectLegalHold: GET Version ? "legal-hold", GetObjectLegalHold, lock::get_hold;
+    PutObjectLegalHold: PUT Version ? "legal-hold", PutObjectLegalHold, lock::put_hold, reading = "LegalHold";
+
     GetBucketAccelerateConfiguration: GET Bucket ? "accelerate", GetAccelerateConfiguration, unset::accelerate;
-    GetBucketCors: GET Bucket ? "cors", GetBucketCORS, unset::cors;
-    GetBucketEncryption: GET Bucket ? "encryption", GetEncryptionConfiguration, unset::encryption;
-    GetBucketLifecycleConfiguration: GET Bucket ? "lifecycle", GetLifecycleConfiguration, unset::lifecycle;
     GetBucketLogging: GET Bucket ? "logging", GetBucketLogging, unset::logging;
     GetBucketNotificationConfiguration: GET Bucket ? "notification", GetBucketNotification, unset::notification;
-    GetBucketOwnershipControls: GET Bucket ? "ownershipControls", GetBucketOwnershipControls, unset::ownership;
-    GetBucketPolicy: GET Bucket ? "policy", GetBucketPolicy, unset::policy;
     GetBucketReplication: GET Bucket ? "replication", GetReplicationConfiguration, unset::replication;
     GetBucketRequestPayment: GET Bucket ? "requestPayment", GetBucketRequestPayment, unset::request_payment;
-    GetBucketWebsite: GET Bucket ? "website", GetBucketWebsite, unset::website;
-    GetObjectLockConfiguration: GET Bucket ? "object-lock", GetBucketObjectLockConfiguration, unset::object_lock;
-    GetPublicAccessBlock: GET Bucket ? "publicAccessBlock", GetBucketPublicAccessBlock, unset::public_access_block;
 };
 
 impl Operation {
     const fn taking(self, parameters: &'static [&'static str]) -> Self {
         Self { parameters, ..self }
+    }
+
+    const fn reading(self, root: &'static str) -> Self {
+        Self { document: Some(root), ..self }
+    }
+
+    const fn with_bytes(self) -> Self {
+        Self { reads_bytes: true, ..self }
     }
 
     const fn copying(self) -> Self {
@@ -157,7 +208,7 @@ impl Operation {
         Self { checks_region: false, ..self }
     }
 
-    pub(super) fn action(&self, names_version: bool) -> Action {
+    pub(super) fn action(&self, names_version: bool) -> &'static str {
         self.version_action.filter(|_| names_version).unwrap_or(self.action)
     }
 
@@ -165,15 +216,16 @@ impl Operation {
     pub fn path(&self) -> &'static str {
         match self.handler {
             Handler::Service(_) => "/",
-            Handler::NewBucket(_) | Handler::Bucket(_) => "/BUCKET",
-            Handler::Object(_) => "/BUCKET/KEY",
+            Handler::NewBucket(_) | Handler::Bucket(_) | Handler::Keys(_) | Handler::Form => "/BUCKET",
+            Handler::Object(_) | Handler::Version(_) => "/BUCKET/KEY",
         }
     }
 
     fn takes(&self, parameter: &str) -> bool {
         self.selector == Some(parameter)
             || self.parameters.contains(&parameter)
-            || (parameter == "versionId" && self.version_action.is_some())
+            || (parameter == "versionId"
+                && (self.version_action.is_some() || matches!(self.handler, Handler::Version(_))))
     }
 }
 
@@ -197,9 +249,6 @@ pub(super) fn route(request: &Request) -> Result<&'static Operation> {
     match (operation, request.query.iter().find(|&(name, value)| !is_taken(name) && !is_inert(request, name, value))) {
         (_, Some((name, _))) => Err(S3Error::not_implemented(format_args!("{method} {path}?{name}"))),
         (Some(operation), None) => Ok(operation),
-        (None, None) if matches!(*method, Method::POST | Method::OPTIONS) && path != "/BUCKET/KEY" => {
-            Err(S3Error::not_implemented(format_args!("{method} {path}")))
-        }
         (None, None) => Err(Code::MethodNotAllowed
             .saying("The specified method is not allowed against this resource.")
             .detail("Method", method)),
@@ -226,8 +275,8 @@ pub fn operations_page() -> String {
     for operation in OPERATIONS {
         let Operation { name, method, selector, action, version_action, .. } = operation;
         let query = selector.map(|selector| format!("?{selector}")).unwrap_or_default();
-        let versioned = version_action.map(|action| format!(", or `{}` with a version", action.0)).unwrap_or_default();
-        let _ = writeln!(page, "| {name} | `{method} {}{query}` | `{}`{versioned} |", operation.path(), action.0);
+        let versioned = version_action.map(|action| format!(", or `{}` with a version", action)).unwrap_or_default();
+        let _ = writeln!(page, "| {name} | `{method} {}{query}` | `{}`{versioned} |", operation.path(), action);
     }
     page
 }

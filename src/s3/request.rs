@@ -7,6 +7,7 @@ use http::{HeaderMap, HeaderName, HeaderValue, Method, Uri};
 use percent_encoding::percent_decode_str;
 
 use super::{Code, Hosts, Result, S3Error};
+use crate::access::Circumstances;
 use crate::auth::{Message, Query};
 use crate::engine::VersionId;
 
@@ -30,8 +31,10 @@ pub struct Request {
     pub bucket: Option<String>,
     pub key: Option<String>,
     pub is_presigned: bool,
+    pub circumstances: Circumstances,
+    /// Whether the host is a bucket's website.
+    pub is_website: bool,
     is_bucket_in_host: bool,
-    is_tls: bool,
 }
 
 /// Undoes percent-encoding. A `%` that starts no escape stands for itself, and so does `+`.
@@ -67,7 +70,7 @@ impl Hosts {
 }
 
 impl Request {
-    pub fn parse(head: http::request::Parts, hosts: &Hosts, is_tls: bool) -> Result<Self> {
+    pub fn parse(head: http::request::Parts, hosts: &Hosts, circumstances: Circumstances) -> Result<Self> {
         let http::request::Parts { method, uri, mut headers, .. } = head;
         join_repeated(&mut headers)?;
         let query = Query::parse(uri.query().unwrap_or_default());
@@ -76,7 +79,8 @@ impl Request {
         let path =
             uri.path().strip_prefix('/').ok_or_else(|| Code::InvalidURI.saying("The path must start with a slash."))?;
 
-        let in_host = hosts.bucket(host(&uri, &headers));
+        let (in_host, is_website) = hosts.bucket(host(&uri, &headers)).unzip();
+        let is_website = is_website == Some(true);
         let is_bucket_in_host = in_host.is_some();
         let (bucket, key) = match (in_host, path.split_once('/').unwrap_or((path, ""))) {
             (Some(bucket), _) => (Some(bucket), path),
@@ -84,7 +88,18 @@ impl Request {
             (None, (bucket, key)) => (Some(decode_path(bucket)?), key),
         };
         let key = (!key.is_empty()).then(|| decode_path(key)).transpose()?;
-        Ok(Self { method, uri, headers, query, bucket, key, is_presigned: false, is_bucket_in_host, is_tls })
+        Ok(Self {
+            method,
+            uri,
+            headers,
+            query,
+            bucket,
+            key,
+            is_presigned: false,
+            circumstances,
+            is_website,
+            is_bucket_in_host,
+        })
     }
 
     pub fn message(&self) -> Message<'_> {
@@ -116,7 +131,15 @@ impl Request {
 
     /// The request's own URL, without the query.
     pub fn url(&self) -> String {
-        format!("http{}://{}{}", if self.is_tls { "s" } else { "" }, host(&self.uri, &self.headers), self.uri.path())
+        format!("{}://{}{}", self.scheme(), self.host(), self.uri.path())
+    }
+
+    pub fn scheme(&self) -> &'static str {
+        if self.circumstances.is_secure { "https" } else { "http" }
+    }
+
+    pub fn host(&self) -> &str {
+        host(&self.uri, &self.headers)
     }
 
     /// An empty header is the same as none.

@@ -13,7 +13,7 @@ use http_body::{Frame, SizeHint};
 use super::xml::Document;
 use super::{RequestId, Result, integrity};
 use crate::ambient::system_time;
-use crate::engine::{self, ByteStream, Checksum, ETag, Time, VersionId};
+use crate::engine::{self, Bucket, ByteStream, Checksum, ETag, Time, VersionId};
 
 pub const BUCKET_REGION: HeaderName = HeaderName::from_static("x-amz-bucket-region");
 pub const CHECKSUM_TYPE: HeaderName = HeaderName::from_static("x-amz-checksum-type");
@@ -114,6 +114,11 @@ impl Reply {
         self.optional(ETAG, etag.map(Quoted))
     }
 
+    /// The version that was read or changed, if the bucket has versions.
+    pub fn version(self, bucket: &Bucket, id: VersionId) -> Self {
+        self.optional(VERSION_ID, bucket.has_history().then_some(id))
+    }
+
     /// The version that a write has made. As on AWS, a `null` one is not announced.
     pub fn new_version(self, id: VersionId) -> Self {
         self.optional(VERSION_ID, Some(id).filter(|&id| id != VersionId::Null))
@@ -125,6 +130,12 @@ impl Reply {
 
     pub fn done(self) -> Result<Response> {
         Ok(self.0)
+    }
+}
+
+impl From<Response> for Reply {
+    fn from(response: Response) -> Self {
+        Self(response)
     }
 }
 

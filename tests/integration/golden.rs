@@ -4,15 +4,17 @@
 use std::fmt::Debug;
 
 use stowd::blobs::BlobName;
-use stowd::blobs::frame::{CHECKSUM, PAYLOAD, Run, STRIDE, Salt};
+use stowd::blobs::frame::{Cipher, Framing, PAYLOAD, Run, Salt};
 use stowd::engine::records::*;
+use stowd::engine::settings::*;
 use stowd::engine::{
     AccountId, Algorithm, Attributes, BucketId, BucketName, Checksum, ChecksumType, ETag, Header, PartNumber, Stamp,
     Tags, Time, UploadId, VersionId,
 };
+use stowd::kms::{DataKey, WrappingKey};
 use stowd::meta::{LogPosition, MetaError, Record};
 
-use crate::store::{Rig, export, key};
+use crate::store::{Rig, Seeded, export, key};
 
 /// Lines of a name and then bytes in hex.
 struct Golden {
@@ -43,7 +45,7 @@ impl Golden {
 }
 
 const NAME: BlobName = BlobName { run: 0x0102_0304_0506_0708, serial: 9 };
-const BLOB: Blob = Blob { name: NAME, salt: Salt([0x5a; 16]), size: 70_000 };
+const BLOB: Blob = Blob { name: NAME, salt: Salt([0x5a; 16]), size: 70_000, cipher: None };
 const BUCKET: BucketId = BucketId(0x1112_1314_1516_1718);
 const STAMP: Stamp = Stamp { tick: 1_700_000_000_000_001, site: 2 };
 const TIME: Time = Time(1_700_000_000_123);
@@ -55,7 +57,11 @@ fn tags() -> Tags {
 }
 
 fn attributes() -> Attributes {
-    Attributes { headers: vec![Header { name: "content-type".into(), value: b"text/\xff".into() }], tags: tags() }
+    Attributes {
+        headers: vec![Header { name: "content-type".into(), value: b"text/\xff".into() }],
+        tags: tags(),
+        ..Attributes::default()
+    }
 }
 
 fn checksum(algorithm: Algorithm, parts: Option<u16>) -> Checksum {
@@ -83,8 +89,7 @@ fn digest() -> PartDigest {
 fn buckets_versions_and_bodies_keep_their_bytes() {
     let mut golden = Golden::new(include_str!("../golden/objects.txt"));
     for versioning in [Versioning::Never, Versioning::Enabled, Versioning::Suspended] {
-        let bare =
-            BucketRecord { id: BUCKET, owner: OWNER, created: TIME, region: None, versioning, tags: Tags::default() };
+        let bare = BucketRecord { id: BUCKET, owner: OWNER, created: TIME, versioning, ..BucketRecord::default() };
         golden.record(&format!("bucket-{versioning:?}"), bare.clone());
         golden.record(
             &format!("bucket-{versioning:?}-full"),
@@ -92,26 +97,22 @@ fn buckets_versions_and_bodies_keep_their_bytes() {
         );
     }
 
-    let bare = Version {
-        summary: marker(),
-        body: Body::Empty,
-        attributes: Attributes::default(),
-        tags_stamp: None,
-        upload: None,
-    };
+    let bare = Version::new(marker(), Body::Empty, Attributes::default(), None);
     golden.record("version-marker", bare.clone());
-    golden.record("version-inline", Version { summary: summary(None), body: Body::Inline(BodyId(NAME)), ..bare });
+    golden
+        .record("version-inline", Version { summary: summary(None), body: Body::Inline(BodyId(NAME)), ..bare.clone() });
     let full = Version {
         summary: summary(Some(2)),
         body: Body::Manifest(BodyId(NAME)),
         attributes: attributes(),
         tags_stamp: Some(Stamp { site: 4, ..STAMP }),
         upload: Some(UPLOAD),
+        ..bare
     };
     assert_eq!(ListedVersion::from_stored(&full.to_stored()).unwrap().0, full.summary);
     golden.record("version-full", full);
 
-    golden.record("inline-body", InlineBody { salt: BLOB.salt, frame: b"frame".into() });
+    golden.record("inline-body", InlineBody { salt: BLOB.salt, frame: b"frame".into(), cipher: None });
     let page = |part| ManifestPage(vec![Extent { blob: BLOB, part }]);
     golden.record("manifest", Manifest { first_page: page(None), more_pages: Vec::new() });
     let more_pages = vec![PageStart { offset: 1 << 33, index: 256 }];
@@ -123,8 +124,15 @@ fn buckets_versions_and_bodies_keep_their_bytes() {
 #[test]
 fn uploads_and_parts_keep_their_bytes() {
     let mut golden = Golden::new(include_str!("../golden/uploads.txt"));
-    let upload =
-        |attributes, checksum| UploadRecord { id: UPLOAD, owner: OWNER, initiated: TIME, attributes, checksum };
+    let upload = |attributes, checksum| UploadRecord {
+        id: UPLOAD,
+        owner: OWNER,
+        initiated: TIME,
+        attributes,
+        checksum,
+        initiator: None,
+        conditions: None,
+    };
     golden.record("upload", upload(attributes(), None));
     for algorithm in Algorithm::ALL {
         for kind in [ChecksumType::FullObject, ChecksumType::Composite] {
@@ -141,12 +149,131 @@ fn uploads_and_parts_keep_their_bytes() {
 }
 
 #[test]
+fn access_lock_encryption_lifecycle_and_browser_settings_keep_their_bytes() {
+    let mut golden = Golden::new(include_str!("../golden/settings.txt"));
+    let text = |text: &str| Some(text.to_owned());
+    let grantees = [
+        Grantee::Account(OWNER),
+        Grantee::AllUsers,
+        Grantee::AuthenticatedUsers,
+        Grantee::LogDelivery,
+        Grantee::AllUsers,
+    ];
+    let permissions =
+        [Permission::Read, Permission::Write, Permission::ReadAcp, Permission::WriteAcp, Permission::FullControl];
+    let acl = Some(Acl(grantees
+        .into_iter()
+        .zip(permissions)
+        .map(|(grantee, permission)| Grant { grantee, permission })
+        .collect()));
+    let redirect = Redirect {
+        protocol: text("https"),
+        host: text("h"),
+        status: Some(302),
+        new_prefix: text("p"),
+        new_key: text("k"),
+    };
+    let rule = |form, expiration| Rule {
+        id: "id".into(),
+        is_enabled: true,
+        filter: Filter { form, prefix: text("p"), tags: tags(), larger_than: Some(1), smaller_than: Some(2) },
+        expiration: Some(expiration),
+        noncurrent: Some(NoncurrentExpiration { days: 3, keep: Some(4) }),
+        abort_uploads_after_days: Some(5),
+    };
+    let rules = vec![
+        rule(FilterForm::Bare, Expiration::Days(6)),
+        rule(FilterForm::Single, Expiration::Date(TIME)),
+        rule(FilterForm::And, Expiration::LoneMarkers(true)),
+    ];
+    let [origins, methods, headers, exposed_headers] = ["o", "m", "h", "e"].map(|entry| vec![entry.to_owned()]);
+    let bucket = BucketRecord {
+        acl: acl.clone(),
+        policy: text("{}"),
+        public_access_block: Some(PublicAccessBlock {
+            ignore_public_acls: true,
+            block_public_policy: true,
+            ..Default::default()
+        }),
+        lifecycle: Some(Lifecycle { rules, transition_minimum: text("m") }),
+        cors: Some(vec![CorsRule { id: text("i"), origins, methods, headers, exposed_headers, max_age: Some(7) }]),
+        website: Some(Website {
+            index: text("i"),
+            error: text("e"),
+            rules: vec![RoutingRule { if_prefix: text("p"), if_status: Some(404), redirect: redirect.clone() }],
+            redirect_all: Some(redirect),
+        }),
+        ..BucketRecord::default()
+    };
+    golden.record("bucket", bucket);
+
+    for (ownership, method, mode, period) in [
+        (Ownership::ObjectWriter, Method::S3, Mode::Governance, Period::Days(8)),
+        (Ownership::BucketOwnerPreferred, Method::Kms, Mode::Compliance, Period::Years(9)),
+        (Ownership::BucketOwnerEnforced, Method::Customer, Mode::Compliance, Period::Days(1)),
+    ] {
+        let encryption = DefaultEncryption {
+            method: Some(method),
+            key_id: text("k"),
+            bucket_key: Some(true),
+            blocks_customer_keys: Some(false),
+        };
+        let (ownership, lock) = (Some(ownership), Some(LockConfig { default: Some((mode, period)) }));
+        golden.record(
+            &format!("bucket-{method:?}"),
+            BucketRecord { ownership, lock, encryption: Some(encryption), ..BucketRecord::default() },
+        );
+
+        let envelope =
+            Envelope { method, key_id: text("k"), sealed: vec![0x5e; 4], context: text("c"), bucket_key: true };
+        let retention = Some(Retention { mode, until: TIME });
+        let attributes = Attributes {
+            acl: acl.clone(),
+            retention,
+            legal_hold: Some(true),
+            encryption: Some(envelope),
+            ..attributes()
+        };
+        let [acl_stamp, retention_stamp, hold_stamp] = [5, 6, 7].map(|site| Some(Stamp { site, ..STAMP }));
+        let version =
+            Version { acl_stamp, retention_stamp, hold_stamp, ..Version::new(marker(), Body::Empty, attributes, None) };
+        golden.record(&format!("version-{method:?}"), version);
+    }
+
+    let cipher = Some(Cipher::Aes256Gcm);
+    golden.record("inline-body", InlineBody { salt: BLOB.salt, frame: b"frame".into(), cipher });
+    golden.record("manifest-page", ManifestPage(vec![Extent { blob: Blob { cipher, ..BLOB }, part: None }]));
+    let (initiator, conditions, attributes) = (Some(AccountId(4)), Some(attributes().headers), Attributes::default());
+    golden.record(
+        "upload",
+        UploadRecord { id: UPLOAD, owner: OWNER, initiated: TIME, attributes, checksum: None, initiator, conditions },
+    );
+    golden.record("visit", Visit { bucket: BUCKET, name: BucketName::new("bucket").unwrap(), key: "é".into() });
+    golden.assert_unchanged();
+}
+
+#[test]
 fn log_entries_and_cursors_keep_their_bytes() {
     use Event::*;
 
     let mut golden = Golden::new(include_str!("../golden/log.txt"));
     let name = || BucketName::new("bucket").unwrap();
-    for event in [Put, Copied, Completed, MarkerCreated, Deleted, Tagged, Untagged] {
+    for event in [
+        Put,
+        Copied,
+        Completed,
+        MarkerCreated,
+        Deleted,
+        Tagged,
+        Untagged,
+        Posted,
+        AclSet,
+        RetentionSet,
+        LegalHoldSet,
+        Rewrapped,
+        Expired,
+        ExpiryMarkerCreated,
+    ] {
         let change =
             ObjectChange {
                 event, bucket: BUCKET, bucket_name: name(), key: key("é\0"), version: marker(), time: TIME
@@ -174,14 +301,24 @@ fn a_record_that_is_of_an_unknown_version_or_cut_short_is_an_error() {
 #[test]
 fn frames_keep_their_bytes() {
     let mut golden = Golden::new(include_str!("../golden/frames.txt"));
-    let run = Run::whole(BLOB.salt);
-    // The last blob is pinned from the end of its first payload, which is all zeros.
-    for (name, zeros, tail) in [("empty", 0, &b""[..]), ("short", 0, b"stowd"), ("two-frames", PAYLOAD, b"stowd")] {
-        let mut frames = [&vec![0; zeros / PAYLOAD * STRIDE], tail, &[0; CHECKSUM]].concat();
-        run.seal(&mut frames, |_| {});
+    let key = DataKey::generate(&Seeded::new(1));
+    let wrapping = WrappingKey::new(&[0x6b; 32]);
+    if let Some(pinned) = golden.line("sealed-key", &wrapping.seal(&key, &Seeded::new(2))) {
+        assert!(wrapping.open(&pinned) == Some(key.clone()));
+    }
+    // The blob of two frames is pinned from the end of its first payload, which is all zeros.
+    for (name, zeros, tail, key) in [
+        ("empty", 0, &b""[..], None),
+        ("short", 0, b"stowd", None),
+        ("two-frames", PAYLOAD, b"stowd", None),
+        ("encrypted", 0, b"stowd", Some(&key)),
+    ] {
+        let framing = Framing::new(BLOB.salt, key);
+        let mut frames = [&vec![0; zeros / PAYLOAD * framing.stride()], tail, &vec![0; framing.overhead()]].concat();
+        framing.seal(Run::WHOLE, &mut frames, |_| {});
         if let Some(pinned) = golden.line(name, &frames[zeros..]) {
             let mut frames = [vec![0; zeros], pinned].concat();
-            let length = run.open(&mut frames).unwrap();
+            let length = framing.open(Run::WHOLE, &mut frames).unwrap();
             assert!(frames[..length] == [&vec![0; zeros], tail].concat(), "{name}");
         }
     }
@@ -216,7 +353,7 @@ async fn rows_keep_their_keys_and_links_and_blobs_their_paths() {
     blobs.sort();
     for blob in blobs {
         let path = blob.strip_prefix(blob.ancestors().nth(3).unwrap()).unwrap().display().to_string();
-        golden.line(&path, std::fs::read(blob).unwrap().last_chunk::<CHECKSUM>().unwrap());
+        golden.line(&path, std::fs::read(blob).unwrap().last_chunk::<8>().unwrap());
     }
     golden.assert_unchanged();
 }

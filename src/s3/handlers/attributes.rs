@@ -3,16 +3,16 @@
 use http::header::LAST_MODIFIED;
 
 use super::STANDARD;
-use crate::engine::{Bucket, Checksum, ChecksumType, ObjectKey};
+use crate::engine::{Bucket, ChecksumType, Object, ObjectKey};
 use crate::limits::PAGE_ENTRIES;
 use crate::s3::call::Call;
-use crate::s3::response::{Reply, VERSION_ID, http_date};
+use crate::s3::response::{Reply, http_date};
 use crate::s3::xml::Document;
-use crate::s3::{Code, Response, Result, S3Error};
+use crate::s3::{Code, Response, Result, S3Error, sse};
 
 const HEADER: &str = "x-amz-object-attributes";
 
-pub async fn get(call: Call<'_>, bucket: Bucket, key: ObjectKey) -> Result<Response> {
+pub async fn get(call: Call<'_>, bucket: Bucket, _: ObjectKey, object: Object) -> Result<Response> {
     let request = call.request;
     let lists = request.headers.get_all(HEADER).iter().map(|list| list.to_str().unwrap_or_default());
     let wanted: Vec<&str> =
@@ -30,14 +30,12 @@ pub async fn get(call: Call<'_>, bucket: Bucket, key: ObjectKey) -> Result<Respo
     let after: u32 = request.header_number("x-amz-part-number-marker")?.unwrap_or(0);
     let most: usize = request.header_number("x-amz-max-parts")?.unwrap_or(PAGE_ENTRIES);
 
-    let object = call.engine().open_object(&bucket, &key, request.version_id()?).await?;
+    sse::open_as_customer(&call, object.version().attributes.encryption.as_ref(), sse::OF_OBJECT)?;
     let summary = &object.version().summary;
     let mut xml = Document::new("GetObjectAttributesResponse");
     xml.optional("ETag", summary.etag.filter(|_| wants("ETag")));
     if let Some(checksum) = summary.checksum.as_ref().filter(|_| wants("Checksum")) {
-        // Here AWS leaves the number of parts off a composite checksum.
-        let bare = Checksum { parts: None, ..checksum.clone() };
-        xml.element("Checksum", |xml| _ = xml.checksum(Some(&bare)).text("ChecksumType", checksum.kind().name()));
+        xml.element("Checksum", |xml| _ = xml.typed_checksum(Some(checksum)));
     }
     if let Some(count) = summary.etag.and_then(|etag| etag.parts).filter(|_| wants("ObjectParts")) {
         // AWS lists the parts only where their checksums are needed to verify the object's.
@@ -62,5 +60,5 @@ pub async fn get(call: Call<'_>, bucket: Bucket, key: ObjectKey) -> Result<Respo
     xml.optional("StorageClass", wants("StorageClass").then_some(STANDARD));
     xml.optional("ObjectSize", wants("ObjectSize").then_some(summary.size));
     let reply = Reply::xml(xml).header(LAST_MODIFIED, http_date(summary.modified));
-    reply.optional(VERSION_ID, bucket.has_history().then_some(summary.id)).done()
+    reply.version(&bucket, summary.id).done()
 }

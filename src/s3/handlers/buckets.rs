@@ -3,18 +3,21 @@
 use http::header::LOCATION;
 
 use super::listing::{decode_token, encode_token};
-use super::tagging;
+use super::{acl, policy, tagging};
+use crate::access::Resource;
+use crate::engine::records::{BucketRecord, Versioning};
+use crate::engine::settings::LockConfig;
 use crate::engine::{Bucket, BucketName, Error, Tags};
 use crate::limits::{BUCKET_TAGS, BUCKETS_PER_PAGE};
 use crate::s3::call::Call;
-use crate::s3::integrity::Integrity;
+
 use crate::s3::response::{BUCKET_REGION, Reply};
 use crate::s3::xml::Document;
 use crate::s3::{Code, DEFAULT_REGION, Response, Result, S3Error};
 
 pub async fn create(mut call: Call<'_>, name: BucketName) -> Result<Response> {
-    let config =
-        call.optional_xml("CreateBucketConfiguration", &Integrity::of(call.request)?).await?.unwrap_or_default();
+    let mut record = settings_in_headers(&call, &name).await?;
+    let config = call.optional_xml("CreateBucketConfiguration").await?.unwrap_or_default();
     if config
         .only(&["LocationConstraint", "Tags", "Location", "Bucket"])?
         .only(&["LocationConstraint", "Tags"])
@@ -22,14 +25,23 @@ pub async fn create(mut call: Call<'_>, name: BucketName) -> Result<Response> {
     {
         return Err(S3Error::not_implemented("A directory bucket"));
     }
-    let tags = config.optional("Tags")?.map_or(Ok(Tags::default()), |tags| tagging::read_set(tags, BUCKET_TAGS))?;
+    record.tags = config.optional("Tags")?.map_or(Ok(Tags::default()), |tags| tagging::read_set(tags, BUCKET_TAGS))?;
     let site = call.service.region.as_deref();
     let region = config.word("LocationConstraint")?.or(site);
     check_location(region, site)?;
 
-    match call.engine().create_bucket(&name, call.account, region.map(Into::into), tags).await {
-        Err(Error::BucketExists) if call.engine().bucket(&name).await?.owner == call.account => {
-            if site.is_some_and(|site| site != DEFAULT_REGION) {
+    record.region = region.map(Into::into);
+
+    match call.engine().create_bucket(&name, record.clone()).await {
+        Err(Error::BucketExists) => {
+            let bucket = call.engine().bucket(&name).await?;
+            // A 200 must not pass for settings that were not applied.
+            let differs = (record.acl.is_some() && record.acl != bucket.acl)
+                || (record.ownership.is_some() && record.ownership != bucket.ownership)
+                || (record.lock.is_some() && bucket.lock.is_none());
+            if bucket.owner != record.owner || differs {
+                return Err(Error::BucketExists.into());
+            } else if site.is_some_and(|site| site != DEFAULT_REGION) {
                 let message = "Your previous request to create the named bucket succeeded and you already own it.";
                 return Err(Code::BucketAlreadyOwnedByYou.saying(message));
             }
@@ -37,6 +49,44 @@ pub async fn create(mut call: Call<'_>, name: BucketName) -> Result<Response> {
         result => result?,
     }
     Reply::ok().header(LOCATION, format_args!("/{name}")).done()
+}
+
+/// Each setting needs the right that it would need afterwards.
+async fn settings_in_headers(call: &Call<'_>, name: &BucketName) -> Result<BucketRecord> {
+    let owner = call.account().ok_or_else(S3Error::access_denied)?;
+    let mut record = BucketRecord { owner, ..BucketRecord::default() };
+    record.acl =
+        acl::from_headers(call, owner, owner)?.map(|list| acl::admit(list, owner, &record)).transpose()?.flatten();
+    let invalid = || {
+        S3Error::invalid_argument(
+            "x-amz-object-ownership",
+            "It must be ObjectWriter, BucketOwnerPreferred or BucketOwnerEnforced.",
+        )
+    };
+    record.ownership = call
+        .request
+        .header("x-amz-object-ownership")?
+        .map(|name| policy::parse_ownership(name).ok_or_else(invalid))
+        .transpose()?;
+    policy::check_ownership(&record)?;
+    match call.request.header("x-amz-bucket-object-lock-enabled")?.map(str::to_ascii_lowercase).as_deref() {
+        None | Some("false") => {}
+        Some("true") => (record.lock, record.versioning) = (Some(LockConfig::default()), Versioning::Enabled),
+        Some(_) => {
+            return Err(S3Error::invalid_argument("x-amz-bucket-object-lock-enabled", "It must be true or false."));
+        }
+    }
+    for (is_set, action) in [
+        (record.acl.is_some(), "s3:PutBucketAcl"),
+        (record.ownership.is_some(), "s3:PutBucketOwnershipControls"),
+        (record.lock.is_some(), "s3:PutBucketObjectLockConfiguration"),
+        (record.lock.is_some(), "s3:PutBucketVersioning"),
+    ] {
+        if is_set {
+            call.allow(action, Resource::Own(&format!("arn:aws:s3:::{name}"))).await?;
+        }
+    }
+    Ok(record)
 }
 
 fn check_location(region: Option<&str>, site: Option<&str>) -> Result<()> {
@@ -73,6 +123,7 @@ pub async fn location(call: Call<'_>, bucket: Bucket) -> Result<Response> {
 
 pub async fn list(call: Call<'_>) -> Result<Response> {
     let (request, service) = (call.request, call.service);
+    let account = call.account().ok_or_else(S3Error::access_denied)?;
     let limit = match request.query_number("max-buckets")? {
         Some(limit @ 1..=BUCKETS_PER_PAGE) => limit,
         Some(_) => {
@@ -88,13 +139,13 @@ pub async fn list(call: Call<'_>) -> Result<Response> {
         request.query.get("continuation-token").filter(|token| !token.is_empty()).map(decode_token).transpose()?;
     let (prefix, region) = (request.query.get("prefix"), request.query.get("bucket-region"));
     let keep = |bucket: &Bucket| {
-        bucket.owner == call.account && region.is_none_or(|region| region == service.region_of(Some(bucket)))
+        bucket.owner == account && region.is_none_or(|region| region == service.region_of(Some(bucket)))
     };
     let (buckets, has_more) =
         call.engine().list_buckets(prefix.unwrap_or_default(), &after.unwrap_or_default(), limit, keep).await?;
 
     let mut xml = Document::new("ListAllMyBucketsResult");
-    xml.owner("Owner", call.account).element("Buckets", |xml| {
+    xml.owner("Owner", account, &call.accounts()).element("Buckets", |xml| {
         for bucket in &buckets {
             xml.element("Bucket", |xml| {
                 xml.text("Name", &bucket.name).time("CreationDate", bucket.created);

@@ -2,16 +2,17 @@
 
 use http::HeaderName;
 
-use super::{conditions, metadata, multipart, put};
-use crate::access::Action;
+use super::put::Draft;
+use super::{conditions, get, metadata, multipart};
+use crate::access::Resource;
 use crate::auth::Query;
-use crate::engine::{Bucket, BucketName, ETag, Error, Object, ObjectKey, Unmet, VersionId, Wanted};
+use crate::engine::{Bucket, BucketName, ETag, Error, Intake, Object, ObjectKey, Unmet, VersionId, Wanted};
 use crate::limits::PUT_BYTES;
-use crate::s3::call::{Call, expect_owner};
+use crate::s3::call::{Call, Wish, expect_owner};
 use crate::s3::request::{Request, decode_path};
 use crate::s3::response::Reply;
 use crate::s3::xml::Document;
-use crate::s3::{Code, Response, Result, S3Error, body, integrity, range};
+use crate::s3::{Code, Response, Result, S3Error, body, integrity, range, sse};
 
 const SOURCE: &str = "x-amz-copy-source";
 const SOURCE_VERSION: HeaderName = HeaderName::from_static("x-amz-copy-source-version-id");
@@ -29,13 +30,16 @@ impl Source {
         let (name, key, id) = parse_source(call.request.header(SOURCE)?.unwrap_or_default())?;
         let bucket =
             call.engine().bucket(&name).await.map_err(|error| S3Error::from(error).detail("BucketName", &name))?;
-        call.allow(Action(if id.is_some() { "s3:GetObjectVersion" } else { "s3:GetObject" }), &bucket)?;
         expect_owner(call.request, "x-amz-source-expected-bucket-owner", &bucket)?;
-        let object = call.engine().open_object(&bucket, &key, id).await.map_err(|error| match error {
-            Error::IsDeleteMarker { .. } => Code::InvalidRequest
+        let action = if id.is_some() { "s3:GetObjectVersion" } else { "s3:GetObject" };
+        let found = call.find(Wish { bucket: &bucket, key: &key, id, action, reads_bytes: true }).await;
+        let object = found.map_err(|error| match error.code() {
+            Code::MethodNotAllowed => Code::InvalidRequest
                 .saying("The source of a copy request may not specifically refer to a delete marker by version id."),
-            error => S3Error::from(error).detail("Key", key.as_str()),
+            Code::NoSuchKey | Code::NoSuchVersion => error.detail("Key", key.as_str()),
+            _ => error,
         })?;
+        let object = get::unlock_with(call, object, sse::OF_COPY_SOURCE).await?;
         match conditions::for_read(call.request, conditions::OF_COPY_SOURCE)?.check(&object.version().summary) {
             Ok(()) => Ok(Self { bucket, key, names_version: id.is_some(), object }),
             Err(Unmet::Changed(condition) | Unmet::NotModified(condition)) => {
@@ -85,12 +89,15 @@ pub async fn object(call: Call<'_>, bucket: Bucket, key: ObjectKey) -> Result<Re
     if request.header("x-amz-copy-source-range")?.is_some() {
         return Err(S3Error::invalid_argument("x-amz-copy-source-range", "Only UploadPartCopy takes a range."));
     }
-    let mut new = put::new_object(&call, bucket, key)?;
+    let mut draft = Draft::of(&call, bucket, key).await?;
     let source = Source::open(&call).await?;
-    let version = source.object.version();
+    let (version, new) = (source.object.version(), &mut draft.new);
 
     let changes_more = request.header("x-amz-storage-class")?.or(request.header(metadata::REDIRECT)?).is_some();
-    let changes_nothing = !(new_metadata || changes_more || algorithm.is_some() || source.names_version);
+    let changes_encryption =
+        sse::is_requested(request)? || draft.encryption.is_some() || version.attributes.encryption.is_some();
+    let changes_nothing =
+        !(new_metadata || changes_more || changes_encryption || algorithm.is_some() || source.names_version);
     if changes_nothing && source.bucket.id == new.bucket.id && source.key == new.key {
         return Err(Code::InvalidRequest.saying(
             "This copy request is illegal because it is trying to copy an object to itself without changing the object's \
@@ -110,18 +117,27 @@ pub async fn object(call: Call<'_>, bucket: Bucket, key: ObjectKey) -> Result<Re
     }
     if !new_tags {
         new.attributes.tags = version.attributes.tags.clone();
+        if !new.attributes.tags.pairs().is_empty() {
+            let action = if source.names_version { "s3:GetObjectVersionTagging" } else { "s3:GetObjectTagging" };
+            call.allow(action, Resource::Version(&source.bucket, source.key.as_str(), version)).await?;
+            call.allow("s3:PutObjectTagging", Resource::Key(&new.bucket, new.key.as_str())).await?;
+        }
     }
 
-    let source_version = source.version_header();
-    let written = call.engine().copy_object(source.object, new, algorithm).await?;
+    // With the same data key the copy shares its source's bytes, which is how a key is changed without rewriting them.
+    let hides_md5 = version.attributes.encryption.as_ref().map(|envelope| envelope.method.hides_md5());
+    let is_alike = draft.encryption.as_ref().map(|choice| choice.method().hides_md5()) == hides_md5;
+    let keying = draft.prepare(&call, source.object.data_key().filter(|_| is_alike).cloned()).await?;
+    let (source_version, receipt) = (source.version_header(), draft.receipt());
+    let written = call.engine().copy_object(source.object, draft.new, algorithm, keying).await?;
     let mut xml = Document::new("CopyObjectResult");
     xml.time("LastModified", written.modified).etag(written.etag).typed_checksum(written.checksum.as_ref());
-    Reply::xml(xml).new_version(written.id).optional(SOURCE_VERSION, source_version).done()
+    receipt.announce(Reply::xml(xml), request, &written).optional(SOURCE_VERSION, source_version).done()
 }
 
 pub async fn part(call: Call<'_>, bucket: Bucket, key: ObjectKey) -> Result<Response> {
     let (engine, number) = (call.engine(), multipart::part_number(call.request)?);
-    let upload = multipart::find(&call, &bucket, &key).await?;
+    let (upload, keying) = multipart::admit_part(&call, &bucket, key).await?;
     let source = Source::open(&call).await?;
     let size = source.object.version().summary.size;
     let range =
@@ -132,10 +148,15 @@ pub async fn part(call: Call<'_>, bucket: Bucket, key: ObjectKey) -> Result<Resp
     }
 
     let bytes = engine.read(&source.object, range).await?;
-    let staged = engine.stage_part(bytes, Some(size), Wanted::default().with(upload.algorithm())).await?;
-    let part = engine.put_part(bucket, &upload, number, staged, None).await?;
+    let staged = engine
+        .stage_part(bytes, Intake { size: Some(size), wanted: Wanted::default().with(upload.algorithm()), keying })
+        .await?;
+    let part = engine.put_part(bucket, upload, number, staged, None).await?;
     let mut xml = Document::new("CopyPartResult");
     xml.time("LastModified", part.modified).etag(Some(ETag::single(part.digest.md5)));
-    xml.checksum(multipart::shown_checksum(&upload, &part));
-    Reply::xml(xml).optional(SOURCE_VERSION, source.version_header()).done()
+    xml.checksum(multipart::shown_checksum(upload, &part));
+    Reply::xml(xml)
+        .encryption(upload.record.attributes.encryption.as_ref(), call.request)
+        .optional(SOURCE_VERSION, source.version_header())
+        .done()
 }

@@ -3,10 +3,11 @@
 use futures_util::future::join_all;
 
 use super::conditions;
-use crate::access::Action;
-use crate::engine::{Bucket, Deleted, ETagList, ObjectKey, VersionId};
-use crate::limits::PAGE_ENTRIES;
-use crate::s3::call::Call;
+use crate::access::Resource;
+
+use crate::engine::{Bucket, Deleted, Deletion, ETagList, ObjectKey, VersionId};
+use crate::limits::{PAGE_ENTRIES, XML_BYTES};
+use crate::s3::call::{Call, IntoResult};
 use crate::s3::integrity::Integrity;
 use crate::s3::response::{DELETE_MARKER, Reply, VERSION_ID};
 use crate::s3::xml::{Document, Element};
@@ -14,8 +15,20 @@ use crate::s3::{Response, Result, S3Error};
 
 pub async fn object(call: Call<'_>, bucket: Bucket, key: ObjectKey) -> Result<Response> {
     let (id, if_match) = (call.request.version_id()?, conditions::etags(call.request, "if-match")?);
-    let Deleted { version, is_marker } = call.engine().delete_object(bucket, key, id, if_match, call.account).await?;
+    let Deleted { version, is_marker } = delete(&call, bucket, key, id, if_match).await?;
     Reply::no_content().optional(VERSION_ID, version).optional(DELETE_MARKER, is_marker.then_some(true)).done()
+}
+
+async fn delete(
+    call: &Call<'_>,
+    bucket: Bucket,
+    key: ObjectKey,
+    version: Option<VersionId>,
+    if_match: Option<ETagList>,
+) -> Result<Deleted> {
+    let (caller, bypass) =
+        (call.account_in(&bucket), version.is_some() && call.bypasses_governance(&bucket, &key).await?);
+    Ok(call.engine().delete_object(bucket, key, Deletion { version, if_match, caller, bypass }).await?)
 }
 
 struct Target<'t> {
@@ -38,13 +51,21 @@ impl<'t> Target<'t> {
 
     async fn delete(&self, call: &Call<'_>, bucket: &Bucket) -> Result<Deleted> {
         let (key, id) = (ObjectKey::new(self.key.into())?, self.version.map(VersionId::parse).transpose()?);
-        call.allow(Action(if id.is_some() { "s3:DeleteObjectVersion" } else { "s3:DeleteObject" }), bucket)?;
-        Ok(call.engine().delete_object(bucket.clone(), key, id, self.etag.map(ETagList::parse), call.account).await?)
+        let action = if id.is_some() { "s3:DeleteObjectVersion" } else { "s3:DeleteObject" };
+        let version = |name: &str| id.filter(|_| name == "s3:versionid").map(|id| vec![id.to_string()]);
+        call.decide(action, Resource::Key(bucket, key.as_str()), &version).await.into_result(action)?;
+        delete(call, bucket.clone(), key, id, self.etag.map(ETagList::parse)).await
     }
 }
 
-pub async fn objects(mut call: Call<'_>, bucket: Bucket) -> Result<Response> {
-    let request = call.optional_xml("Delete", &Integrity::of(call.request)?.required()?).await?.unwrap_or_default();
+pub async fn objects(call: Call<'_>, bucket: Bucket) -> Result<Response> {
+    // Only a policy or an ACL could give a stranger any key.
+    if call.account().is_none() && bucket.policy.is_none() && bucket.acl.is_none() {
+        return Err(S3Error::access_denied());
+    }
+    call.engine().check_delete()?;
+    let request =
+        call.body.xml("Delete", &Integrity::of(call.caller.request)?.required()?, XML_BYTES).await?.unwrap_or_default();
     let is_quiet = request.only(&["Object", "Quiet"])?.value("Quiet")?.unwrap_or(false);
     let targets = request.all("Object").map(Target::read).collect::<Result<Vec<_>>>()?;
     if !(1..=PAGE_ENTRIES).contains(&targets.len()) {

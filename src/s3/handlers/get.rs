@@ -5,13 +5,14 @@ use std::ops::Range;
 use http::header::{ACCEPT_RANGES, CONTENT_LENGTH, CONTENT_RANGE, LAST_MODIFIED};
 use http::{HeaderName, HeaderValue, Method, StatusCode};
 
-use super::{conditions, metadata};
+use super::{conditions, lock, metadata};
+use crate::access::Resource;
 use crate::engine::records::{Summary, Version};
 use crate::engine::{Bucket, Checksum, ETag, Error, Object, ObjectKey, PartNumber, Unmet};
-use crate::s3::call::Call;
+use crate::s3::call::{Call, Caller};
 use crate::s3::request::Request;
-use crate::s3::response::{CHECKSUM_TYPE, Reply, VERSION_ID, http_date};
-use crate::s3::{Code, Response, ResponseBody, Result, range};
+use crate::s3::response::{CHECKSUM_TYPE, Reply, http_date};
+use crate::s3::{Code, Response, ResponseBody, Result, range, sse};
 
 const PARTS_COUNT: HeaderName = HeaderName::from_static("x-amz-mp-parts-count");
 const TAG_COUNT: HeaderName = HeaderName::from_static("x-amz-tagging-count");
@@ -24,24 +25,45 @@ struct Selection {
     checksum: Option<Checksum>,
 }
 
-pub async fn object(call: Call<'_>, bucket: Bucket, key: ObjectKey) -> Result<Response> {
+pub async fn object(call: Call<'_>, bucket: Bucket, key: ObjectKey, object: Object) -> Result<Response> {
+    respond(&call, &bucket, &key, object).await
+}
+
+/// Gives the object its data key, if it is encrypted.
+pub async fn unlock(caller: &Caller<'_>, object: Object) -> Result<Object> {
+    unlock_with(caller, object, sse::OF_OBJECT).await
+}
+
+pub async fn unlock_with(caller: &Caller<'_>, mut object: Object, customer_headers: &str) -> Result<Object> {
+    if let Some(key) = sse::open(caller, object.version().attributes.encryption.as_ref(), customer_headers).await? {
+        object.unlock(key);
+    }
+    Ok(object)
+}
+
+pub async fn respond(call: &Caller<'_>, bucket: &Bucket, key: &ObjectKey, object: Object) -> Result<Response> {
     let (engine, request) = (call.engine(), call.request);
-    let (id, part) = (request.version_id()?, request.query.get("partNumber").map(PartNumber::parse).transpose()?);
+    let part = request.query.get("partNumber").filter(|_| !request.is_website).map(PartNumber::parse).transpose()?;
     if part.is_some() && request.header("range")?.is_some() {
         return Err(Code::InvalidRequest.saying("Cannot specify both Range header and partNumber query parameter"));
+    } else if call.account().is_none() && request.query.iter().any(|(name, _)| name.starts_with("response-")) {
+        return Err(
+            Code::InvalidRequest.saying("Request specific response headers cannot be used for anonymous GET requests.")
+        );
     }
-    let (opened, headed);
-    let (object, version) = if request.method == Method::HEAD && part.is_none() {
-        headed = engine.head_object(&bucket, &key, id).await?;
-        (None, &headed)
-    } else {
-        opened = engine.open_object(&bucket, &key, id).await?;
-        (Some(&opened), opened.version())
+    sse::refuse_on_read(request)?;
+    // A HEAD proves a customer's key, but needs no key service.
+    let object = match request.method {
+        Method::HEAD => sse::open_as_customer(call, object.version().attributes.encryption.as_ref(), sse::OF_OBJECT)
+            .map(|_| object)?,
+        _ => unlock(call, object).await?,
     };
+    let version = object.version();
+    let resource = Resource::Version(bucket, key.as_str(), version);
     let Version { summary, attributes, .. } = version;
 
     let reply = Reply::ok().etag(summary.etag).header(LAST_MODIFIED, http_date(summary.modified));
-    let reply = reply.optional(VERSION_ID, bucket.has_history().then_some(summary.id));
+    let reply = reply.version(bucket, summary.id);
     match conditions::for_read(request, conditions::OF_DOWNLOAD)?.check(summary) {
         Ok(()) => {}
         Err(Unmet::Changed(condition)) => return Err(Error::PreconditionFailed(condition).into()),
@@ -54,14 +76,20 @@ pub async fn object(call: Call<'_>, bucket: Bucket, key: ObjectKey) -> Result<Re
         }
     }
 
-    let selection = match part.zip(object) {
-        Some((number, object)) => select_part(&call, object, number).await?,
+    let selection = match part {
+        Some(number) => select_part(call, &object, number).await?,
         None => select_range(request, summary)?,
     };
     let tags = attributes.tags.pairs().len();
-    let mut reply = metadata::add_to_download(reply, &attributes.headers, request)?
+    let shows_tags = tags > 0 && call.may("s3:GetObjectTagging", resource).await;
+    let mut reply =
+        lock::add_headers(reply, call, resource, version).await.encryption(attributes.encryption.as_ref(), request);
+    if object.is_current() {
+        reply = reply.expiration(bucket, key, summary, &attributes.tags);
+    }
+    reply = metadata::add_to_download(reply, &attributes.headers, request)?
         .value(ACCEPT_RANGES, HeaderValue::from_static("bytes"))
-        .optional(TAG_COUNT, (tags > 0).then_some(tags))
+        .optional(TAG_COUNT, shows_tags.then_some(tags))
         .optional(PARTS_COUNT, part.and(summary.etag).and_then(|etag| etag.parts));
     if request.header("x-amz-checksum-mode")?.is_some_and(|mode| mode.eq_ignore_ascii_case("ENABLED")) {
         let kind = selection.checksum.as_ref().and(summary.checksum.as_ref()).map(|whole| whole.kind().name());
@@ -74,8 +102,8 @@ pub async fn object(call: Call<'_>, bucket: Bucket, key: ObjectKey) -> Result<Re
 
     let range = selection.range.unwrap_or(0..summary.size);
     let remaining = range.end - range.start;
-    if let Some(object) = object.filter(|_| request.method == Method::GET) {
-        reply = reply.body(ResponseBody::Stream { bytes: engine.read(object, range).await?, remaining, id: call.id });
+    if request.method == Method::GET {
+        reply = reply.body(ResponseBody::Stream { bytes: engine.read(&object, range).await?, remaining, id: call.id });
     }
     reply.value(CONTENT_LENGTH, remaining.into()).done()
 }
@@ -96,7 +124,7 @@ fn select_range(request: &Request, object: &Summary) -> Result<Selection> {
 }
 
 /// An object that was not uploaded in parts has one.
-async fn select_part(call: &Call<'_>, object: &Object, number: PartNumber) -> Result<Selection> {
+async fn select_part(call: &Caller<'_>, object: &Object, number: PartNumber) -> Result<Selection> {
     let summary = &object.version().summary;
     let count = summary.etag.and_then(|etag| etag.parts);
     let selection = match count {

@@ -1,16 +1,19 @@
 //! ListObjects in both versions, ListObjectVersions and ListMultipartUploads.
 
+use std::sync::Arc;
+
 use base64::Engine as _;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use percent_encoding::utf8_percent_encode;
 
 use super::{STANDARD, multipart};
+use crate::access::Accounts;
 use crate::auth::URI_PATH;
 use crate::engine::records::Summary;
 use crate::engine::{Bucket, Entry, ListQuery, Page, UploadId, VersionId};
 use crate::limits::PAGE_ENTRIES;
 use crate::s3::call::Call;
-use crate::s3::request::Request;
+
 use crate::s3::response::{BUCKET_REGION, Reply};
 use crate::s3::xml::Document;
 use crate::s3::{Response, Result, S3Error};
@@ -37,10 +40,13 @@ struct Listing<'r> {
     /// As the client gave it, which may be above the limit.
     requested: u32,
     encodes_keys: bool,
+    accounts: Arc<Accounts>,
+    bucket: &'r Bucket,
 }
 
 impl<'r> Listing<'r> {
-    fn read(request: &'r Request, limit_parameter: &str, marker: &'r str) -> Result<Self> {
+    fn read(call: &'r Call<'_>, bucket: &'r Bucket, limit_parameter: &str, marker: &'r str) -> Result<Self> {
+        let request = call.request;
         let encodes_keys = match request.query_text("encoding-type") {
             "" => false,
             "url" => true,
@@ -52,6 +58,8 @@ impl<'r> Listing<'r> {
             query: ListQuery { prefix, delimiter, marker, limit: PAGE_ENTRIES.min(requested as usize) },
             requested,
             encodes_keys,
+            accounts: call.accounts(),
+            bucket,
         })
     }
 
@@ -96,7 +104,7 @@ impl<'r> Listing<'r> {
             xml.text("Size", version.size).text("StorageClass", STANDARD);
         }
         if with_owner {
-            xml.owner("Owner", version.owner);
+            xml.owner("Owner", self.bucket.owner_of(version), &self.accounts);
         }
     }
 
@@ -122,7 +130,7 @@ fn resume_after<T>(page: &Page<T>) -> Option<&Entry<T>> {
 }
 
 pub async fn objects(call: Call<'_>, bucket: Bucket) -> Result<Response> {
-    let listing = Listing::read(call.request, "max-keys", call.request.query_text("marker"))?;
+    let listing = Listing::read(&call, &bucket, "max-keys", call.request.query_text("marker"))?;
     let page = call.engine().list_objects(&bucket, &listing.query).await?;
     let mut xml = Document::new("ListBucketResult");
     listing.key(&mut xml, "Marker", listing.query.marker);
@@ -140,7 +148,7 @@ pub async fn objects_v2(call: Call<'_>, bucket: Bucket) -> Result<Response> {
     }
     let (token, start_after) = (request.query.get("continuation-token"), request.query_text("start-after"));
     let marker = token.map(decode_token).transpose()?;
-    let listing = Listing::read(request, "max-keys", marker.as_deref().unwrap_or(start_after))?;
+    let listing = Listing::read(&call, &bucket, "max-keys", marker.as_deref().unwrap_or(start_after))?;
     let page = call.engine().list_objects(&bucket, &listing.query).await?;
 
     let mut xml = Document::new("ListBucketResult");
@@ -153,7 +161,7 @@ pub async fn objects_v2(call: Call<'_>, bucket: Bucket) -> Result<Response> {
 }
 
 pub async fn versions(call: Call<'_>, bucket: Bucket) -> Result<Response> {
-    let listing = Listing::read(call.request, "max-keys", call.request.query_text("key-marker"))?;
+    let listing = Listing::read(&call, &bucket, "max-keys", call.request.query_text("key-marker"))?;
     let id_marker = call.request.query_text("version-id-marker");
     let after = (!id_marker.is_empty()).then(|| VersionId::parse(id_marker)).transpose()?;
     if after.is_some() && listing.query.marker.is_empty() {
@@ -181,7 +189,7 @@ pub async fn versions(call: Call<'_>, bucket: Bucket) -> Result<Response> {
 }
 
 pub async fn uploads(call: Call<'_>, bucket: Bucket) -> Result<Response> {
-    let listing = Listing::read(call.request, "max-uploads", call.request.query_text("key-marker"))?;
+    let listing = Listing::read(&call, &bucket, "max-uploads", call.request.query_text("key-marker"))?;
     let id_marker = if listing.query.marker.is_empty() { "" } else { call.request.query_text("upload-id-marker") };
     let after = (!id_marker.is_empty()).then(|| UploadId::parse(id_marker)).transpose();
     let after = after.map_err(|_| S3Error::invalid_argument("upload-id-marker", "It is not an upload's id."))?;
@@ -197,7 +205,7 @@ pub async fn uploads(call: Call<'_>, bucket: Bucket) -> Result<Response> {
     let reply = listing.finish(xml, &page, |xml, key, upload| {
         xml.element("Upload", |xml| {
             listing.key(xml, "Key", key);
-            multipart::describe(xml, upload);
+            multipart::describe(xml, upload, &listing.accounts);
             xml.time("Initiated", upload.initiated);
         });
     });

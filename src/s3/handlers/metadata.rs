@@ -24,7 +24,11 @@ pub fn from_request(request: &Request) -> Result<Vec<Header>> {
             continue;
         }
         let mut value = value.as_bytes().to_vec();
-        if name == "content-encoding" {
+        if name == REDIRECT
+            && !(value.is_empty() || [&b"/"[..], b"http://", b"https://"].iter().any(|start| value.starts_with(start)))
+        {
+            return Err(S3Error::invalid_argument(REDIRECT, "It must start with /, http:// or https://."));
+        } else if name == "content-encoding" {
             value = without_transport_token(&value);
         }
         user_bytes += user_name.map_or(0, |name| name.len() + value.len());

@@ -5,15 +5,23 @@ pub mod attributes;
 pub mod buckets;
 mod conditions;
 pub mod copy;
+pub mod cors;
 pub mod delete;
+pub mod encryption;
 pub mod get;
+pub mod lifecycle;
 pub mod listing;
+pub mod lock;
 mod metadata;
 pub mod multipart;
+pub mod policy;
+pub mod post;
 pub mod put;
+pub mod remove;
 pub mod tagging;
 pub mod unset;
 pub mod versioning;
+pub mod website;
 
 /// The only storage class.
 const STANDARD: &str = "STANDARD";

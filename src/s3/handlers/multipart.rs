@@ -2,19 +2,21 @@
 
 use http::HeaderName;
 
-use super::{STANDARD, conditions, put};
+use super::put::{Draft, Receipt};
+use super::{STANDARD, conditions};
+use crate::access::Accounts;
 use crate::engine::records::{Part, UploadRecord};
 use crate::engine::{
-    Algorithm, Bucket, Checksum, ChecksumType, Completion, ETag, Error, ListedPart, ObjectKey, PartNumber, Upload,
-    UploadId,
+    Algorithm, Bucket, Checksum, ChecksumType, Completion, ETag, Error, Keying, ListedPart, NewObject, ObjectKey,
+    PartNumber, Upload, UploadId, UploadStart,
 };
-use crate::limits::{PAGE_ENTRIES, PARTS};
-use crate::s3::call::Call;
+use crate::limits::{PAGE_ENTRIES, PARTS, XML_BYTES};
+use crate::s3::call::{Call, Caller};
 use crate::s3::integrity::{self, Integrity};
 use crate::s3::request::Request;
 use crate::s3::response::{CHECKSUM_TYPE, Reply};
 use crate::s3::xml::{Document, Element};
-use crate::s3::{Code, Response, Result, S3Error};
+use crate::s3::{Code, Response, Result, S3Error, facts, sse};
 
 const CHECKSUM_ALGORITHM: HeaderName = HeaderName::from_static("x-amz-checksum-algorithm");
 
@@ -26,8 +28,17 @@ pub fn part_number(request: &Request) -> Result<PartNumber> {
     Ok(PartNumber::parse(request.query_text("partNumber"))?)
 }
 
-pub async fn find(call: &Call<'_>, bucket: &Bucket, key: &ObjectKey) -> Result<Upload> {
-    Ok(call.engine().upload(bucket, key, upload_id(call.request)?).await?)
+/// The upload that a part is for, and the key that its parts are encrypted with.
+pub async fn admit_part<'c>(
+    caller: &'c Caller<'_>,
+    bucket: &Bucket,
+    key: ObjectKey,
+) -> Result<(&'c Upload, Option<Keying>)> {
+    let upload = caller.upload()?;
+    caller.engine().check_write(&NewObject::plain(bucket.clone(), key, upload.record.owner)).await?;
+    let envelope = upload.record.attributes.encryption.as_ref();
+    let key = sse::open(caller, envelope, sse::OF_OBJECT).await?;
+    Ok((upload, key.zip(envelope).map(|(key, envelope)| Keying { key, hides_md5: envelope.method.hides_md5() })))
 }
 
 /// The checksum that the client knows the part by: in the upload's algorithm, or else in the one that it sent.
@@ -35,10 +46,10 @@ pub fn shown_checksum<'p>(upload: &Upload, part: &'p Part) -> Option<&'p Checksu
     upload.record.checksum.map(|_| &part.digest.checksum).or(part.sent_checksum.as_ref())
 }
 
-pub fn describe(xml: &mut Document, upload: &UploadRecord) {
+pub fn describe(xml: &mut Document, upload: &UploadRecord, accounts: &Accounts) {
     xml.text("UploadId", upload.id)
-        .owner("Initiator", upload.owner)
-        .owner("Owner", upload.owner)
+        .owner("Initiator", upload.initiator.unwrap_or(upload.owner), accounts)
+        .owner("Owner", upload.owner, accounts)
         .text("StorageClass", STANDARD);
     if let Some((algorithm, kind)) = upload.checksum {
         xml.text("ChecksumAlgorithm", algorithm.name()).text("ChecksumType", kind.name());
@@ -70,17 +81,23 @@ fn requested_checksum(request: &Request) -> Result<Option<(Algorithm, ChecksumTy
 pub async fn create(call: Call<'_>, bucket: Bucket, key: ObjectKey) -> Result<Response> {
     let mut xml = Document::new("InitiateMultipartUploadResult");
     xml.text("Bucket", &bucket.name).text("Key", key.as_str());
-    let (new, checksum) = (put::new_object(&call, bucket, key)?, requested_checksum(call.request)?);
+    let (mut draft, checksum) = (Draft::of(&call, bucket, key).await?, requested_checksum(call.request)?);
     // A condition binds on completion. Sent here too, it saves uploading in vain.
-    call.engine().check_write(&new).await?;
-    xml.text("UploadId", call.engine().create_upload(new, checksum).await?);
-    let reply = Reply::xml(xml).optional(CHECKSUM_ALGORITHM, checksum.map(|(algorithm, _)| algorithm.name()));
+    draft.prepare(&call, None).await?;
+    let Receipt { bucket, key, envelope, .. } = draft.receipt();
+    let start =
+        UploadStart { initiator: call.account_in(&bucket), checksum, conditions: facts::lasting_headers(call.request) };
+    let upload = call.engine().create_upload(draft.new, start).await?;
+    xml.text("UploadId", upload.id);
+    let reply = Reply::xml(xml).encryption(envelope.as_ref(), call.request).abortion(&bucket, &key, upload.initiated);
+    let reply = reply.optional(CHECKSUM_ALGORITHM, checksum.map(|(algorithm, _)| algorithm.name()));
     reply.optional(CHECKSUM_TYPE, checksum.map(|(_, kind)| kind.name())).done()
 }
 
 pub async fn put_part(call: Call<'_>, bucket: Bucket, key: ObjectKey) -> Result<Response> {
+    let Call { caller: call, body } = call;
     let (engine, number, integrity) = (call.engine(), part_number(call.request)?, Integrity::of(call.request)?);
-    let (upload, sent) = (find(&call, &bucket, &key).await?, integrity.algorithm());
+    let ((upload, keying), sent) = (admit_part(&call, &bucket, key).await?, integrity.algorithm());
     if let (Some((expected, _)), Some(sent)) = (upload.record.checksum, sent)
         && expected != sent
     {
@@ -90,22 +107,26 @@ pub async fn put_part(call: Call<'_>, bucket: Bucket, key: ObjectKey) -> Result<
         );
         return Err(Code::InvalidRequest.saying(message));
     }
-    let staged = call.body.stage_part(engine, &integrity, upload.algorithm()).await?;
-    let part = engine.put_part(bucket, &upload, number, staged, sent).await?;
-    let checksum = shown_checksum(&upload, &part).or(sent.map(|_| &part.digest.checksum));
-    Reply::ok().etag(Some(ETag::single(part.digest.md5))).checksum(checksum).done()
+    let staged = body.stage_part(engine, &integrity, upload.algorithm(), keying).await?;
+    let part = engine.put_part(bucket, upload, number, staged, sent).await?;
+    let checksum = shown_checksum(upload, &part).or(sent.map(|_| &part.digest.checksum));
+    Reply::ok()
+        .etag(Some(ETag::single(part.digest.md5)))
+        .checksum(checksum)
+        .encryption(upload.record.attributes.encryption.as_ref(), call.request)
+        .done()
 }
 
 pub async fn list_parts(call: Call<'_>, bucket: Bucket, key: ObjectKey) -> Result<Response> {
     let most: u32 = call.request.query_number("max-parts")?.unwrap_or(1000);
     let marker: u32 = call.request.query_number("part-number-marker")?.unwrap_or(0);
-    let upload = find(&call, &bucket, &key).await?;
+    let upload = call.upload()?;
     let (after, limit) = (u16::try_from(marker).unwrap_or(PARTS), PAGE_ENTRIES.min(most as usize));
-    let (parts, is_truncated) = call.engine().list_parts(&upload, after, limit).await?;
+    let (parts, is_truncated) = call.engine().list_parts(upload, after, limit).await?;
 
     let mut xml = Document::new("ListPartsResult");
     xml.text("Bucket", &bucket.name).text("Key", key.as_str());
-    describe(&mut xml, &upload.record);
+    describe(&mut xml, &upload.record, &call.accounts());
     xml.text("PartNumberMarker", marker)
         .text("NextPartNumberMarker", parts.last().map_or(0, |part| part.digest.number.get()));
     xml.text("MaxParts", most).text("IsTruncated", is_truncated);
@@ -114,14 +135,14 @@ pub async fn list_parts(call: Call<'_>, bucket: Bucket, key: ObjectKey) -> Resul
             xml.text("PartNumber", part.digest.number).time("LastModified", part.modified);
             xml.etag(Some(ETag::single(part.digest.md5)))
                 .text("Size", part.blob.size)
-                .checksum(shown_checksum(&upload, part));
+                .checksum(shown_checksum(upload, part));
         });
     }
-    Reply::xml(xml).done()
+    Reply::xml(xml).abortion(&bucket, &key, upload.record.initiated).done()
 }
 
-pub async fn abort(call: Call<'_>, bucket: Bucket, key: ObjectKey) -> Result<Response> {
-    call.engine().abort_upload(find(&call, &bucket, &key).await?).await?;
+pub async fn abort(call: Call<'_>, _: Bucket, _: ObjectKey) -> Result<Response> {
+    call.engine().abort_upload(call.upload()?).await?;
     Reply::no_content().done()
 }
 
@@ -138,23 +159,37 @@ fn listed_part(part: &Element) -> Result<ListedPart> {
     Ok(ListedPart { number, etag: ETag::parse(&part.required("ETag")?.text), checksums })
 }
 
-pub async fn complete(mut call: Call<'_>, bucket: Bucket, key: ObjectKey) -> Result<Response> {
+pub async fn complete(call: Call<'_>, bucket: Bucket, key: ObjectKey) -> Result<Response> {
     let (request, id) = (call.request, upload_id(call.request)?);
-    let body = call.optional_xml("CompleteMultipartUpload", &Integrity::md5_only(request)?).await?.unwrap_or_default();
+    let body =
+        call.body.xml("CompleteMultipartUpload", &Integrity::md5_only(request)?, XML_BYTES).await?.unwrap_or_default();
     let completion = Completion {
         parts: body.only(&["Part"])?.all("Part").map(listed_part).collect::<Result<_>>()?,
         condition: conditions::for_write(request)?,
         size: request.header_number("x-amz-mp-object-size")?,
-        checksum: integrity::header_checksum(request)?,
+        checksum: integrity::header_checksum(request)
+            .map_err(|error| Code::BadDigest.saying(error.message().to_owned()))?,
         checksum_type: checksum_type(request)?,
     };
     if completion.parts.is_empty() {
         return Err(S3Error::malformed_xml("it must name at least one part"));
     }
 
+    // As on AWS, a customer's key is needed here only to be told the checksum.
+    if let Some(upload) = call.upload.as_ref()
+        && (upload.record.checksum.is_some() || sse::customer_key(&call, sse::OF_OBJECT)?.is_some())
+    {
+        sse::open_as_customer(&call, upload.record.attributes.encryption.as_ref(), sse::OF_OBJECT)?;
+    }
+    let receipt = Receipt::of(
+        &bucket,
+        &key,
+        &call.upload.as_ref().map(|upload| upload.record.attributes.clone()).unwrap_or_default(),
+    );
+
     let mut xml = Document::new("CompleteMultipartUploadResult");
     xml.text("Location", request.url()).text("Bucket", &bucket.name).text("Key", key.as_str());
     let written = call.engine().complete_upload(bucket, key, id, completion).await?;
     xml.etag(written.etag).typed_checksum(written.checksum.as_ref());
-    Reply::xml(xml).new_version(written.id).done()
+    receipt.announce(Reply::xml(xml), request, &written).done()
 }

@@ -1,28 +1,97 @@
-//! PutObject.
+//! PutObject, and what it shares with every other way of making an object.
 
-use super::{conditions, metadata, tagging};
-use crate::engine::{Algorithm, Attributes, Bucket, NewObject, ObjectKey};
-use crate::s3::call::Call;
+use super::{acl, conditions, lock, metadata, tagging};
+use crate::access::Resource;
+use crate::engine::records::{Event, Summary};
+use crate::engine::settings::Envelope;
+use crate::engine::{Algorithm, Attributes, Bucket, Keying, NewObject, ObjectKey, Tags};
+use crate::kms::DataKey;
+use crate::s3::call::{Call, Caller};
 use crate::s3::integrity::Integrity;
+use crate::s3::request::Request;
 use crate::s3::response::{CHECKSUM_TYPE, Reply};
+use crate::s3::sse::Choice;
 use crate::s3::{Response, Result};
 
-/// What the request's headers say about the object that it makes.
-pub fn new_object(call: &Call<'_>, bucket: Bucket, key: ObjectKey) -> Result<NewObject> {
-    let attributes =
-        Attributes { headers: metadata::from_request(call.request)?, tags: tagging::from_header(call.request)? };
-    Ok(NewObject { bucket, key, owner: call.account, attributes, condition: conditions::for_write(call.request)? })
+/// What a request's headers say about the object that it makes.
+pub struct Draft {
+    pub new: NewObject,
+    pub encryption: Option<Choice>,
+}
+
+/// What the response says about a new object, beside what the engine returns.
+pub struct Receipt {
+    pub bucket: Bucket,
+    pub key: ObjectKey,
+    pub tags: Tags,
+    pub envelope: Option<Envelope>,
+}
+
+impl Draft {
+    /// Tags, an ACL that lets others in, and locks each need a right of their own.
+    pub async fn of(caller: &Caller<'_>, bucket: Bucket, key: ObjectKey) -> Result<Self> {
+        let (request, resource) = (caller.request, Resource::Key(&bucket, key.as_str()));
+        let (headers, tags) = (metadata::from_request(request)?, tagging::from_header(request)?);
+        let (owner, acl) = acl::for_new_object(caller, &bucket)?;
+        if !tags.pairs().is_empty() {
+            caller.allow("s3:PutObjectTagging", resource).await?;
+        }
+        if acl.as_ref().is_some_and(|list| acl::reaches_beyond(list, &[owner, bucket.owner])) {
+            caller.allow("s3:PutObjectAcl", resource).await?;
+        }
+        let (retention, legal_hold) = lock::from_headers(caller, &bucket, &key).await?;
+        let attributes = Attributes { headers, tags, acl, retention, legal_hold, encryption: None };
+        let (encryption, condition) = (Choice::of(caller, &bucket)?, conditions::for_write(request)?);
+        Ok(Self { new: NewObject { bucket, key, owner, attributes, condition }, encryption })
+    }
+
+    /// Does all that can fail before the bytes are taken: the condition, and wrapping `key` or a new data key.
+    pub async fn prepare(&mut self, caller: &Caller<'_>, key: Option<DataKey>) -> Result<Option<Keying>> {
+        caller.engine().check_write(&self.new).await?;
+        let Some(choice) = self.encryption.take() else { return Ok(None) };
+        let (envelope, keying) = Box::pin(choice.seal(caller.service, key)).await?;
+        self.new.attributes.encryption = Some(envelope);
+        Ok(Some(keying))
+    }
+
+    pub fn receipt(&self) -> Receipt {
+        Receipt::of(&self.new.bucket, &self.new.key, &self.new.attributes)
+    }
+}
+
+impl Receipt {
+    pub fn of(bucket: &Bucket, key: &ObjectKey, attributes: &Attributes) -> Self {
+        Self {
+            bucket: bucket.clone(),
+            key: key.clone(),
+            tags: attributes.tags.clone(),
+            envelope: attributes.encryption.clone(),
+        }
+    }
+
+    pub fn announce(&self, reply: Reply, request: &Request, written: &Summary) -> Reply {
+        reply.new_version(written.id).encryption(self.envelope.as_ref(), request).expiration(
+            &self.bucket,
+            &self.key,
+            written,
+            &self.tags,
+        )
+    }
 }
 
 pub async fn object(call: Call<'_>, bucket: Bucket, key: ObjectKey) -> Result<Response> {
-    let (engine, new) = (call.engine(), new_object(&call, bucket, key)?);
-    let integrity = Integrity::of(call.request)?;
-    let algorithm = integrity.algorithm().unwrap_or(Algorithm::DEFAULT);
-    engine.check_write(&new).await?;
-    let staged = call.body.stage_object(engine, &integrity, algorithm).await?;
-    let written = engine.put_object(new, staged, algorithm).await?;
+    let Call { caller, body } = call;
+    let (engine, mut draft) = (caller.engine(), Draft::of(&caller, bucket, key).await?);
+    let integrity = Integrity::of(caller.request)?;
+    // As on AWS: what cannot be deleted again must be known to have arrived whole.
+    let integrity = if draft.new.attributes.retention.is_some() { integrity.required()? } else { integrity };
+    let (algorithm, keying) =
+        (integrity.algorithm().unwrap_or(Algorithm::DEFAULT), draft.prepare(&caller, None).await?);
+    let staged = body.stage_object(engine, &integrity, algorithm, keying).await?;
+    let receipt = draft.receipt();
+    let written = engine.put_object(draft.new, staged, algorithm, Event::Put).await?;
 
     let checksum = written.checksum.as_ref();
-    let reply = Reply::ok().etag(written.etag).new_version(written.id).checksum(checksum);
+    let reply = receipt.announce(Reply::ok(), caller.request, &written).etag(written.etag).checksum(checksum);
     reply.optional(CHECKSUM_TYPE, checksum.map(|checksum| checksum.kind().name())).done()
 }

@@ -6,24 +6,8 @@ use crate::s3::response::Reply;
 use crate::s3::xml::Document;
 use crate::s3::{Code, Response, Result};
 
-macro_rules! not_found {
-    ($($handler:ident: $code:ident, $what:literal;)*) => {
-        $(pub async fn $handler(_: Call<'_>, _: Bucket) -> Result<Response> {
-            Err(Code::$code.saying(concat!("The ", $what, " does not exist")))
-        })*
-    };
-}
-
-not_found! {
-    cors: NoSuchCORSConfiguration, "CORS configuration";
-    encryption: ServerSideEncryptionConfigurationNotFoundError, "server side encryption configuration";
-    lifecycle: NoSuchLifecycleConfiguration, "lifecycle configuration";
-    object_lock: ObjectLockConfigurationNotFoundError, "Object Lock configuration";
-    ownership: OwnershipControlsNotFoundError, "bucket's ownership controls configuration";
-    policy: NoSuchBucketPolicy, "bucket policy";
-    public_access_block: NoSuchPublicAccessBlockConfiguration, "public access block configuration";
-    replication: ReplicationConfigurationNotFoundError, "replication configuration";
-    website: NoSuchWebsiteConfiguration, "website configuration";
+pub async fn replication(_: Call<'_>, _: Bucket) -> Result<Response> {
+    Err(Code::ReplicationConfigurationNotFoundError.saying("The replication configuration was not found"))
 }
 
 pub async fn accelerate(_: Call<'_>, _: Bucket) -> Result<Response> {

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display, Write};
 
-use crate::access::{canonical_id, display_name};
+use crate::access::{Accounts, canonical_id};
 use crate::engine::{AccountId, Checksum, ETag, Time};
 
 pub struct Document {
@@ -86,12 +86,15 @@ impl Document {
     }
 
     /// The `ID` and `DisplayName` of an account.
-    pub fn account(&mut self, account: AccountId) {
-        self.text("ID", canonical_id(account)).text("DisplayName", display_name(account));
+    pub fn account(&mut self, id: AccountId, accounts: &Accounts) {
+        match accounts.get(id) {
+            Some((account, canonical)) => self.text("ID", canonical).text("DisplayName", &account.name),
+            None => self.text("ID", canonical_id(id)),
+        };
     }
 
-    pub fn owner(&mut self, name: &str, account: AccountId) -> &mut Self {
-        self.element(name, |xml| xml.account(account))
+    pub fn owner(&mut self, name: &str, id: AccountId, accounts: &Accounts) -> &mut Self {
+        self.element(name, |xml| xml.account(id, accounts))
     }
 }
 

@@ -1,6 +1,7 @@
 //! Space comes back, and never while something still needs it.
 
 use futures_util::{StreamExt, TryStreamExt, stream};
+use stowd::engine::records::Event;
 use stowd::engine::records::{Change, Versioning};
 use stowd::engine::{Algorithm, Error, PartNumber, UploadExpiry, VersionId, Worker, WriteCondition};
 use stowd::limits::{BACKGROUND_STEP, NAMES_PER_RESERVATION};
@@ -30,7 +31,7 @@ async fn an_aborted_upload_leaves_nothing_and_takes_no_more_parts() {
     let find = async || rig.engine.upload(&bucket, &key("key"), id).await.unwrap();
     let (upload, staged) = (find().await, rig.stage(whole(&large(1))).await.unwrap());
 
-    rig.engine.abort_upload(find().await).await.unwrap();
+    rig.engine.abort_upload(&find().await).await.unwrap();
     let late = rig.engine.put_part(bucket, &upload, PartNumber::parse("2").unwrap(), staged, None).await;
     assert!(matches!(late, Err(Error::NoSuchUpload)));
     rig.assert_collects_everything().await;
@@ -101,7 +102,7 @@ async fn uploads_that_are_cut_short_cancelled_dropped_or_refused_leave_only_the_
 
     let (mut target, staged) = (rig.target("key").await, rig.stage(whole(&large(4))).await.unwrap());
     target.condition = WriteCondition::Absent;
-    let refused = rig.engine.put_object(target, staged, Algorithm::DEFAULT).await;
+    let refused = rig.engine.put_object(target, staged, Algorithm::DEFAULT, Event::Put).await;
     assert!(matches!(refused, Err(Error::PreconditionFailed(_))));
 
     assert_eq!((rig.blobs().len(), rig.collect().await), (3, 0));
@@ -155,7 +156,7 @@ async fn a_copy_whose_source_is_deleted_under_it_gets_bytes_of_its_own() {
     rig.delete("source", None).await;
     rig.collect().await;
 
-    rig.engine.copy_object(source, rig.target("copy").await, None).await.unwrap();
+    rig.engine.copy_object(source, rig.target("copy").await, None, None).await.unwrap();
     assert_eq!((rig.blobs().len(), rig.collect().await), (2, 1));
     assert!(rig.get("copy").await == Some(large(1)));
 }

@@ -1,6 +1,7 @@
 //! What the engine does that is hard to reach over HTTP.
 
 mod collection;
+mod lifecycle;
 mod model;
 mod transfers;
 mod unknown;

@@ -8,7 +8,7 @@ use md5::{Digest, Md5};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::Index;
-use stowd::blobs::frame::{PAYLOAD, STRIDE};
+use stowd::blobs::frame::PAYLOAD;
 use stowd::config::MetaEngine;
 use stowd::engine::{ETag, Error};
 use stowd::limits::{BUFFER_PATIENCE, FRAMES_PER_BUFFER, POOLED_BUFFERS};
@@ -17,6 +17,8 @@ use super::large;
 use crate::store::{Rig, Seeded, eventually, for_all, key, runtime, whole};
 
 /// What a client does before it sends a chunk.
+const STRIDE: usize = PAYLOAD + 8;
+
 #[derive(Clone, Copy, Debug)]
 enum Pause {
     None,

@@ -48,7 +48,7 @@ async fn a_copy_counts_its_share_only_if_it_exists() {
         rig.put("source", &large(1)).await;
         let source = rig.engine.open_object(&rig.bucket().await, &key("source"), None).await.unwrap();
         rig.meta.spoil_next_commit(fault);
-        assert!(rig.engine.copy_object(source, rig.target("copy").await, None).await.is_err());
+        assert!(rig.engine.copy_object(source, rig.target("copy").await, None, None).await.is_err());
         rig.delete("source", None).await;
 
         let exists = fault == Fault::Applied;

@@ -1,6 +1,7 @@
 //! The order of versions, and the counters that follow them.
 
 use futures_util::future::join_all;
+use stowd::engine::records::Event;
 use stowd::engine::records::Versioning;
 use stowd::engine::{Algorithm, Error, Usage, VersionId, WriteCondition};
 
@@ -67,7 +68,7 @@ async fn of_racing_creations_exactly_one_wins() {
     let outcomes = join_all((0..8).map(async |n| {
         let (mut target, staged) = (rig.target("key").await, rig.stage(whole(&[n])).await.unwrap());
         target.condition = WriteCondition::Absent;
-        rig.engine.put_object(target, staged, Algorithm::DEFAULT).await.map(|_| n)
+        rig.engine.put_object(target, staged, Algorithm::DEFAULT, Event::Put).await.map(|_| n)
     }));
     let winners: Vec<u8> = outcomes.await.into_iter().flatten().collect();
     assert_eq!(rig.get("key").await.unwrap(), winners);
@@ -77,7 +78,7 @@ async fn of_racing_creations_exactly_one_wins() {
 async fn a_write_follows_what_became_of_its_bucket_while_it_streamed() {
     let mut rig = Rig::new().await;
     let put = async |target| {
-        rig.engine.put_object(target, rig.stage(whole(&large(1))).await.unwrap(), Algorithm::DEFAULT).await
+        rig.engine.put_object(target, rig.stage(whole(&large(1))).await.unwrap(), Algorithm::DEFAULT, Event::Put).await
     };
     let before_deletion = rig.target("key").await;
     rig.engine.delete_bucket(rig.bucket().await).await.unwrap();

@@ -8,11 +8,11 @@ use std::time::Duration;
 use bytes::Bytes;
 use futures_util::{Stream, TryStreamExt, stream};
 use stowd::config::MetaEngine;
-use stowd::engine::records::{Summary, Versioning};
+use stowd::engine::records::{BucketRecord, Event, Summary, Versioning};
 use stowd::engine::{
-    AccountId, Algorithm, Attributes, Bucket, BucketName, Collector, Completion, Deleted, ETag, Engine, Error,
-    ListedPart, NewObject, ObjectKey, PartNumber, Parts, Result, Staged, Tags, UploadId, VersionId, Wanted, Worker,
-    WriteCondition,
+    AccountId, Algorithm, Attributes, Bucket, BucketName, Collector, Completion, Deleted, Deletion, ETag, Engine,
+    Error, Intake, ListedPart, NewObject, ObjectKey, PartNumber, Parts, Result, Staged, UploadId, UploadStart,
+    VersionId, Wanted, Worker, WriteCondition,
 };
 
 use super::ambient::{ManualClock, Seeded};
@@ -40,8 +40,8 @@ pub fn whole(body: &[u8]) -> impl Stream<Item = Result<Bytes>> + use<> {
     stream::iter([Ok(Bytes::copy_from_slice(body))])
 }
 
-fn wanted() -> Wanted {
-    Wanted::default().with(Algorithm::DEFAULT)
+fn intake() -> Intake {
+    Intake { wanted: Wanted::default().with(Algorithm::DEFAULT), ..Intake::default() }
 }
 
 impl Rig {
@@ -64,6 +64,7 @@ impl Rig {
             entropy: entropy.clone(),
             site: 1,
             upload_expiry: Duration::from_secs(UPLOAD_EXPIRY.into()),
+            worm: false,
         });
         let (collector, bucket) = (Collector::new(engine.clone()), BucketName::new("bucket").unwrap());
         Self { engine, collector, meta, clock, entropy, bucket, store }
@@ -76,7 +77,10 @@ impl Rig {
     }
 
     pub async fn create_bucket(&self) {
-        self.engine.create_bucket(&self.bucket, AccountId::FIRST, None, Tags::default()).await.unwrap();
+        self.engine
+            .create_bucket(&self.bucket, BucketRecord { owner: AccountId::FIRST, ..BucketRecord::default() })
+            .await
+            .unwrap();
     }
 
     pub async fn bucket(&self) -> Bucket {
@@ -84,9 +88,13 @@ impl Rig {
     }
 
     pub async fn set_versioning(&self, versioning: Versioning) {
+        self.configure(|record| record.versioning = versioning).await;
+    }
+
+    pub async fn configure(&self, change: impl Fn(&mut BucketRecord)) {
         let updated = self.engine.update_bucket(self.bucket().await, |record| {
-            record.versioning = versioning;
-            Ok(())
+            change(record);
+            Ok::<_, Error>(())
         });
         updated.await.unwrap();
     }
@@ -97,11 +105,11 @@ impl Rig {
     }
 
     pub async fn stage(&self, body: impl Stream<Item = Result<Bytes>>) -> Result<Staged> {
-        self.engine.stage_object(body, None, wanted()).await
+        self.engine.stage_object(body, intake()).await
     }
 
     pub async fn commit(&self, name: &str, staged: Staged) -> Result<Summary> {
-        self.engine.put_object(self.target(name).await, staged, Algorithm::DEFAULT).await
+        self.engine.put_object(self.target(name).await, staged, Algorithm::DEFAULT, Event::Put).await
     }
 
     pub async fn put(&self, name: &str, body: &[u8]) -> Summary {
@@ -110,7 +118,7 @@ impl Rig {
 
     pub async fn copy(&self, from: &str, to: &str) -> Summary {
         let source = self.engine.open_object(&self.bucket().await, &key(from), None).await.unwrap();
-        self.engine.copy_object(source, self.target(to).await, None).await.unwrap()
+        self.engine.copy_object(source, self.target(to).await, None, None).await.unwrap()
     }
 
     /// With no range, the whole object.
@@ -129,17 +137,25 @@ impl Rig {
     }
 
     pub async fn delete(&self, name: &str, id: Option<VersionId>) -> Deleted {
-        self.engine.delete_object(self.bucket().await, key(name), id, None, AccountId::FIRST).await.unwrap()
+        self.engine
+            .delete_object(
+                self.bucket().await,
+                key(name),
+                Deletion { version: id, if_match: None, caller: AccountId::FIRST, bypass: false },
+            )
+            .await
+            .unwrap()
     }
 
     pub async fn start_upload(&self, name: &str) -> UploadId {
-        self.engine.create_upload(self.target(name).await, None).await.unwrap()
+        let start = UploadStart { initiator: AccountId::FIRST, checksum: None, conditions: Vec::new() };
+        self.engine.create_upload(self.target(name).await, start).await.unwrap().id
     }
 
     pub async fn put_part(&self, name: &str, id: UploadId, number: u16, body: &[u8]) -> Result<ListedPart> {
         let (bucket, number) = (self.bucket().await, PartNumber::parse(&number.to_string())?);
         let upload = self.engine.upload(&bucket, &key(name), id).await?;
-        let staged = self.engine.stage_part(whole(body), None, wanted()).await?;
+        let staged = self.engine.stage_part(whole(body), intake()).await?;
         let part = self.engine.put_part(bucket, &upload, number, staged, None).await?;
         Ok(ListedPart { number, etag: Some(ETag::single(part.digest.md5)), checksums: Vec::new() })
     }

@@ -1,0 +1,135 @@
+//! Takes a parsed request through authentication, routing and authorization to its handler.
+
+use http::Method;
+
+use super::body::RequestBody;
+use super::call::{Call, Caller, Wish, expect_owner};
+use super::handlers::{cors, post, website};
+use super::integrity::Integrity;
+use super::operations::{self, Handler, Operation};
+use super::request::Request;
+use super::{Code, RequestId, Response, Result, S3Error, Service, features, response};
+use crate::access::Resource;
+use crate::auth::{Authenticated, Payload};
+use crate::engine::{Bucket, BucketName, Error, ObjectKey, UploadId};
+use crate::limits::EARLY_XML_BYTES;
+
+impl Service {
+    pub(super) async fn dispatch(
+        &self,
+        request: &mut Request,
+        body: &mut RequestBody,
+        id: RequestId,
+        routed: &mut Option<&'static Operation>,
+    ) -> Result<Response> {
+        // A browser sends a preflight without credentials, and a website has none.
+        if request.method == Method::OPTIONS {
+            return cors::preflight(self, request).await;
+        } else if request.is_website {
+            let (caller, _) = self.caller(request, Authenticated::anonymous(Payload::Unsigned), id);
+            return Box::pin(website::serve(&caller)).await;
+        }
+
+        let authenticated = self.authenticator.authenticate(&request.message()).await?;
+        if authenticated.is_presigned {
+            request.adopt_query_headers()?;
+        }
+        let operation = *routed.insert(operations::route(request)?);
+        if matches!(operation.handler, Handler::Form) {
+            return Box::pin(post::object(self, request, body, authenticated, id)).await;
+        }
+
+        let (mut caller, payload) = self.caller(request, authenticated, id);
+        let (name, bucket) = self.target(&caller, operation).await?;
+        let key = request.key.clone().map(ObjectKey::new).transpose()?;
+        body.frame_as(payload, request)?;
+        if let Some(root) = operation.document {
+            let document = async { body.xml(root, &Integrity::of(request)?, EARLY_XML_BYTES).await };
+            caller.document = Some(Box::pin(document).await);
+        }
+        if let (Some(bucket), Some(key), Some(Ok(id))) =
+            (&bucket, &key, request.query.get("uploadId").map(UploadId::parse))
+        {
+            caller.upload = match self.engine.upload(bucket, key, id).await {
+                Err(Error::NoSuchUpload) => None,
+                upload => Some(upload?),
+            };
+        }
+
+        let action = operation.action(request.query.has("versionId"));
+        let is_supported = features::refuse_unsupported(request);
+        let call = move |caller| is_supported.map(move |()| Call { caller, body });
+        match (&operation.handler, name, bucket, key) {
+            (Handler::Service(handler), ..) => {
+                caller.allow(action, Resource::Own("arn:aws:s3:::*")).await?;
+                handler(call(caller)?).await
+            }
+            (Handler::NewBucket(handler), Some(name), ..) => {
+                caller.allow(action, Resource::Own(&format!("arn:aws:s3:::{name}"))).await?;
+                handler(call(caller)?, name).await
+            }
+            (Handler::Bucket(handler), _, Some(bucket), _) => {
+                caller.allow(action, Resource::Bucket(&bucket)).await?;
+                handler(call(caller)?, bucket).await
+            }
+            (Handler::Keys(handler), _, Some(bucket), _) => handler(call(caller)?, bucket).await,
+            (Handler::Object(handler), _, Some(bucket), Some(key)) => {
+                caller.allow(action, Resource::Key(&bucket, key.as_str())).await?;
+                handler(call(caller)?, bucket, key).await
+            }
+            (Handler::Version(handler), _, Some(bucket), Some(key)) => {
+                let (id, reads_bytes) =
+                    (request.version_id()?, operation.reads_bytes || request.query.has("partNumber"));
+                let object = caller.find(Wish { bucket: &bucket, key: &key, id, action, reads_bytes }).await?;
+                handler(call(caller)?, bucket, key, object).await
+            }
+            _ => Err(S3Error::internal("an operation was routed without its target")),
+        }
+    }
+
+    pub(super) fn caller<'c>(
+        &'c self,
+        request: &'c Request,
+        authenticated: Authenticated,
+        id: RequestId,
+    ) -> (Caller<'c>, Payload) {
+        let Authenticated { identity, region, payload, signed, .. } = authenticated;
+        (Caller { service: self, request, id, identity, signed, region, document: None, upload: None }, payload)
+    }
+
+    /// The bucket that the request names, once the request is known to be in the right region.
+    async fn target(&self, caller: &Caller<'_>, operation: &Operation) -> Result<(Option<BucketName>, Option<Bucket>)> {
+        let name = caller.request.bucket.as_deref().map(BucketName::new).transpose();
+        let bucket = match &name {
+            Ok(Some(name)) if !matches!(operation.handler, Handler::NewBucket(_)) => {
+                Some(self.engine.bucket(name).await)
+            }
+            _ => None,
+        };
+        if operation.checks_region {
+            self.check_region(caller.region.as_deref(), bucket.as_ref().and_then(|bucket| bucket.as_ref().ok()))?;
+        }
+        let (name, bucket) = (name?, bucket.transpose()?);
+        bucket.iter().try_for_each(|bucket| expect_owner(caller.request, "x-amz-expected-bucket-owner", bucket))?;
+        Ok((name, bucket))
+    }
+
+    pub(super) async fn bucket_of(&self, request: &Request) -> Result<Bucket> {
+        Ok(self.engine.bucket(&BucketName::new(request.bucket.as_deref().unwrap_or_default())?).await?)
+    }
+
+    /// The refusal names the right region in the two places where SDKs look for it before they try again.
+    pub(super) fn check_region(&self, signed: Option<&str>, bucket: Option<&Bucket>) -> Result<()> {
+        let expected = self.region_of(bucket);
+        match (signed, &self.region) {
+            (Some(signed), Some(site)) if signed != site && signed != expected => {
+                let message = format!(
+                    "The authorization header is malformed; the region '{signed}' is wrong; expecting '{expected}'"
+                );
+                let error = Code::AuthorizationHeaderMalformed.saying(message);
+                Err(error.detail("Region", expected).header(response::BUCKET_REGION, expected))
+            }
+            _ => Ok(()),
+        }
+    }
+}
