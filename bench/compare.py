@@ -26,6 +26,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
 SCRATCH = ROOT / "target" / "bench"
@@ -152,8 +153,8 @@ def stop(process: subprocess.Popen[bytes]) -> None:
 
 
 @contextlib.contextmanager
-def running(server: Server) -> Iterator[str]:
-    """Start the server and yield its URL; afterwards stop it and remove its data."""
+def running(server: Server) -> Iterator[tuple[str, int]]:
+    """Start the server and yield its URL and process id; afterwards stop it and remove its data."""
     with contextlib.ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix=f"{server.name}-", dir=SCRATCH)))
         port, log = free_port(), folder / "log"
@@ -171,20 +172,25 @@ def running(server: Server) -> Iterator[str]:
                 tail = log.read_text(errors="replace").replace(PASSWORD, "[password]")[-2000:]
                 raise BenchError(f"{server.name} did not become ready. Its log ends:\n{tail}")
             time.sleep(0.05)
-        yield f"http://{HOST}:{port}"
+        yield f"http://{HOST}:{port}", process.pid
+
+
+def bench(stowd: Path, url: str, load: Sequence[str], user: str = USER) -> Any:
+    """Run `stowd bench`, and return the totals that it prints."""
+    settings = {"AWS_ENDPOINT_URL": url, "AWS_ACCESS_KEY_ID": user, "AWS_SECRET_ACCESS_KEY": PASSWORD}
+    done = subprocess.run(
+        [stowd, "bench", *load, "--json"], env=environment(settings), capture_output=True, text=True, check=False
+    )
+    if done.returncode != 0:
+        raise BenchError(f"stowd bench {' '.join(load)} failed:\n{done.stderr.strip()}")
+    return json.loads(done.stdout)["total"]
 
 
 def measure(stowd: Path, url: str, row: Row, seconds: float) -> Sample:
     # One row should not pay for the writes and deletions of the row before.
     os.sync()
     load = [row.workload, "--size", row.size, "--connections", str(row.connections), "--duration", str(seconds)]
-    settings = {"AWS_ENDPOINT_URL": url, "AWS_ACCESS_KEY_ID": USER, "AWS_SECRET_ACCESS_KEY": PASSWORD}
-    done = subprocess.run(
-        [stowd, "bench", *load, "--json"], env=environment(settings), capture_output=True, text=True, check=False
-    )
-    if done.returncode != 0:
-        raise BenchError(f"{row.title} failed:\n{done.stderr.strip()}")
-    total = json.loads(done.stdout)["total"]
+    total = bench(stowd, url, load)
     return Sample(total["requestsPerSecond"], total["latencyMs"]["p99"])
 
 
@@ -192,7 +198,7 @@ def run_rounds(stowd: Path, servers: Sequence[Server], rows: Sequence[Row], roun
     samples: Samples = defaultdict(list)
     for number in range(1, rounds + 1):
         for server in servers if number % 2 else reversed(servers):
-            with running(server) as url:
+            with running(server) as (url, _):
                 for row in rows:
                     print(
                         f"round {number}/{rounds}  {server.name:6} {row.title:16}", end="", file=sys.stderr, flush=True

@@ -14,6 +14,7 @@ use crate::engine::records::Version;
 use crate::engine::settings::Grantee;
 use crate::engine::{AccountId, Bucket, BucketId, Tags};
 use crate::meta::RevisionCache;
+use crate::telemetry::without_credentials;
 
 /// So that no bucket policy can lock the bucket's owner out for good.
 const ALWAYS_ALLOWED_TO_ROOT: [&str; 3] = ["s3:GetBucketPolicy", "s3:PutBucketPolicy", "s3:DeleteBucketPolicy"];
@@ -150,7 +151,7 @@ impl Authorizer {
     pub async fn authorize(&self, question: &Question<'_>) -> Decision {
         let decision = self.decide(question).await;
         let Question { principal, action, resource, .. } = question;
-        tracing::debug!(principal = principal.arn(), action, resource = &*resource.arn(), %decision, "access");
+        tracing::debug!(principal = principal.arn(), action, resource = without_credentials(&resource.arn()), %decision, "access");
         decision
     }
 

@@ -22,7 +22,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use http::header::{CONNECTION, ORIGIN, SERVER};
-use http::{HeaderValue, Method, Uri};
+use http::{HeaderValue, Method};
 use hyper::body::Incoming;
 
 pub use self::address::Hosts;
@@ -40,6 +40,7 @@ use crate::auth::Authenticator;
 use crate::engine::{Bucket, Engine};
 use crate::iam::Iam;
 use crate::kms::Kms;
+use crate::telemetry::without_credentials;
 
 type Result<T, E = S3Error> = std::result::Result<T, E>;
 
@@ -105,7 +106,7 @@ impl Service {
             Err(error) => (Err(error), None),
         };
 
-        let (operation, path) = (operation.map(|operation| operation.name), without_credentials(&uri));
+        let (operation, path) = (operation.map(|operation| operation.name), without_credentials(uri.path()));
         let mut response = match result {
             Ok(response) => {
                 tracing::debug!(request_id = %id, operation, %method, path, status = response.status().as_u16(), "served");
@@ -133,13 +134,6 @@ impl Service {
     fn region_of<'a>(&'a self, bucket: Option<&'a Bucket>) -> &'a str {
         bucket.and_then(|bucket| bucket.region.as_deref()).or(self.region.as_deref()).unwrap_or(DEFAULT_REGION)
     }
-}
-
-/// What the log may show of a URL. A presigned query is a credential, also when a client has escaped it into the path.
-fn without_credentials(uri: &Uri) -> &str {
-    let path = uri.path();
-    let escaped_query = || path.split_once("%3F").or_else(|| path.split_once("%3f"));
-    path.contains("Signature").then(escaped_query).flatten().map_or(path, |(path, _)| path)
 }
 
 /// Adds the headers that every response has.

@@ -24,3 +24,10 @@ pub fn start_log(settings: LogSettings) {
     tracing_subscriber::registry().with(lines).with(filter).init();
     std::panic::set_hook(Box::new(|panic| tracing::error!(%panic, "panic")));
 }
+
+/// What the log may show of a path or a key. A presigned query is a credential, also when a client has escaped it into
+/// the path.
+pub fn without_credentials(path: &str) -> &str {
+    let query = || ["?", "%3F", "%3f"].into_iter().filter_map(|mark| path.find(mark)).min();
+    path.contains("Signature").then(query).flatten().map_or(path, |at| &path[..at])
+}

@@ -1,54 +1,22 @@
 """A feature that is not built is refused by name, so that no client believes that it is in force."""
 
-import json
 import re
-from datetime import datetime, timezone
 
 import pytest
 
 from harness import wire
-from harness.bucket import Bucket, fresh_name
 from harness.content import checksum
 from harness.sdk import refused
 
-EVERYONE = 'uri="http://acs.amazonaws.com/groups/global/AllUsers"'
-LATER = datetime(2101, 1, 1, tzinfo=timezone.utc)
-
-# Each with a pattern for the name that the message must hold.
-WRITE_OPTIONS = {
-    "sse-s3": ({"ServerSideEncryption": "AES256"}, "encryption"),
-    "sse-kms": ({"ServerSideEncryption": "aws:kms", "SSEKMSKeyId": "main"}, "encryption"),
-    "sse-c": ({"SSECustomerAlgorithm": "AES256", "SSECustomerKey": "k" * 32}, "encryption"),
-    "public-acl": ({"ACL": "public-read"}, "acl"),
-    "grant": ({"GrantRead": EVERYONE}, "acl|grant"),
-    "retention": ({"ObjectLockMode": "COMPLIANCE", "ObjectLockRetainUntilDate": LATER}, "object.lock"),
-    "legal-hold": ({"ObjectLockLegalHoldStatus": "ON"}, "object.lock"),
-}
-
-EXPIRY = {"Status": "Enabled", "Filter": {}, "Expiration": {"Days": 1}}
 REPLICA = {"Status": "Enabled", "Prefix": "", "Destination": {"Bucket": "arn:aws:s3:::other"}}
 QUEUE = {"QueueArn": "arn:stowd:sqs::1:webhook", "Events": ["s3:ObjectCreated:*"]}
-DEFAULT_SSE = {"ApplyServerSideEncryptionByDefault": {"SSEAlgorithm": "AES256"}}
 SETTINGS = {
-    "put_bucket_policy": ({"Policy": json.dumps({"Version": "2012-10-17", "Statement": []})}, "policy"),
-    "put_bucket_acl": ({"ACL": "public-read"}, "acl"),
-    "put_bucket_lifecycle_configuration": ({"LifecycleConfiguration": {"Rules": [EXPIRY]}}, "lifecycle"),
-    "put_bucket_encryption": ({"ServerSideEncryptionConfiguration": {"Rules": [DEFAULT_SSE]}}, "encryption"),
-    "put_bucket_cors": (
-        {"CORSConfiguration": {"CORSRules": [{"AllowedMethods": ["GET"], "AllowedOrigins": ["*"]}]}},
-        "cors",
-    ),
-    "put_bucket_website": ({"WebsiteConfiguration": {"IndexDocument": {"Suffix": "index.html"}}}, "website"),
     "put_bucket_replication": ({"ReplicationConfiguration": {"Role": "", "Rules": [REPLICA]}}, "replication"),
     "put_bucket_notification_configuration": (
         {"NotificationConfiguration": {"QueueConfigurations": [QUEUE]}},
         "notification",
     ),
-    "put_public_access_block": ({"PublicAccessBlockConfiguration": {"BlockPublicAcls": True}}, "public.?access"),
-    "put_object_lock_configuration": ({"ObjectLockConfiguration": {"ObjectLockEnabled": "Enabled"}}, "object.?lock"),
-    "put_object_acl": ({"Key": "k", "ACL": "public-read"}, "acl"),
-    "put_object_retention": ({"Key": "k", "Retention": {"Mode": "GOVERNANCE", "RetainUntilDate": LATER}}, "retention"),
-    "put_object_legal_hold": ({"Key": "k", "LegalHold": {"Status": "ON"}}, "legal.?hold"),
+    "put_bucket_logging": ({"BucketLoggingStatus": {}}, "logging"),
     "restore_object": ({"Key": "k", "RestoreRequest": {"Days": 1}}, "restore"),
 }
 
@@ -87,12 +55,6 @@ def write(request, bucket):
     assert (bucket.names(), bucket.uploads()) == (["source"], [])
 
 
-@pytest.mark.parametrize("option", WRITE_OPTIONS)
-def test_write_with_an_unbuilt_option_is_refused(write, option):
-    arguments, name = WRITE_OPTIONS[option]
-    assert_refused_by_name(name, write, **arguments)
-
-
 def test_write_with_an_unbuilt_checksum_is_refused(write):
     assert_refused_by_name("sha.?512", write, ChecksumAlgorithm="SHA512")
 
@@ -119,16 +81,6 @@ def test_unbuilt_setting_is_refused(bucket, operation):
     arguments, name = SETTINGS[operation]
     assert_refused_by_name(name, getattr(bucket, operation), **arguments)
     assert bucket.read("k") == b"old"
-
-
-@pytest.mark.parametrize(
-    ("option", "name"), [({"ObjectLockEnabledForBucket": True}, "object.lock"), ({"ACL": "public-read"}, "acl")]
-)
-def test_bucket_with_an_unbuilt_option_is_not_made(server, option, name):
-    bucket = Bucket(server, fresh_name())
-    assert_refused_by_name(name, bucket.create_bucket, **option)
-    with refused(404):
-        bucket.head_bucket()
 
 
 @pytest.mark.parametrize("operation", NONE_SET_ERRORS)

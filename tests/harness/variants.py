@@ -2,9 +2,10 @@
 
 import pytest
 
+from harness import team
 from harness.server import ENGINES
 
-VARIANTS = {"http": {}, "tls": {"tls": True}, "sled": {"engine": "sled"}}
+VARIANTS = {"http": {}, "tls": {"tls": True}, "sled": {"engine": "sled"}, "team": {"config": team.config()}}
 
 
 def on(*variants):
@@ -13,7 +14,7 @@ def on(*variants):
 
 also_on_tls = on("http", "tls")
 also_on_sled = on("http", "sled")
-everywhere = on(*VARIANTS)
+everywhere = on("http", "tls", "sled")
 
 # For tests that launch a server of their own.
 each_engine = pytest.mark.parametrize("engine", ENGINES)

@@ -17,7 +17,7 @@ async fn set_rule(rig: &Rig, rule: &str) {
 
 /// Lets the days pass, and the worker catch up.
 async fn after_days(rig: &Rig, days: i64) {
-    rig.clock.advance(days * DAY);
+    rig.clock.shift(days * DAY);
     let mut worker = LifecycleWorker::new(rig.engine.clone());
     while worker.step().await.unwrap() {}
 }

@@ -55,7 +55,7 @@ fn unknown_subresource_is_never_taken_for_the_plain_operation() {
     server.put("/bucket/key", "old");
     for method in ["PUT", "DELETE", "GET", "POST"] {
         for target in
-            ["/bucket/key?unknown-subresource", "/bucket/key?retention=", "/bucket?unknown", "/bucket/key?acl&tagging"]
+            ["/bucket/key?unknown-subresource", "/bucket/key?torrent=", "/bucket?unknown", "/bucket/key?acl&tagging"]
         {
             let response = server.call(Request::new(method, target).body("new"));
             assert_eq!(response.outcome(), "501 NotImplemented", "{method} {target}");

@@ -46,7 +46,7 @@ fn refusal_reaches_a_client_that_is_still_sending_megabytes() {
     let (server, body) = (Stowd::start(), pattern(24 << 20));
     server.send(&Request::put("/bucket/key", &body)).assert_outcome("403 AccessDenied");
     server.send(&Request::put("/absent/key", &body).signed(Mode::Unsigned)).assert_outcome("404 NoSuchBucket");
-    server.send(&Request::put("/_stowd/health/live", &body)).assert_status(405);
+    server.send(&Request::put("/_stowd/health/live", &body)).assert_outcome("400 MaxMessageLengthExceeded");
 }
 
 #[test]

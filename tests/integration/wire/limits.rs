@@ -31,7 +31,8 @@ fn document_is_limited_in_depth_and_in_elements() {
     let server = Stowd::start();
     let nested = |levels| "<a>".repeat(levels) + &"</a>".repeat(levels);
     for inside in [nested(XML_DEPTH), nested(100_000), "<a/>".repeat(XML_ELEMENTS)] {
-        let response = server.call(Request::put("/bucket?tagging", format!("<Tagging>{inside}</Tagging>")));
+        let response =
+            server.call(Request::put("/bucket?acl", format!("<AccessControlPolicy>{inside}</AccessControlPolicy>")));
         assert!(response.assert_outcome("400 MalformedXML").element("Message").contains("the limits are"));
     }
 }

@@ -1,0 +1,73 @@
+"""Measure what a typical policy adds to stowd's CPU time for each 4 KiB GET. Needs Linux."""
+
+import argparse
+import dataclasses
+import json
+import os
+import statistics
+import sys
+import tempfile
+from pathlib import Path
+
+import compare
+
+BUCKET = "shared"
+APP = "app"
+ROUNDS = 5
+SECONDS = 3
+# Writing and removing the objects is counted too, so there are few of them.
+LOAD = ["get", "--size", "4KiB", "--connections", "32", "--objects", "32", "--bucket", BUCKET]
+
+POLICY = {
+    "Version": "2012-10-17",
+    "Statement": [
+        {"Effect": "Allow", "Action": ["s3:ListBucket*", "s3:GetBucket*"], "Resource": f"arn:aws:s3:::{BUCKET}"},
+        {
+            "Effect": "Allow",
+            "Action": ["s3:PutObject", "s3:DeleteObject*", "s3:GetObject"],
+            "Resource": ["arn:aws:s3:::home/${aws:username}/*", f"arn:aws:s3:::{BUCKET}/*"],
+            "Condition": {"IpAddress": {"aws:SourceIp": ["10.0.0.0/8", "127.0.0.0/8"]}},
+        },
+        {"Effect": "Deny", "Action": "s3:*", "Resource": f"arn:aws:s3:::{BUCKET}/secret/*"},
+    ],
+}
+
+
+def cpu_seconds(process: int) -> float:
+    fields = Path(f"/proc/{process}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def microseconds_per_get(stowd: Path, url: str, process: int, user: str) -> float:
+    before = cpu_seconds(process)
+    total = compare.bench(stowd, url, [*LOAD, "--duration", str(SECONDS)], user)
+    return (cpu_seconds(process) - before) * 1e6 / float(total["requests"])
+
+
+def measure(stowd: Path) -> None:
+    user = {"accessKey": APP, "secretKey": compare.PASSWORD, "policies": ["typical"]}
+    provision = {"buckets": {BUCKET: {}}, "policies": {"typical": POLICY}, "users": {APP: user}}
+    compare.SCRATCH.mkdir(parents=True, exist_ok=True)
+    with tempfile.NamedTemporaryFile("w") as config:
+        json.dump({"version": "34", "provision": provision}, config)
+        config.flush()
+        plain = compare.stowd_server(stowd)
+        server = dataclasses.replace(
+            plain, arguments=lambda *given: [*plain.arguments(*given), "--config", config.name]
+        )
+        samples: dict[str, list[float]] = {compare.USER: [], APP: []}
+        with compare.running(server) as (url, process):
+            for number in range(ROUNDS):
+                for name in sorted(samples, reverse=number % 2 == 1):
+                    samples[name].append(microseconds_per_get(stowd, url, process, name))
+    root, app = statistics.median(samples[compare.USER]), statistics.median(samples[APP])
+    print(f"\nServer CPU for a 4 KiB GET: {root:.1f} µs as root, {app:.1f} µs under a policy ({app / root - 1:+.1%}).")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("stowd", type=compare.executable, help="a release build of stowd")
+    try:
+        measure(parser.parse_args().stowd)
+    except compare.BenchError as error:
+        sys.exit(f"error: {error}")
