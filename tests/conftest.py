@@ -10,6 +10,7 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from harness.bucket import Bucket  # noqa: E402
+from harness.identities import Caller  # noqa: E402
 from harness.server import Server  # noqa: E402
 from harness.variants import VARIANTS  # noqa: E402
 
@@ -71,3 +72,8 @@ def bucket(server):
 def versioned(bucket):
     bucket.set_versioning("Enabled")
     return bucket
+
+
+@pytest.fixture
+def root(server):
+    return Caller(server)

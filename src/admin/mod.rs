@@ -1,7 +1,19 @@
 //! The admin API under `/_stowd/admin/`, and AWS's IAM and STS APIs on `/`.
+//!
+//! Each API is a table. A call is authenticated and authorized from its row before any handler sees it, and a
+//! parameter that the row does not list is refused.
+
+mod api;
+mod call;
+mod params;
+mod query;
+mod received;
 
 use std::sync::Arc;
 
+use axum::routing::get;
+
+pub use self::api::PREFIX;
 use crate::access::Authorizer;
 use crate::auth::Authenticator;
 use crate::engine::Engine;
@@ -17,6 +29,6 @@ pub struct Parts {
 }
 
 /// Every request carries its `Circumstances` and its `RequestId` as extensions, and its whole body.
-pub fn routes(_: Parts) -> axum::Router {
-    axum::Router::new()
+pub fn routes(parts: Parts) -> axum::Router {
+    api::routes().route("/", get(query::serve).post(query::serve)).with_state(Arc::new(parts))
 }

@@ -43,7 +43,7 @@ impl Authenticator {
                     (required("policy")?, required("x-amz-signature")?, required("x-amz-date")?);
                 let time =
                     parse_time(date).ok_or_else(|| malformed("x-amz-date must have the form YYYYMMDDTHHMMSSZ."))?;
-                let claim = sigv4::Claim::new(required("x-amz-credential")?, "", signature, (time, date))
+                let claim = sigv4::Claim::new(required("x-amz-credential")?, "", signature, (time, date), "s3")
                     .map_err(AuthError::MalformedForm)?;
                 let (identity, secret) = self.look_up(claim.access_key, token).await?;
                 if !SigningKey::derive(&secret, time, claim.region, "s3").has_signed(policy, signature.as_bytes()) {

@@ -94,6 +94,27 @@ impl Authenticator {
         }
     }
 
+    /// For the IAM, STS and admin APIs, which take only SigV4 in the header, for `service` and over the whole body.
+    /// `None` if the call is not signed.
+    pub async fn authenticate_call(
+        &self,
+        message: &Message<'_>,
+        service: &str,
+        body: &[u8],
+    ) -> Result<Option<Identity>, AuthError> {
+        let mut headers = message.headers.get_all(AUTHORIZATION).iter();
+        let Some(header) = headers.next() else { return Ok(None) };
+        if headers.next().is_some() || message.query.has("X-Amz-Signature") {
+            return Err(AuthError::SeveralMechanisms);
+        }
+        match header.to_str().unwrap_or_default().split_once(' ') {
+            Some((sigv4::ALGORITHM, fields)) => {
+                sigv4::verify_call(self, message, fields, service, body).await.map(Some)
+            }
+            _ => Err(AuthError::MalformedHeader(format!("this API takes only {}.", sigv4::ALGORITHM))),
+        }
+    }
+
     /// The identity that an access key stands for, and the secret that its signatures must have been made with.
     async fn look_up(&self, access_key: &str, token: Option<&str>) -> Result<(Identity, Secret), AuthError> {
         match self.iam.look_up(access_key, token.filter(|token| !token.is_empty())).await {

@@ -35,12 +35,25 @@ impl<'c> Claim<'c> {
         Some(Signed { version: ALGORITHM, place: place(is_presigned), time: Some(self.time) })
     }
 
+    fn in_header(message: &'c Message<'_>, fields: &'c str, service: &str) -> Result<Self, AuthError> {
+        let field = |name: &str| {
+            let value = fields.split(',').find_map(|field| field.trim().strip_prefix(name)?.strip_prefix('='));
+            value.ok_or_else(|| AuthError::MalformedHeader(format!("it has no {name}.")))
+        };
+        let (credential, signed_headers, signature) =
+            (field("Credential")?, field("SignedHeaders")?, field("Signature")?);
+        let time_text = message.header("x-amz-date").or_else(|| message.header("date")).ok_or(AuthError::NoDate)?;
+        let time = (parse_time(time_text).ok_or(AuthError::NoDate)?, time_text);
+        Self::new(credential, signed_headers, signature, time, service).map_err(AuthError::MalformedHeader)
+    }
+
     /// An error says what is wrong with the credential.
     pub fn new(
         credential: &'c str,
         signed_headers: &'c str,
         signature: &'c str,
         time: (Timestamp, &'c str),
+        expected_service: &str,
     ) -> Result<Self, String> {
         // From the right, because an access key may have a slash in it.
         let mut fields = credential.rsplitn(5, '/');
@@ -59,8 +72,8 @@ impl<'c> Claim<'c> {
             return Err(format!(
                 "Invalid credential date \"{day}\". This date is not the same as X-Amz-Date: \"{time_text}\"."
             ));
-        } else if service != "s3" {
-            return Err(format!("incorrect service \"{service}\". This endpoint belongs to \"s3\"."));
+        } else if service != expected_service {
+            return Err(format!("incorrect service \"{service}\". This endpoint belongs to \"{expected_service}\"."));
         }
         let scope = credential.get(access_key.len() + 1..).unwrap_or_default();
         Ok(Self { credential, access_key, scope, region, service, time, time_text, signed_headers, signature })
@@ -72,19 +85,13 @@ pub async fn verify_header(
     message: &Message<'_>,
     fields: &str,
 ) -> Result<Authenticated, AuthError> {
-    let field = |name: &str| {
-        let value = fields.split(',').find_map(|field| field.trim().strip_prefix(name)?.strip_prefix('='));
-        value.ok_or_else(|| AuthError::MalformedHeader(format!("it has no {name}.")))
-    };
-    let (credential, signed_headers, signature) = (field("Credential")?, field("SignedHeaders")?, field("Signature")?);
-    let time_text = message.header("x-amz-date").or_else(|| message.header("date")).ok_or(AuthError::NoDate)?;
-    let time = (parse_time(time_text).ok_or(AuthError::NoDate)?, time_text);
-    let claim = Claim::new(credential, signed_headers, signature, time).map_err(AuthError::MalformedHeader)?;
+    let claim = Claim::in_header(message, fields, "s3")?;
     let mode = message.header(payload::HEADER).ok_or(AuthError::NoPayloadHash)?;
     authenticator.check_skew(claim.time)?;
 
     let (identity, key) = verify(authenticator, message, &claim, mode).await?;
-    let payload = Payload::parse(mode, || Some(ChunkVerifier::new(key, &claim.time_text, claim.scope, signature)))?;
+    let payload =
+        Payload::parse(mode, || Some(ChunkVerifier::new(key, &claim.time_text, claim.scope, claim.signature)))?;
     Ok(Authenticated {
         identity,
         region: Some(claim.region.into()),
@@ -92,6 +99,19 @@ pub async fn verify_header(
         is_presigned: false,
         signed: claim.signed(false),
     })
+}
+
+/// The signature must cover the body's own hash, whatever `x-amz-content-sha256` says.
+pub async fn verify_call(
+    authenticator: &Authenticator,
+    message: &Message<'_>,
+    fields: &str,
+    service: &str,
+    body: &[u8],
+) -> Result<Identity, AuthError> {
+    let claim = Claim::in_header(message, fields, service)?;
+    authenticator.check_skew(claim.time)?;
+    Ok(verify(authenticator, message, &claim, &hex::encode(Sha256::digest(body))).await?.0)
 }
 
 pub async fn verify_query(authenticator: &Authenticator, message: &Message<'_>) -> Result<Authenticated, AuthError> {
@@ -107,6 +127,7 @@ pub async fn verify_query(authenticator: &Authenticator, message: &Message<'_>) 
         field("X-Amz-SignedHeaders")?,
         field("X-Amz-Signature")?,
         (time, time_text),
+        "s3",
     );
     let claim = claim.map_err(AuthError::MalformedQuery)?;
     let lifetime =

@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 use clap::Subcommand;
 
+use crate::ambient::System;
 use crate::config::{self, Environment, Migration};
-use crate::server;
+use crate::{iam, server};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -30,6 +31,7 @@ pub fn run(command: Command) -> anyhow::Result<()> {
             let loaded = config::load(Some(&file), &Environment::from_process())?;
             warn(&loaded.warnings);
             server::check_bucket_names(&loaded.settings)?;
+            iam::check_identities(&loaded.settings, &System, &System)?;
             format!("{} is valid\n", file.display())
         }
         Command::Migrate { file, write } => migrate(&file, write)?,

@@ -1,5 +1,6 @@
 //! The command line, with one file for each subcommand.
 
+mod admin;
 mod bench;
 mod config;
 mod health;
@@ -22,6 +23,8 @@ struct Cli {
 enum Command {
     /// Run the server
     Serve(serve::Args),
+    /// Manage a running server's identities, and preview or rewrap its objects
+    Admin(admin::Args),
     /// Measure any S3 server, checking everything that it returns
     Bench(bench::Args),
     /// Ask a running server whether it is ready
@@ -34,6 +37,7 @@ enum Command {
 pub fn main() -> ExitCode {
     let result: anyhow::Result<()> = match Cli::parse().command {
         Command::Serve(args) => serve::run(args),
+        Command::Admin(args) => admin::run(args),
         Command::Bench(args) => bench::run(args),
         Command::Health(args) => health::run(args),
         Command::Config(command) => config::run(command),

@@ -62,11 +62,11 @@ pub fn run(args: Args) -> Result<()> {
         tokio::runtime::Builder::new_multi_thread().max_blocking_threads(BLOCKING_THREADS).enable_all().build()?;
     let stopped = runtime.block_on(async {
         let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-        let region = settings.region.clone();
+        let (region, root_access) = (settings.region.clone(), settings.root_access);
         let server = Server::start(settings, &args.data, args.tls.is_some(), Arc::new(System), Arc::new(System)).await?;
         tracing::info!(address = %server.address, data = %args.data.display(), version = env!("CARGO_PKG_VERSION"), "ready");
         // A closed standard output is no reason to stop serving.
-        let _ = std::io::stdout().write_all(instructions(&server, region.as_deref()).as_bytes());
+        let _ = std::io::stdout().write_all(instructions(&server, region.as_deref(), root_access).as_bytes());
         let shutdown = async {
             tokio::select! {
                 _ = terminate.recv() => {}
@@ -87,7 +87,7 @@ pub fn run(args: Args) -> Result<()> {
 }
 
 /// Every line is a comment or a command, so that the whole can be pasted. A secret is shown only when it is made.
-fn instructions(server: &Server, region: Option<&str>) -> String {
+fn instructions(server: &Server, region: Option<&str>, root_access: bool) -> String {
     let mut address = server.address;
     if address.ip().is_unspecified() {
         address.set_ip(IpAddr::V4(Ipv4Addr::LOCALHOST));
@@ -101,6 +101,9 @@ fn instructions(server: &Server, region: Option<&str>) -> String {
     export("AWS_DEFAULT_REGION", &quote(region.unwrap_or("us-east-1")));
     if let Some(file) = &server.ca_file {
         export("AWS_CA_BUNDLE", &quote(&file.to_string_lossy()));
+    }
+    if !root_access {
+        return text + "# Root access is off. Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY to a user's key.\n";
     }
     export("AWS_ACCESS_KEY_ID", &quote(&server.credential.access_key));
     text += &match &server.credential_origin {

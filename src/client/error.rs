@@ -47,12 +47,21 @@ struct Document {
     region: Option<String>,
 }
 
+/// The admin API's errors are JSON.
+#[derive(Deserialize)]
+struct AdminDocument {
+    code: String,
+    message: String,
+}
+
 impl Refusal {
     pub(super) fn new(head: &Parts, body: &[u8]) -> Self {
         let text = String::from_utf8_lossy(body);
         // Other XML is not shown raw: a signature error repeats the request's headers, the session token among them.
         let document = if text.trim_start().starts_with('<') {
             quick_xml::de::from_str(&text).unwrap_or_default()
+        } else if let Ok(AdminDocument { code, message }) = serde_json::from_str(&text) {
+            Document { code, message, region: None }
         } else {
             Document { message: text.into_owned(), ..Document::default() }
         };

@@ -1,11 +1,39 @@
-//! Accounts, users, groups, roles, policies and keys.
+//! Accounts, users, groups, roles, policies, keys and sessions.
+//!
+//! Every look-up first asks the index whether any identity has changed, so a change binds the next request, for
+//! temporary credentials too. A read that fails is an error, and never means that something is absent.
+
+mod builtin;
+mod directory;
+mod edit;
+mod error;
+#[cfg(test)]
+mod golden;
+pub mod limits;
+mod names;
+mod principals;
+mod provision;
+pub mod records;
+mod session;
+mod store;
+mod sts;
 
 use std::sync::Arc;
 
-use crate::access::{Account, Accounts, Authorizer, Principal};
+use jiff::Timestamp;
+use sha2::{Digest, Sha256};
+
+pub use self::directory::Directory;
+pub use self::edit::{Edit, NewKey};
+pub use self::error::{Code, Error, Result};
+pub use self::names::arn;
+use self::principals::{Resolved, Resolver};
+pub use self::provision::check_identities;
+use self::store::Store;
+pub use self::sts::{Issued, SessionOrder};
+use crate::access::{Accounts, Authorizer, Principal};
 use crate::ambient::{Clock, Entropy};
 use crate::config::{Credential, Secret, Settings};
-use crate::engine::AccountId;
 use crate::meta::Meta;
 use crate::providers::Logins;
 
@@ -20,11 +48,12 @@ pub struct Parts {
 
 pub struct Iam {
     parts: Parts,
-    root: Arc<Principal>,
-    accounts: Arc<Accounts>,
+    root_access: bool,
+    store: Store,
 }
 
 /// What an access key stands for, and the secret that its signatures must have been made with.
+#[derive(Clone)]
 pub struct Key {
     pub principal: Arc<Principal>,
     pub secret: Secret,
@@ -39,24 +68,62 @@ pub enum KeyError {
 }
 
 impl Iam {
-    pub async fn open(parts: Parts, _: &Settings) -> anyhow::Result<Arc<Self>> {
-        let root = Arc::new(Principal::root(AccountId::FIRST, &parts.root.access_key));
-        let accounts =
-            Arc::new([Account { id: AccountId::FIRST, name: "root".into(), email: None }].into_iter().collect());
-        Ok(Arc::new(Self { parts, root, accounts }))
+    pub async fn open(parts: Parts, settings: &Settings) -> anyhow::Result<Arc<Self>> {
+        let iam = Self { store: Store::new(parts.meta.clone()), root_access: settings.root_access, parts };
+        match iam.change(|edit| provision::apply(edit, &settings.identities)).await {
+            // Only a running server lets the operator make room.
+            Err(error) if error.code == Code::StorageFull => {
+                tracing::error!("cannot apply the identities of the provision block: the drive is full")
+            }
+            result => result?,
+        }
+        Ok(Arc::new(iam))
     }
 
     pub async fn look_up(&self, access_key: &str, token: Option<&str>) -> Result<Key, KeyError> {
-        let root = &self.parts.root;
-        if access_key != root.access_key || root.expires.is_some_and(|expires| expires <= self.parts.clock.now()) {
-            return Err(KeyError::Unknown);
-        } else if token.is_some() {
-            return Err(KeyError::InvalidToken);
+        let snapshot = self.store.snapshot().await.map_err(|error| KeyError::Unavailable(error.message))?;
+        let name = Sha256::new().chain_update(access_key.len().to_be_bytes()).chain_update(access_key);
+        let name = name.chain_update(token.unwrap_or_default()).finalize().into();
+        let resolve = || self.resolver(&snapshot.directory).resolve(access_key, token);
+        let Resolved { key, expires } = snapshot.resolved(name, resolve)?;
+        if expires.is_some_and(|expires| expires <= self.now()) {
+            return Err(if token.is_some() { KeyError::ExpiredToken } else { KeyError::Unknown });
         }
-        Ok(Key { principal: self.root.clone(), secret: root.secret_key.clone() })
+        Ok(key)
     }
 
+    /// As of the latest look-up or change.
     pub fn accounts(&self) -> Arc<Accounts> {
-        self.accounts.clone()
+        self.store.last_seen().accounts.clone()
+    }
+
+    /// All identities as they are now.
+    pub async fn directory(&self) -> Result<Arc<Directory>> {
+        Ok(self.store.snapshot().await?.directory.clone())
+    }
+
+    /// Commits all that `change` does, or none of it. It runs again if another gateway got in between.
+    pub async fn change<T>(&self, change: impl Fn(&mut Edit<'_>) -> Result<T>) -> Result<T> {
+        let attempt = |directory| {
+            let mut edit = Edit::new(directory, self.now().into(), &*self.parts.entropy, &self.parts.root.access_key);
+            change(&mut edit).map(|value| (edit.finish(), value))
+        };
+        self.store.change(attempt).await
+    }
+
+    pub fn logins(&self) -> &Logins {
+        &self.parts.logins
+    }
+
+    pub fn entropy(&self) -> &dyn Entropy {
+        &*self.parts.entropy
+    }
+
+    fn now(&self) -> Timestamp {
+        self.parts.clock.now()
+    }
+
+    fn resolver<'r>(&'r self, directory: &'r Directory) -> Resolver<'r> {
+        Resolver { directory, root: &self.parts.root, root_access: self.root_access }
     }
 }

@@ -1,0 +1,126 @@
+//! The admin API. Each route takes a POST of one JSON object and answers in JSON. Only principals of the first
+//! account can call it, and each needs the route's action on the resource `*`.
+
+mod accounts;
+mod entities;
+mod keys;
+mod objects;
+mod policies;
+
+use std::sync::Arc;
+
+use axum::extract::State;
+use axum::response::IntoResponse;
+use axum::routing::post;
+use axum::{Json, Router};
+use serde_json::{Value, json};
+
+use super::Parts;
+use super::call::Call;
+use super::call::Handler::{self, Async, Read, Write};
+use super::params::Params;
+use super::received::Received;
+use crate::access::{NoFacts, Resource};
+use crate::engine::AccountId;
+use crate::iam::records::Kind::{self, Group, Role, User};
+use crate::iam::{Code, Directory, Error, Result};
+
+pub const PREFIX: &str = "/_stowd/admin/v1/";
+
+/// Its path, its action after `admin:`, the kind that it is about, the fields that it takes, and its handler.
+struct Route(&'static str, &'static str, Kind, &'static [&'static str], Handler);
+
+/// For a route whose handler does not look at the kind.
+const ANY: Kind = User;
+const IN_ACCOUNT: &[&str] = &["account"];
+const NAMED: &[&str] = &["account", "name"];
+const NEW_USER: &[&str] = &["account", "name", "accessKey", "secretKey", "expires"];
+const NEW_ROLE: &[&str] = &["account", "name", "trust", "maxSessionSeconds"];
+const MEMBER: &[&str] = &["account", "name", "user"];
+const HOLDER: &[&str] = &["account", "name", "user", "group", "role"];
+const KEY: &[&str] = &["account", "accessKey"];
+
+/// Whoever can make a user's key can be that user, so keys take the actions of users. MinIO's own actions for keys
+/// are given to ordinary users, for their own keys.
+#[rustfmt::skip]
+const ROUTES: &[Route] = &[
+    Route("account/list", "ListAccounts", ANY, &[], Read(accounts::list)),
+    Route("account/add", "CreateAccount", ANY, &["name", "email", "accessKey", "secretKey"], Write(accounts::add)),
+    Route("account/remove", "DeleteAccount", ANY, &["name"], Async(accounts::remove)),
+
+    Route("user/list", "ListUsers", User, IN_ACCOUNT, Read(entities::list)),
+    Route("user/show", "GetUser", User, NAMED, Read(entities::show)),
+    Route("user/add", "CreateUser", User, NEW_USER, Write(keys::add_user)),
+    Route("user/remove", "DeleteUser", User, NAMED, Write(entities::remove)),
+
+    Route("group/list", "ListGroups", Group, IN_ACCOUNT, Read(entities::list)),
+    Route("group/show", "GetGroup", Group, NAMED, Read(entities::show)),
+    Route("group/add", "AddUserToGroup", Group, NAMED, Write(entities::add)),
+    Route("group/remove", "RemoveUserFromGroup", Group, NAMED, Write(entities::remove)),
+    Route("group/add-member", "AddUserToGroup", Group, MEMBER, Write(entities::set_membership::<true>)),
+    Route("group/remove-member", "RemoveUserFromGroup", Group, MEMBER, Write(entities::set_membership::<false>)),
+
+    Route("role/list", "ListRoles", Role, IN_ACCOUNT, Read(entities::list)),
+    Route("role/show", "GetRole", Role, NAMED, Read(entities::show)),
+    Route("role/add", "CreateRole", Role, NEW_ROLE, Write(entities::add)),
+    Route("role/remove", "DeleteRole", Role, NAMED, Write(entities::remove)),
+
+    Route("policy/list", "ListUserPolicies", ANY, IN_ACCOUNT, Read(policies::list)),
+    Route("policy/show", "GetPolicy", ANY, NAMED, Read(policies::show)),
+    Route("policy/put", "CreatePolicy", ANY, &["account", "name", "document"], Write(policies::put)),
+    Route("policy/remove", "DeletePolicy", ANY, NAMED, Write(policies::remove)),
+    Route("policy/attach", "AttachUserOrGroupPolicy", ANY, HOLDER, Write(policies::set_attached::<true>)),
+    Route("policy/detach", "AttachUserOrGroupPolicy", ANY, HOLDER, Write(policies::set_attached::<false>)),
+
+    Route("key/list", "ListUsers", ANY, &["account", "user"], Read(keys::list)),
+    Route("key/add", "CreateUser", ANY, &["account", "user", "accessKey", "secretKey", "expires"], Write(keys::add)),
+    Route("key/enable", "EnableUser", ANY, KEY, Write(keys::set_status::<true>)),
+    Route("key/disable", "DisableUser", ANY, KEY, Write(keys::set_status::<false>)),
+    Route("key/remove", "DeleteUser", ANY, KEY, Write(keys::remove)),
+
+    Route("lifecycle/preview", "PreviewLifecycle", ANY, &["bucket", "rules", "at", "after"], Async(objects::preview)),
+    Route("kms/buckets", "KMSRewrap", ANY, &["after"], Async(objects::buckets)),
+    Route("kms/rewrap", "KMSRewrap", ANY, &["bucket", "from", "to", "apply", "after"], Async(objects::rewrap)),
+];
+
+pub fn routes() -> Router<Arc<Parts>> {
+    ROUTES.iter().fold(Router::new(), |router, route| {
+        let answer = async move |State(parts): State<Arc<Parts>>, received: Received| match serve(
+            &parts, &received, route,
+        )
+        .await
+        {
+            Ok(value) => Json(if value.is_null() { json!({}) } else { value }).into_response(),
+            Err(error) => received.refuse(error, "application/json", |code, message| {
+                json!({"code": code, "message": message}).to_string()
+            }),
+        };
+        router.route(&[PREFIX, route.0].concat(), post(answer))
+    })
+}
+
+async fn serve(parts: &Parts, received: &Received, &Route(_, action, kind, fields, handler): &Route) -> Result<Value> {
+    let identity = received.authenticate(parts, "s3").await?;
+    let call = Call::new(received, identity, Params::from_json(&received.body)?, kind)?;
+    call.authorize(parts, &format!("admin:{action}"), Resource::OfAccount("*", AccountId::FIRST), &NoFacts).await?;
+    call.params.allow_only(|name| fields.contains(&name))?;
+    call.run(parts, handler).await
+}
+
+/// The account that the call is about: the first, unless it names another.
+fn account(call: &Call, directory: &Directory) -> Result<AccountId> {
+    call.params.get("account").map_or(Ok(AccountId::FIRST), |name| Ok(directory.account(name)?.id))
+}
+
+fn engine_error(error: crate::engine::Error) -> Error {
+    use crate::engine::Error::*;
+    use crate::kms::KmsError;
+    let code = match error {
+        NoSuchBucket => Code::NoSuchEntity,
+        Full => Code::StorageFull,
+        Contended | Unavailable | OutcomeUnknown | Kms(KmsError::Unavailable(_)) => Code::ServiceUnavailable,
+        Internal(_) => Code::ServiceFailure,
+        _ => Code::InvalidInput,
+    };
+    code.saying(error)
+}

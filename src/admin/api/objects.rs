@@ -1,0 +1,82 @@
+//! The admin routes that walk through buckets. Each call does one page, and `next` is the following call's `after`.
+
+use futures_util::future::BoxFuture;
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use super::engine_error;
+use crate::admin::Parts;
+use crate::admin::call::{Call, date};
+use crate::engine::{Bucket, BucketName, Doomed, Planned, Rewrap, VersionId};
+use crate::iam::limits::PAGE_ITEMS;
+use crate::iam::{Code, Error, Result};
+use crate::kms::KmsError;
+use crate::s3::parse_lifecycle;
+
+pub fn preview<'c>(call: &'c Call, parts: &'c Parts) -> BoxFuture<'c, Result<Value>> {
+    Box::pin(async move {
+        let bucket = bucket(call, parts).await?;
+        let given = call.params.get("rules").map(|text| parse_lifecycle(text.as_bytes(), parts.iam.entropy()));
+        let given = given.transpose().map_err(|error| Error::invalid(error.message()))?;
+        let rules = given.as_ref().or(bucket.lifecycle.as_ref());
+        let rules = rules
+            .ok_or_else(|| Code::NoSuchEntity.saying("The bucket has no lifecycle rules, and none were given."))?;
+        let at = call.params.parsed::<Timestamp>("at")?.unwrap_or(call.circumstances.time);
+        let after = call.params.get("after").unwrap_or_default();
+        let (planned, next) =
+            parts.engine.preview_lifecycle(&bucket, rules, at.into(), after).await.map_err(engine_error)?;
+        Ok(json!({"items": planned.iter().map(describe).collect::<Value>(), "next": next}))
+    })
+}
+
+/// Of every account.
+pub fn buckets<'c>(call: &'c Call, parts: &'c Parts) -> BoxFuture<'c, Result<Value>> {
+    Box::pin(async move {
+        let after = call.params.get("after").unwrap_or_default();
+        let (buckets, has_more) =
+            parts.engine.list_buckets("", after, PAGE_ITEMS, |_| true).await.map_err(engine_error)?;
+        let names: Vec<&str> = buckets.iter().map(|bucket| bucket.name.as_str()).collect();
+        Ok(json!({"items": names, "next": names.last().filter(|_| has_more)}))
+    })
+}
+
+pub fn rewrap<'c>(call: &'c Call, parts: &'c Parts) -> BoxFuture<'c, Result<Value>> {
+    Box::pin(async move {
+        let Call { params, .. } = call;
+        let order = Rewrap { from: params.get("from"), to: params.get("to"), apply: params.flag("apply")? };
+        if let Some(unknown) = order.to.filter(|key| !parts.kms.has_key(key)) {
+            return Err(Error::invalid(KmsError::UnknownKey(unknown.into())));
+        }
+        let after = params.get("after").map(|text| {
+            let (version, key) = text.split_once('/').unwrap_or_default();
+            VersionId::parse(version).map(|version| (key.to_owned(), version)).map_err(engine_error)
+        });
+        let (bucket, after) = (bucket(call, parts).await?, after.transpose()?);
+        let page = parts.engine.rewrap(&parts.kms, &bucket, &order, after.as_ref()).await.map_err(engine_error)?;
+        let next = page.next.map(|(key, version)| format!("{version}/{key}"));
+        Ok(json!({"seen": page.seen, "matched": page.matched, "next": next}))
+    })
+}
+
+async fn bucket(call: &Call, parts: &Parts) -> Result<Bucket> {
+    let name = BucketName::new(call.params.text("bucket")?).map_err(engine_error)?;
+    parts.engine.bucket(&name).await.map_err(engine_error)
+}
+
+fn describe(planned: &Planned) -> Value {
+    let (action, id) = match planned.what {
+        Doomed::Hidden(version) => ("add-marker", version.to_string()),
+        Doomed::Object(version) => ("delete", version.to_string()),
+        Doomed::Marker(version) => ("delete-marker", version.to_string()),
+        Doomed::Upload(upload) => ("abort-upload", upload.to_string()),
+    };
+    json!({
+        "key": planned.key,
+        "action": action,
+        "id": id,
+        "size": planned.size,
+        "rule": planned.rule,
+        "due": date(planned.due),
+        "protected": planned.is_protected,
+    })
+}

@@ -1,0 +1,83 @@
+//! A call whose sender is known, and the three shapes that a handler can have.
+
+use futures_util::future::BoxFuture;
+use serde_json::Value;
+
+use super::Parts;
+use super::params::Params;
+use super::received::Received;
+use crate::access::{Circumstances, Facts, Principal, Question, Resource};
+use crate::auth::Identity;
+use crate::engine::{AccountId, Time};
+use crate::iam::records::Kind;
+use crate::iam::{Code, Directory, Edit, Result};
+
+pub struct Call {
+    pub params: Params,
+    pub circumstances: Circumstances,
+    /// The caller's.
+    pub account: AccountId,
+    /// What the operation is about, for a handler that serves users, groups and roles alike.
+    pub kind: Kind,
+    identity: Identity,
+}
+
+/// `Null` is an answer with nothing to say.
+#[derive(Clone, Copy)]
+pub enum Handler {
+    Read(fn(&Call, &Directory) -> Result<Value>),
+    Write(fn(&Call, &mut Edit<'_>) -> Result<Value>),
+    Async(for<'c> fn(&'c Call, &'c Parts) -> BoxFuture<'c, Result<Value>>),
+}
+
+impl Call {
+    pub fn new(received: &Received, identity: Identity, params: Params, kind: Kind) -> Result<Self> {
+        let account = identity.principal().account.ok_or_else(|| Code::AccessDenied.saying("Access Denied"))?;
+        Ok(Self { params, circumstances: received.circumstances.clone(), account, kind, identity })
+    }
+
+    pub fn caller(&self) -> &Principal {
+        self.identity.principal()
+    }
+
+    /// A refusal does not name the resource, whose path would tell that it exists.
+    pub async fn authorize(
+        &self,
+        parts: &Parts,
+        action: &str,
+        resource: Resource<'_>,
+        facts: &dyn Facts,
+    ) -> Result<()> {
+        let principal = self.caller();
+        let question = Question { principal, action, resource, circumstances: &self.circumstances, facts };
+        if parts.authorizer.authorize(&question).await.is_allowed {
+            return Ok(());
+        }
+        Err(Code::AccessDenied.saying(format_args!("User: {} is not authorized to perform: {action}", principal.arn())))
+    }
+
+    pub async fn run(&self, parts: &Parts, handler: Handler) -> Result<Value> {
+        match handler {
+            Handler::Read(read) => read(self, &*parts.iam.directory().await?),
+            Handler::Write(write) => self.change(parts, |edit| write(self, edit)).await,
+            Handler::Async(run) => run(self, parts).await,
+        }
+    }
+
+    /// The one way from a call to a change of identities.
+    pub async fn change(&self, parts: &Parts, change: impl Fn(&mut Edit<'_>) -> Result<Value>) -> Result<Value> {
+        if self.caller().is_temporary {
+            return Err(Code::AccessDenied.saying("Temporary credentials cannot change identities or keys."));
+        }
+        parts.iam.change(change).await
+    }
+}
+
+/// For a handler with nothing to say.
+pub fn done<T>(result: Result<T>) -> Result<Value> {
+    result.map(|_| Value::Null)
+}
+
+pub fn date(time: Time) -> String {
+    format!("{:.0}", time.timestamp())
+}

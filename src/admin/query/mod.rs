@@ -1,0 +1,73 @@
+//! AWS's query protocol, which IAM and STS speak: a form that names an `Action`, answered in XML.
+
+mod account;
+mod entities;
+mod keys;
+mod operations;
+mod paging;
+mod policies;
+mod sts;
+mod targets;
+mod xml;
+
+use std::sync::Arc;
+
+use axum::extract::State;
+use axum::response::{IntoResponse, Response};
+use http::header::CONTENT_TYPE;
+use serde_json::{Value, json};
+
+use super::Parts;
+use super::call::Call;
+use super::params::Params;
+use super::received::Received;
+use crate::access::Resource;
+use crate::iam::{Code, Result};
+
+const XML: &str = "text/xml";
+const IAM_NAMESPACE: &str = "https://iam.amazonaws.com/doc/2010-05-08/";
+const STS_NAMESPACE: &str = "https://sts.amazonaws.com/doc/2011-06-15/";
+/// Every action takes these.
+const ENVELOPE: [&str; 2] = ["Action", "Version"];
+
+pub async fn serve(State(parts): State<Arc<Parts>>, received: Received) -> Response {
+    let params = received.query().and_then(|query| Params::from_form(&query, &received.body));
+    let action = params.as_ref().ok().and_then(|params| params.get("Action")).unwrap_or_default().to_owned();
+    let of_sts = sts::find(&action);
+    let namespace = if of_sts.is_some() { STS_NAMESPACE } else { IAM_NAMESPACE };
+    let result = match (params, of_sts) {
+        (Ok(params), Some(operation)) => sts::serve(&parts, &received, operation, params).await,
+        (Ok(params), None) => serve_iam(&parts, &received, &action, params).await,
+        (Err(error), _) => Err(error),
+    };
+    let id = received.id.to_string();
+    match result {
+        Ok(result) => {
+            let content = json!({format!("{action}Result"): result, "ResponseMetadata": {"RequestId": id}});
+            ([(CONTENT_TYPE, XML)], xml::document(&format!("{action}Response"), namespace, &content)).into_response()
+        }
+        Err(error) => {
+            let side = if error.code.status().is_client_error() { "Sender" } else { "Receiver" };
+            received.refuse(error, XML, |code, message| {
+                let content = json!({"Error": {"Type": side, "Code": code, "Message": message}, "RequestId": id});
+                xml::document("ErrorResponse", namespace, &content)
+            })
+        }
+    }
+}
+
+async fn serve_iam(parts: &Parts, received: &Received, action: &str, params: Params) -> Result<Value> {
+    let (operation, kind) = operations::find(action).ok_or_else(|| match action {
+        "" => Code::InvalidAction.saying("The request names no Action."),
+        _ => Code::InvalidAction.saying(format_args!("The action {action} is not implemented.")),
+    })?;
+    let call = Call::new(received, received.authenticate(parts, "iam").await?, params, kind)?;
+    let directory = parts.iam.directory().await?;
+    let action = format!("iam:{action}");
+    for (arn, tags) in operation.target.resources(&call, &directory)? {
+        call.authorize(parts, &action, Resource::Own(&arn), &|key: &str| targets::fact(&call, tags, key)).await?;
+    }
+    let own = operation.target.parameter(kind);
+    call.params.allow_only(|name| ENVELOPE.contains(&name) || name == own || operation.params.contains(&name))?;
+    call.run(parts, operation.handler).await
+}

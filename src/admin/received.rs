@@ -1,0 +1,71 @@
+//! A request to one of these APIs, before it is known who sent it.
+
+use axum::extract::{FromRequest, Request};
+use axum::response::{IntoResponse, Response};
+use bytes::Bytes;
+use http::StatusCode;
+use http::header::CONTENT_TYPE;
+
+use super::Parts;
+use crate::access::Circumstances;
+use crate::auth::{AuthError, Identity, Message, Query};
+use crate::iam::{Code, Error, Result};
+use crate::limits::CALL_BYTES;
+use crate::s3::RequestId;
+
+pub struct Received {
+    head: http::request::Parts,
+    pub body: Bytes,
+    pub circumstances: Circumstances,
+    pub id: RequestId,
+}
+
+impl<S: Sync> FromRequest<S> for Received {
+    type Rejection = StatusCode;
+
+    async fn from_request(request: Request, _: &S) -> Result<Self, StatusCode> {
+        let (mut head, body) = request.into_parts();
+        let body = axum::body::to_bytes(body, CALL_BYTES).await.map_err(|_| StatusCode::PAYLOAD_TOO_LARGE)?;
+        let (circumstances, id) =
+            head.extensions.remove().zip(head.extensions.remove()).ok_or(StatusCode::INTERNAL_SERVER_ERROR)?;
+        Ok(Self { head, body, circumstances, id })
+    }
+}
+
+impl Received {
+    pub fn query(&self) -> Result<Query> {
+        Query::parse(self.head.uri.query().unwrap_or_default()).ok_or_else(|| Error::invalid("The query is not UTF-8."))
+    }
+
+    pub async fn authenticate(&self, parts: &Parts, service: &str) -> Result<Identity> {
+        let http::request::Parts { method, uri, headers, .. } = &self.head;
+        let message = Message { method, path: uri.path(), query: &self.query()?, headers, host_bucket: None };
+        let identity = parts.authenticator.authenticate_call(&message, service, &self.body).await.map_err(refusal)?;
+        identity.ok_or_else(|| Code::MissingAuthenticationToken.saying("The request has no Authorization header."))
+    }
+
+    /// The cause of an internal failure goes to the log, and not to the caller.
+    pub fn refuse(&self, error: Error, content_type: &'static str, render: impl Fn(&str, &str) -> String) -> Response {
+        let code = format!("{:?}", error.code);
+        let message = if error.code == Code::ServiceFailure {
+            tracing::error!(request_id = %self.id, cause = error.message, "a call failed");
+            "The server failed. Its log has the cause."
+        } else {
+            tracing::debug!(request_id = %self.id, code, "refused");
+            &error.message
+        };
+        (error.code.status(), [(CONTENT_TYPE, content_type)], render(&code, message)).into_response()
+    }
+}
+
+fn refusal(error: AuthError) -> Error {
+    let code = match error {
+        AuthError::UnknownAccessKey(_) | AuthError::InvalidToken => Code::InvalidClientTokenId,
+        AuthError::ExpiredToken => Code::ExpiredToken,
+        AuthError::Mismatch { .. } | AuthError::Skewed { .. } => Code::SignatureDoesNotMatch,
+        AuthError::UnsignedHeader(_) => Code::AccessDenied,
+        AuthError::Unavailable(_) => Code::ServiceFailure,
+        _ => Code::IncompleteSignature,
+    };
+    code.saying(error)
+}

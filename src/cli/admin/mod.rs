@@ -1,0 +1,66 @@
+//! `stowd admin`: the admin API from a terminal. No secret is ever an argument, where other users could see it.
+
+mod identities;
+mod inputs;
+mod kms;
+mod lifecycle;
+mod output;
+mod remote;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use clap::Subcommand;
+
+use self::output::Format;
+use self::remote::Remote;
+use super::units;
+use crate::ambient::System;
+use crate::client::ClientArgs;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    command: Command,
+
+    /// Print JSON instead of a table
+    #[arg(long, global = true)]
+    json: bool,
+
+    /// How long to wait for each answer
+    #[arg(long, global = true, value_name = "TIME", default_value = "60s", value_parser = units::duration)]
+    timeout: Duration,
+
+    #[command(flatten)]
+    server: ClientArgs,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    #[command(flatten)]
+    Identities(identities::Command),
+    /// See what lifecycle rules would remove
+    #[command(subcommand)]
+    Lifecycle(lifecycle::Command),
+    /// Move objects between master keys
+    #[command(subcommand)]
+    Kms(kms::Command),
+}
+
+pub fn run(args: Args) -> Result<()> {
+    let client = args.server.client(args.timeout, Arc::new(System))?;
+    let format = if args.json { Format::Json } else { Format::Table };
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let result = runtime.block_on(async {
+        let remote = &mut Remote::new(client.connection());
+        match args.command {
+            Command::Identities(command) => identities::run(command, remote, format).await,
+            Command::Lifecycle(command) => lifecycle::run(command, remote, format).await,
+            Command::Kms(command) => kms::run(command, remote, format).await,
+        }
+    });
+    // A name look-up that hangs must not outlast the deadline.
+    runtime.shutdown_background();
+    result
+}

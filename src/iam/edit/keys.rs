@@ -1,0 +1,81 @@
+//! Changes access keys, and makes the key that seals sessions.
+
+use super::Edit;
+use crate::config::Secret;
+use crate::engine::{AccountId, Time};
+use crate::iam::limits::{ACCESS_KEY_CHARS, KEYS_PER_USER, SECRET_KEY_CHARS};
+use crate::iam::names::{new_id, new_secret};
+use crate::iam::records::{AccessKey, Kind, SealingKey, StoredSecret};
+use crate::iam::{Error, Result};
+
+/// A half that is not given is generated.
+#[derive(Default)]
+pub struct NewKey<'k> {
+    pub id: Option<&'k str>,
+    pub secret: Option<Secret>,
+    pub expires: Option<Time>,
+    pub is_provisioned: bool,
+}
+
+impl Edit<'_> {
+    /// With no user, the key is the root user's.
+    pub fn create_key(&mut self, account: AccountId, user: Option<&str>, new: NewKey<'_>) -> Result<AccessKey> {
+        let id = new.id.map_or_else(|| new_id("AKIA", self.entropy), Into::into);
+        let secret = new.secret.unwrap_or_else(|| new_secret(self.entropy));
+        // A comma would end the credential in an `Authorization` header.
+        if !ACCESS_KEY_CHARS.contains(&id.len()) || !id.bytes().all(|byte| byte.is_ascii_graphic() && byte != b',') {
+            let (least, most) = ACCESS_KEY_CHARS.into_inner();
+            return Err(Error::invalid(format!("An access key has {least} to {most} ASCII characters, and no comma.")));
+        } else if !SECRET_KEY_CHARS.contains(&secret.expose().len()) {
+            let (least, most) = SECRET_KEY_CHARS.into_inner();
+            return Err(Error::invalid(format!("A secret key has {least} to {most} characters.")));
+        } else if new.expires.is_some_and(|expires| expires <= self.now) {
+            return Err(Error::invalid("The key would have expired already."));
+        } else if id == self.root_key || self.key(&id).is_ok() {
+            return Err(Error::taken("access key", &id));
+        } else if self.keys_of(account, user)?.len() >= KEYS_PER_USER {
+            return Err(Error::too_many("access keys for a user", KEYS_PER_USER));
+        }
+        let key = AccessKey {
+            id,
+            secret: StoredSecret::new(&secret),
+            account,
+            user: user.map(|name| self.entity(account, Kind::User, name)).transpose()?.map(|user| user.name.clone()),
+            is_active: true,
+            created: self.now,
+            expires: new.expires,
+            serial: u64::from_be_bytes(self.entropy.bytes()),
+            is_provisioned: new.is_provisioned,
+        };
+        self.directory.keys.put(key.clone());
+        Ok(key)
+    }
+
+    pub fn set_key_status(&mut self, id: &str, is_active: bool) -> Result<()> {
+        let key = self.key(id)?.clone();
+        self.directory.keys.put(AccessKey { is_active, ..key });
+        Ok(())
+    }
+
+    pub fn delete_key(&mut self, id: &str) -> Result<()> {
+        let key = self.key(id)?.clone();
+        self.directory.keys.remove(&key);
+        Ok(())
+    }
+
+    pub(super) fn delete_keys_of(&mut self, account: AccountId, user: Option<&str>) -> Result<()> {
+        let ids: Vec<String> = self.keys_of(account, user)?.into_iter().map(|key| key.id.clone()).collect();
+        ids.iter().try_for_each(|id| self.delete_key(id))
+    }
+
+    /// The newest, which is made if there is none.
+    pub(in crate::iam) fn sealing_key(&mut self) -> SealingKey {
+        let newest = self.sealing_keys.all().last().cloned();
+        newest.unwrap_or_else(|| {
+            let secret = Secret::new(hex::encode(self.entropy.bytes::<32>()));
+            let key = SealingKey { id: 1, secret: StoredSecret::new(&secret) };
+            self.directory.sealing_keys.put(key.clone());
+            key
+        })
+    }
+}

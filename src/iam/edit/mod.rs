@@ -1,0 +1,41 @@
+//! Every way in which identities can change. The IAM API, the admin API and provisioning all come through here, so
+//! they share one set of rules. Nothing can refer to a user, a group or a policy that does not exist.
+
+mod accounts;
+mod entities;
+mod keys;
+mod policies;
+
+use std::ops::Deref;
+
+pub use self::keys::NewKey;
+use super::Directory;
+use crate::ambient::Entropy;
+use crate::engine::Time;
+
+/// A copy of the directory that is being changed. After an error it is thrown away.
+pub struct Edit<'e> {
+    directory: Directory,
+    now: Time,
+    entropy: &'e dyn Entropy,
+    /// Of the root credential, which has no row.
+    root_key: &'e str,
+}
+
+impl<'e> Edit<'e> {
+    pub(super) fn new(directory: Directory, now: Time, entropy: &'e dyn Entropy, root_key: &'e str) -> Self {
+        Self { directory, now, entropy, root_key }
+    }
+
+    pub(super) fn finish(self) -> Directory {
+        self.directory
+    }
+}
+
+impl Deref for Edit<'_> {
+    type Target = Directory;
+
+    fn deref(&self) -> &Directory {
+        &self.directory
+    }
+}
