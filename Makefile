@@ -33,7 +33,7 @@ lint: $(VENV)/installed $(VENV)/installed-lint
 bench: release
 	$(PYTHON) bench/compare.py "$(RELEASE_BIN)" $(ARGS)
 
-# Needs Linux and micromamba.
+# Needs Linux, micromamba, openssl and OpenLDAP's slapd, which .ci/run installs. The tests start every server.
 test-services: release $(VENV)/installed $(CLIENTS)/installed
 	PATH="$(CURDIR)/$(CLIENTS)/bin:$$PATH" STOWD_BIN="$(RELEASE_BIN)" $(PYTEST) tests/services $(ARGS)
 

@@ -15,6 +15,7 @@ pub mod iam;
 pub mod kms;
 pub mod limits;
 pub mod meta;
+pub mod outbound;
 pub mod providers;
 pub mod s3;
 pub mod server;

@@ -67,6 +67,34 @@ pub const CHUNK_LINE_BYTES: usize = 256;
 /// Signing keys: one for each access key, day and region in use.
 pub const SIGNING_KEYS: usize = 4096;
 
+// Outside services.
+
+/// Allows for one lost packet at the start of a connection.
+pub const OUTBOUND_CONNECT: Duration = Duration::from_secs(3);
+/// A whole exchange. A request waits behind it, and SDKs give up after a minute.
+pub const OUTBOUND_CALL: Duration = Duration::from_secs(5);
+/// A large key set has about 30 KiB.
+pub const OUTBOUND_BODY_BYTES: usize = KIB * KIB;
+/// Connections to one service that stay open between calls.
+pub const OUTBOUND_IDLE_CONNECTIONS: usize = 64;
+/// AWS's limit for a web identity token.
+pub const WEB_TOKEN_BYTES: usize = 20_000;
+/// How long a signing key still works after its provider has withdrawn it.
+pub const KEY_SET_LIFETIME: Duration = Duration::from_secs(5 * 60);
+/// Anyone can send a token with an unknown key, and so make the server ask the provider this often.
+pub const KEY_SET_REFETCH: Duration = Duration::from_secs(5);
+/// Logins under way at once, and so the most guesses that can slip past the limit on failures.
+pub const LDAP_CONNECTIONS: usize = 16;
+/// About what Active Directory allows one user.
+pub const LDAP_GROUPS: i32 = 1000;
+/// For a user name, and for a password.
+pub const LDAP_CREDENTIAL_BYTES: usize = 2 * KIB;
+/// Failed logins in a minute: enough for typing mistakes. One address may stand for an office.
+pub const FAILED_LOGINS_PER_NAME: i64 = 10;
+pub const FAILED_LOGINS_PER_ADDRESS: i64 = 30;
+/// Counters of failed logins, in 128 KiB. Two names share one once in this many.
+pub const FAILED_LOGIN_SLOTS: u16 = 16_384;
+
 // The store.
 
 /// Frames moved in one read or write: enough to hide the hand-off between threads, few enough to stay in cache.

@@ -1,19 +1,18 @@
 //! Where a server is and how to reach it. No connection is ever opened to a link-local address, where clouds keep
 //! their metadata services, even when a name resolves to one.
 
-use std::net::IpAddr;
 use std::path::Path;
 use std::sync::Arc;
 use std::{fmt, io};
 
 use anyhow::{Context, Result, bail, ensure};
 use http::{HeaderValue, Uri};
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, ServerName};
-use rustls::{ClientConfig, RootCertStore};
-use tokio::net::{TcpStream, lookup_host};
+use rustls::pki_types::ServerName;
+use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 use tokio_rustls::client::TlsStream;
+
+use crate::outbound;
 
 pub struct Endpoint {
     url: String,
@@ -55,11 +54,7 @@ impl Endpoint {
     }
 
     pub(super) async fn connect(&self) -> io::Result<Stream> {
-        let addresses: Vec<_> =
-            lookup_host((self.host.as_str(), self.port)).await?.filter(|found| !is_link_local(found.ip())).collect();
-        if addresses.is_empty() {
-            return Err(io::Error::other("link-local addresses are refused"));
-        }
+        let addresses = outbound::resolve(&self.host, self.port).await?;
         let stream = TcpStream::connect(addresses.as_slice()).await?;
         stream.set_nodelay(true)?;
         Ok(match &self.tls {
@@ -75,28 +70,10 @@ impl fmt::Display for Endpoint {
     }
 }
 
-fn is_link_local(address: IpAddr) -> bool {
-    match address.to_canonical() {
-        IpAddr::V4(address) => address.is_link_local(),
-        IpAddr::V6(address) => address.is_unicast_link_local(),
-    }
-}
-
 fn tls_connector(ca_bundle: Option<&Path>) -> Result<TlsConnector> {
-    let certificates = match ca_bundle {
-        Some(path) => CertificateDer::pem_file_iter(path)
-            .and_then(Iterator::collect)
-            .with_context(|| format!("cannot read the CA bundle {}", path.display()))?,
-        None => rustls_native_certs::load_native_certs().certs,
-    };
-    let mut roots = RootCertStore::empty();
-    roots.add_parsable_certificates(certificates);
+    let roots = outbound::trusted_roots(ca_bundle)?;
     ensure!(!roots.is_empty(), "found no certificate to trust: name a PEM file with AWS_CA_BUNDLE or --ca-bundle");
-    let config = ClientConfig::builder_with_provider(Arc::new(rustls::crypto::aws_lc_rs::default_provider()))
-        .with_safe_default_protocol_versions()?
-        .with_root_certificates(roots)
-        .with_no_client_auth();
-    Ok(Arc::new(config).into())
+    Ok(Arc::new(outbound::tls_config(roots)?).into())
 }
 
 #[cfg(test)]
@@ -116,16 +93,6 @@ mod tests {
         for url in ["marker:9000", "ftp://marker", "http://a/marker", "http://me:marker@a", "http://marker:99999"] {
             let error = Endpoint::new(url, None).err().unwrap();
             assert!(!format!("{error:#}").contains("marker"), "{url}");
-        }
-    }
-
-    #[test]
-    fn link_local_addresses_are_recognised_in_every_form() {
-        for address in ["169.254.0.1", "::ffff:169.254.0.1", "fe80::1"] {
-            assert!(is_link_local(address.parse().unwrap()), "{address}");
-        }
-        for address in ["127.0.0.1", "10.0.0.1", "::1"] {
-            assert!(!is_link_local(address.parse().unwrap()), "{address}");
         }
     }
 }

@@ -45,11 +45,12 @@ impl Environment {
     }
 
     /// The set variables that match `pattern`, each with its id. `NAME[_id]` matches `NAME`, whose id is empty, and
-    /// `NAME_` followed by an id; any other pattern is a plain name.
+    /// `NAME_` followed by an id; `NAME_<id>` matches only the second form; any other pattern is a plain name.
     pub(super) fn matching<'a>(&'a self, pattern: &'a str) -> impl Iterator<Item = (&'a str, &'a str)> {
-        let stem = pattern.strip_suffix("[_id]");
+        let needs_id = pattern.strip_suffix("_<id>");
+        let stem = needs_id.or(pattern.strip_suffix("[_id]"));
         self.0.keys().filter_map(move |name| match name.strip_prefix(stem.unwrap_or(pattern))? {
-            "" => Some((name.as_str(), "")),
+            "" => needs_id.is_none().then_some((name.as_str(), "")),
             suffix => stem.and(suffix.strip_prefix('_')).map(|id| (name.as_str(), id)),
         })
     }

@@ -12,8 +12,11 @@ mod environment;
 mod error;
 mod file;
 mod identities;
+mod master_keys;
 mod migrate;
+mod overlay;
 mod parse;
+mod providers;
 mod rules;
 mod secret;
 mod settings;
@@ -26,11 +29,14 @@ use std::path::Path;
 
 pub use self::identities::{Identities, ProvisionedAccount, ProvisionedUser};
 pub use address::parse_address;
+pub use blocks::identity::{PolicyMap, TokenAlgorithm};
 pub use blocks::provision::BucketSeed;
 pub use credential::Credential;
 pub use environment::Environment;
 pub use error::ConfigError;
+pub use master_keys::{KmsSettings, MasterKey, VaultSettings};
 pub use migrate::Migration;
+pub use providers::{GroupSearch, LdapSettings, OpaSettings, OpenIdSettings};
 pub use secret::{Secret, SecretSource};
 pub use settings::{Limits, Loaded, LogSettings, MetaEngine, Settings, TlsFiles};
 

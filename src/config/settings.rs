@@ -18,6 +18,9 @@ use super::environment::Environment;
 use super::error::ConfigError;
 use super::file::ConfigFile;
 use super::identities::{self, Identities};
+use super::master_keys::{self, KmsSettings};
+use super::overlay::Overlay;
+use super::providers::{self, LdapSettings, OpaSettings, OpenIdSettings};
 use super::values::{Parity, Spelled};
 
 #[derive(Debug)]
@@ -48,6 +51,10 @@ pub struct Settings {
     pub allow_origins: Vec<String>,
     pub customer_keys_over_http: bool,
     pub identities: Identities,
+    pub kms: KmsSettings,
+    pub openid: Option<OpenIdSettings>,
+    pub ldap: Option<LdapSettings>,
+    pub opa: Option<OpaSettings>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -83,6 +90,7 @@ pub fn resolve(file: &ConfigFile, env: &Environment, now: Timestamp) -> Result<L
     let (limits, console) = (&config.limits, &config.logger.console);
     let mut warnings = file.warnings.clone();
     check_inert_variables(env, &mut warnings)?;
+    let overlay = Overlay { file, env };
     let settings = Settings {
         address: config.address.as_ref().map_or("127.0.0.1:9000", |address| &address.0).to_owned(),
         domains: domains(file, env)?,
@@ -98,6 +106,10 @@ pub fn resolve(file: &ConfigFile, env: &Environment, now: Timestamp) -> Result<L
         allow_origins: config.cors.allow_origins.clone(),
         customer_keys_over_http: config.sse.customer_keys_over_http,
         identities: identities::resolve(file, env)?,
+        kms: master_keys::resolve(overlay, &mut warnings)?,
+        openid: providers::openid(overlay, &mut warnings)?,
+        ldap: providers::ldap(overlay, &mut warnings)?,
+        opa: providers::opa(overlay)?,
         limits: Limits {
             max_connections: limits.max_connections,
             header_timeout: limits.header_timeout.0,

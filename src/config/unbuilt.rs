@@ -12,16 +12,10 @@ use super::rules::Text;
 
 /// The whole list. A feature's entry goes when the feature arrives.
 fn features(config: &Config) -> Vec<Feature<'_>> {
-    let Config { kms, logger, .. } = config;
+    let logger = &config.logger;
     let mut features = vec![
         block("cache", !config.cache.drives.is_empty()).set_by(&["MINIO_CACHE_DRIVES"]),
-        block("kms", kms.vault.is_set() || !kms.keys.is_empty()).set_by(&[
-            "MINIO_SSE_VAULT_ENDPOINT",
-            "MINIO_SSE_MASTER_KEY",
-            "MINIO_KMS_KES_ENDPOINT",
-            "MINIO_KMS_SECRET_KEY",
-            "MINIO_KMS_SECRET_KEY_FILE",
-        ]),
+        block("KES", false).set_by(&["MINIO_KMS_KES_ENDPOINT"]),
         block("automatic encryption", false).switch("MINIO_SSE_AUTO_ENCRYPTION").switch("MINIO_KMS_AUTO_ENCRYPTION"),
         targets("logger.http", enabled_ids(&logger.http))
             .switch("MINIO_LOGGER_WEBHOOK_ENABLE[_id]")
@@ -30,15 +24,18 @@ fn features(config: &Config) -> Vec<Feature<'_>> {
             .switch("MINIO_AUDIT_WEBHOOK_ENABLE[_id]")
             .set_by(&["MINIO_AUDIT_LOGGER_HTTP_ENDPOINT[_id]"]),
         block("compress", config.compress.enabled).switch("MINIO_COMPRESS").switch("MINIO_COMPRESSION_ENABLE"),
-        block("openid", config.openid.jwks.url.is_set())
-            .set_by(&["MINIO_IAM_JWKS_URL", "MINIO_IDENTITY_OPENID_CONFIG_URL[_id]"]),
-        block("policy.opa", config.policy.opa.url.is_set()).set_by(&[
-            "MINIO_IAM_OPA_URL",
-            "MINIO_POLICY_OPA_URL",
-            "MINIO_POLICY_PLUGIN_URL",
+        block("named OpenID providers", false).set_by(&["MINIO_IDENTITY_OPENID_CONFIG_URL_<id>"]),
+        block("one policy for all of a provider's users", false).set_by(&["MINIO_IDENTITY_OPENID_ROLE_POLICY"]),
+        block("finding LDAP users by a search", false).set_by(&[
+            "MINIO_IDENTITY_LDAP_LOOKUP_BIND_DN",
+            "MINIO_IDENTITY_LDAP_LOOKUP_BIND_PASSWORD",
+            "MINIO_IDENTITY_LDAP_USER_DN_SEARCH_BASE_DN",
+            "MINIO_IDENTITY_LDAP_USER_DN_SEARCH_FILTER",
         ]),
-        block("ldapserverconfig", config.ldapserverconfig.server_addr.is_set())
-            .set_by(&["MINIO_IDENTITY_LDAP_SERVER_ADDR"]),
+        block("LDAP without verified TLS from the first byte", false)
+            .switch("MINIO_IDENTITY_LDAP_SERVER_INSECURE")
+            .switch("MINIO_IDENTITY_LDAP_SERVER_STARTTLS")
+            .switch("MINIO_IDENTITY_LDAP_TLS_SKIP_VERIFY"),
         block("adminAddress", config.admin_address.is_some()),
         block("publicUrl", config.public_url.is_set()),
         block("metadata.engine", config.metadata.engine == Engine::Postgres).called("the postgres engine"),

@@ -52,22 +52,16 @@ impl Spelled for Interval {
     }
 }
 
-/// How long a session lasts, such as "90m". An empty string means one hour.
-#[derive(Clone, Copy, Debug, JsonSchema)]
+/// How long a session lasts, such as "90m". An empty string leaves it to the caller.
+#[derive(Clone, Copy, Debug, Default, JsonSchema)]
 #[schemars(with = "String")]
-pub struct SessionLength(pub Duration);
-
-impl Default for SessionLength {
-    fn default() -> Self {
-        Self(Duration::from_hours(1))
-    }
-}
+pub struct SessionLength(pub Option<Duration>);
 
 impl Spelled for SessionLength {
     const EXPECTED: &str = Interval::EXPECTED;
 
     fn parse(text: &str) -> Option<Self> {
-        if text.is_empty() { Some(Self::default()) } else { Interval::parse(text).map(|interval| Self(interval.0)) }
+        if text.is_empty() { Some(Self(None)) } else { Interval::parse(text).map(|interval| Self(Some(interval.0))) }
     }
 }
 

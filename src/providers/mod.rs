@@ -1,10 +1,21 @@
 //! The outside services that say who a caller is, or what they may do: OpenID, LDAP and OPA.
+//!
+//! A failure of one never lets anyone in.
 
+mod ldap;
+mod opa;
+mod openid;
+
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use anyhow::Context;
 use jiff::Timestamp;
 
+use self::ldap::Ldap;
+use self::opa::Opa;
+use self::openid::OpenId;
 use crate::access::ExternalAuthorizer;
 use crate::ambient::Clock;
 use crate::config::{Secret, Settings};
@@ -16,12 +27,24 @@ pub struct Providers {
 
 impl Providers {
     /// Reaches none of them, so a service that is down does not stop the start.
-    pub fn new(_: &Settings, _: Arc<dyn Clock>) -> anyhow::Result<Self> {
-        Ok(Self { logins: Logins {}, authorizer: None })
+    pub fn new(settings: &Settings, clock: Arc<dyn Clock>) -> anyhow::Result<Self> {
+        let openid = settings.openid.clone().map(|settings| OpenId::new(settings, clock.clone()));
+        let ldap = settings.ldap.clone().map(|settings| Ldap::new(settings, clock));
+        let opa = settings.opa.as_ref().map(Opa::new).transpose().context("cannot use policy.opa")?;
+        let logins = Logins {
+            openid: openid.transpose().context("cannot use openid")?,
+            ldap: ldap.transpose().context("cannot use ldapserverconfig")?,
+        };
+        Ok(Self { logins, authorizer: opa.map(|opa| Box::new(opa) as _) })
     }
 }
 
-pub struct Logins {}
+/// The default has no provider.
+#[derive(Default)]
+pub struct Logins {
+    openid: Option<OpenId>,
+    ldap: Option<Ldap>,
+}
 
 /// Someone whom a provider has vouched for.
 #[derive(Clone, Debug)]
@@ -58,16 +81,11 @@ pub enum LoginError {
 }
 
 impl Logins {
-    pub async fn with_token(&self, _token: &Secret) -> Result<Login, LoginError> {
-        Err(LoginError::NotConfigured("OpenID"))
+    pub async fn with_token(&self, token: &Secret) -> Result<Login, LoginError> {
+        self.openid.as_ref().ok_or(LoginError::NotConfigured("OpenID"))?.log_in(token).await
     }
 
-    pub async fn with_password(
-        &self,
-        _user: &str,
-        _password: &Secret,
-        _from: std::net::IpAddr,
-    ) -> Result<Login, LoginError> {
-        Err(LoginError::NotConfigured("LDAP"))
+    pub async fn with_password(&self, user: &str, password: &Secret, from: IpAddr) -> Result<Login, LoginError> {
+        self.ldap.as_ref().ok_or(LoginError::NotConfigured("LDAP"))?.log_in(user, password, from).await
     }
 }

@@ -1,5 +1,7 @@
 //! Config files and environment variables, through `stowd config` and, for the values that result, `config::load`.
 
+mod services;
+
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
@@ -159,6 +161,24 @@ fn every_working_key_reaches_the_settings() {
     let tls = settings.tls.unwrap();
     assert_eq!([tls.cert, tls.key], [setup.folder.path().join("tls/cert.pem"), "/keys/key.pem".into()]);
     assert_says(&setup.warnings(), "tls.cert: cannot read tls/cert.pem");
+}
+
+#[test]
+fn keys_for_access_and_identities_reach_the_settings() {
+    let pair = json!({"accessKey": "app", "secretKey": SECRET});
+    let keys = json!({
+        "worm": "on", "rootAccess": false, "trustedProxies": ["10.0.0.0/8", "::1"], "cors": {"allowOrigins": ["*"]},
+        "sse": {"customerKeysOverHttp": true},
+        "provision": {"accounts": {"lab": pair}, "users": {"app": pair}, "policies": {"none": {"Statement": []}}},
+    });
+    let settings = Setup::new(34, keys).settings();
+    assert!(settings.worm && !settings.root_access && settings.customer_keys_over_http);
+    assert_eq!(settings.trusted_proxies, ["10.0.0.0/8", "::1/128"].map(|range| range.parse().unwrap()));
+    assert_eq!(settings.allow_origins, ["*"]);
+    assert_eq!(settings.identities.accounts["lab"].credential.secret_key.expose(), SECRET);
+    assert_eq!(settings.identities.users["app"].credential.access_key, "app");
+    assert_eq!(settings.identities.policies["none"], r#"{"Statement":[]}"#);
+    assert!(Setup::new(33, json!({"worm": ""})).settings().worm && empty().env("MINIO_WORM", "on").settings().worm);
 }
 
 #[test]
@@ -331,7 +351,12 @@ fn wrong_value_is_refused_with_its_key_and_what_was_expected() {
         ("kms.vault", json!({"endpoint": "https://vault"}), r#".auth.type: expected "approle""#),
         ("kms.keys.main", json!(SECRET), ": expected the base64 of 32 bytes"),
         ("ldapserverconfig", json!({"enabled": true}), ".serverAddr: expected HOST:PORT"),
-        ("ldapserverconfig", json!({"serverAddr": "a:1", "groupSearchFilter": "f"}), ".groupSearchBaseDN: expected"),
+        ("kms.defaultKey", json!("absent"), r#": expected a name in "kms.keys""#),
+        ("kms.vault.otherKeys", json!(["../sys"]), "[0]: expected a name of letters"),
+        ("ldapserverconfig", json!({"serverAddr": "a:1"}), ".usernameFormat: expected a DN"),
+        ("openid.jwks.url", json!(SECRET), ": expected a URL"),
+        ("openid.algorithms", json!(["HS256"]), r#"[0]: expected "RS256""#),
+        ("policy.opa", json!({"url": "http://opa", "authToken": "a\nb"}), ".authToken: expected one line"),
         ("trustedProxies", json!(["10.0.0.0/33"]), "[0]: expected an IP address"),
         ("pools.cold", json!({}), r#": expected either "drives" or "url""#),
         ("site", json!({"name": "a", "peers": ["b"]}), r#".peers[0]: expected a name in "remoteTargets""#),
@@ -368,36 +393,17 @@ fn each_kind_of_target_is_checked_only_when_enabled() {
 
 #[test]
 fn block_that_is_not_built_fails_the_check_by_name_and_still_migrates() {
-    let keys = json!({"accessKey": "app", "secretKey": SECRET});
-    let vault = json!({
-        "endpoint": "https://vault", "auth": {"type": "AppRole", "approle": {"id": "i", "secret": SECRET}},
-        "key-id": {"name": "k"},
-    });
     for (key, value) in [
-        ("worm", json!("on")),
-        ("worm", json!("")),
         ("cache", json!({"drives": ["/mnt/cache{1...4}"]})),
-        ("kms", json!({"vault": vault})),
-        ("kms", json!({"keys": {"main": {"file": "absent"}}, "defaultKey": "main"})),
         ("logger.http.1", json!({"enabled": true, "endpoint": "http://log"})),
         ("logger.audit.1", json!({"enabled": true, "endpoint": "http://log"})),
         ("compress", json!({"enabled": true, "mime-types": ["text/*"]})),
-        ("openid", json!({"jwks": {"url": "https://idp/keys"}})),
-        ("policy.opa", json!({"url": "http://opa:8181/allow"})),
-        ("ldapserverconfig", json!({"enabled": false, "serverAddr": "ldap:636", "usernameFormat": "uid=${username}"})),
         ("adminAddress", json!(":9001")),
         ("publicUrl", json!("https://example.net")),
-        ("cors", json!({"allowOrigins": ["*"]})),
-        ("trustedProxies", json!(["10.0.0.0/8", "::1"])),
-        ("sse.customerKeysOverHttp", json!(true)),
-        ("rootAccess", json!(false)),
         ("pools", json!({"default": {"drives": ["a", "b"]}, "cold": {"url": "s3://bucket/prefix"}})),
         ("storageclass.classes", json!({"STANDARD_IA": {"pool": "default"}})),
         ("remoteTargets", json!({"far": {"endpoint": "https://far", "accessKey": "a", "secretKey": SECRET}})),
         ("site", json!({"name": "near", "foreign": "redirect"})),
-        ("provision.accounts", json!({"lab": keys})),
-        ("provision.users", json!({"app": keys})),
-        ("provision.policies", json!({"none": {"Version": "2012-10-17", "Statement": [{"Effect": "Deny"}]}})),
     ] {
         let mut document = nested(key, value);
         let setup = Setup::new(34, document.clone());
@@ -412,15 +418,16 @@ fn block_that_is_not_built_fails_the_check_by_name_and_still_migrates() {
 #[test]
 fn variable_for_a_feature_that_is_not_built_fails_the_check_by_name() {
     for (name, value) in [
-        ("MINIO_WORM", "on"),
         ("MINIO_COMPRESS", "true"),
         ("MINIO_CACHE_DRIVES", "/a;/b"),
-        ("MINIO_KMS_SECRET_KEY", SECRET),
+        ("MINIO_KMS_KES_ENDPOINT", "https://kes"),
         ("MINIO_KMS_AUTO_ENCRYPTION", "on"),
         ("MINIO_LOGGER_HTTP_ENDPOINT_main", "http://log"),
         ("MINIO_AUDIT_WEBHOOK_ENABLE", "on"),
         ("MINIO_NOTIFY_POSTGRES_ENABLE_1", "on"),
-        ("MINIO_IDENTITY_LDAP_SERVER_ADDR", "ldap:636"),
+        ("MINIO_IDENTITY_LDAP_LOOKUP_BIND_PASSWORD", SECRET),
+        ("MINIO_IDENTITY_LDAP_TLS_SKIP_VERIFY", "on"),
+        ("MINIO_IDENTITY_OPENID_CONFIG_URL_second", "https://idp"),
     ] {
         assert_says(&empty().env(name, value).error(), &format!("{name}: this release of stowd does not support"));
         assert_eq!(empty().env(name, "").warnings(), "");
@@ -433,7 +440,9 @@ fn variable_can_switch_off_what_the_file_switches_on() {
     let setup = Setup::new(33, json!({"worm": "on", "notify": {"webhook": {"a": hook, "b": hook}}}));
     let setup = setup.env("MINIO_WORM", "off").env("MINIO_NOTIFY_WEBHOOK_ENABLE_a", "off");
     assert_says(&setup.error(), "notify.webhook.b");
-    assert_eq!(setup.env("MINIO_NOTIFY_WEBHOOK_ENABLE_b", "off").warnings(), "");
+    let setup = setup.env("MINIO_NOTIFY_WEBHOOK_ENABLE_b", "off");
+    assert_eq!(setup.warnings(), "");
+    assert!(!setup.settings().worm);
 }
 
 #[test]

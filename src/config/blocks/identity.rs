@@ -1,9 +1,12 @@
 //! The blocks that say who may call: `credential`, `openid`, `policy` and `ldapserverconfig`.
+//!
+//! Variables can complete each of them, so their rules are applied with the environment.
+
+use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::config::rules::{At, Rules, Text};
 use crate::config::secret::SecretSource;
 use crate::config::values::{Expiration, SessionLength};
 
@@ -27,21 +30,47 @@ pub struct RootCredential {
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct OpenId {
     pub jwks: Jwks,
+    /// The provider's discovery document, in place of "jwks.url".
+    pub discovery_url: SecretSource,
+    /// A token's "iss". The default is the discovery document's issuer, or a URL that the key set lies under.
+    pub issuer: String,
+    /// A token's "aud" must hold one of these. The default is "stowd".
+    pub audiences: Vec<String>,
+    /// The signatures to accept. The default is all of them.
+    pub algorithms: Vec<TokenAlgorithm>,
+    /// The claim that names policies. The default is "policy", and an empty string means none.
+    pub policy_claim: Option<String>,
+    /// Policy names by claim and value, as in {"sub": {"alice": ["readonly"]}}.
+    pub claim_policies: BTreeMap<String, PolicyMap>,
+    /// The certificates to trust in place of the system's: a PEM file, or a folder of them.
+    pub ca_file: String,
+    /// A file with a bearer token for the provider, read again for each fetch.
+    pub bearer_token_file: String,
+}
+
+/// The names of the policies that each key is given.
+pub type PolicyMap = BTreeMap<String, Vec<String>>;
+
+/// Only public-key signatures: a key set is public, so it cannot hold a shared secret.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+pub enum TokenAlgorithm {
+    RS256,
+    RS384,
+    RS512,
+    PS256,
+    PS384,
+    PS512,
+    ES256,
+    ES384,
+    ES512,
+    EdDSA,
 }
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Jwks {
-    /// The provider's key set.
-    pub url: Option<String>,
-}
-
-impl Rules for OpenId {
-    fn check(&self, at: &At) {
-        if self.jwks.url.is_set() {
-            at.key("jwks").key("url").http_url(&self.jwks.url);
-        }
-    }
+    /// The provider's key set, or its discovery document.
+    pub url: SecretSource,
 }
 
 /// Authorization by an outside service.
@@ -55,17 +84,11 @@ pub struct Policy {
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Opa {
-    pub url: Option<SecretSource>,
+    pub url: SecretSource,
     /// The whole value of the Authorization header.
     pub auth_token: SecretSource,
-}
-
-impl Rules for Policy {
-    fn check(&self, at: &At) {
-        if self.opa.url.is_set() {
-            at.key("opa").key("url").http_url(&self.opa.url);
-        }
-    }
+    /// The certificates to trust in place of the system's: a PEM file, or a folder of them.
+    pub ca_file: String,
 }
 
 /// Logins against an LDAP server. An address turns them on, whatever "enabled" says.
@@ -83,24 +106,10 @@ pub struct Ldap {
     pub group_search_base_dn: String,
     pub group_search_filter: String,
     pub group_name_attribute: String,
-}
-
-impl Rules for Ldap {
-    fn check(&self, at: &At) {
-        if !self.enabled && !self.server_addr.is_set() {
-            return;
-        }
-        at.key("serverAddr").host_and_port(&self.server_addr);
-        at.key("usernameFormat").expect(self.username_format.contains("${username}"), "a DN with ${username} in it");
-        let group_keys = [
-            ("groupSearchBaseDN", &self.group_search_base_dn),
-            ("groupSearchFilter", &self.group_search_filter),
-            ("groupNameAttribute", &self.group_name_attribute),
-        ];
-        if group_keys.iter().any(|(_, value)| value.is_set()) {
-            for (key, value) in group_keys {
-                at.key(key).expect(value.is_set(), "a value: the three group keys are set together or not at all");
-            }
-        }
-    }
+    /// The certificates to trust in place of the system's: a PEM file, or a folder of them.
+    pub ca_file: String,
+    /// Policy names by user name or DN.
+    pub user_policies: PolicyMap,
+    /// Policy names by group name or DN.
+    pub group_policies: PolicyMap,
 }

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::config::master_keys::{KEY_NAME, MasterKey, TRANSIT_NAME, is_key_name, is_transit_name};
 use crate::config::rules::{At, Rules, Text};
 use crate::config::secret::SecretSource;
 
@@ -22,26 +22,30 @@ pub struct Kms {
 
 impl Rules for Kms {
     fn check(&self, at: &At) {
-        self.vault.check(&at.key("vault"));
-        let is_key = |text: &str| BASE64_STANDARD.decode(text).is_ok_and(|bytes| bytes.len() == 32);
         for (name, key) in &self.keys {
-            at.key("keys").key(name).expect(key.text().is_none_or(is_key), "the base64 of 32 bytes");
+            let at = at.key("keys").key(name);
+            at.expect(is_key_name(name), KEY_NAME);
+            at.expect(key.text().is_none_or(|text| MasterKey::from_base64(text).is_some()), MasterKey::EXPECTED);
         }
-        if self.default_key.is_set() {
-            let exists = self.keys.contains_key(&self.default_key) || self.default_key == self.vault.key_id.name;
-            at.key("defaultKey").expect(exists, r#"a name in "kms.keys""#);
-        }
+        at.key("vault").key("otherKeys").each(is_transit_name, TRANSIT_NAME);
     }
 }
 
-/// A transit key in HashiCorp Vault. The block is either wholly empty or complete.
+/// A transit key in HashiCorp Vault. With its variables, the block is either wholly empty or complete.
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Vault {
-    pub endpoint: String,
+    pub endpoint: SecretSource,
     pub auth: VaultAuth,
     #[serde(rename = "key-id")]
     pub key_id: VaultKey,
+    /// More transit keys that requests may name, or that old objects need.
+    pub other_keys: Vec<String>,
+    /// Where the transit engine is mounted. The default is "transit".
+    pub mount: String,
+    pub namespace: String,
+    /// The certificates to trust in place of the system's: a PEM file, or a folder of them.
+    pub ca_file: String,
 }
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
@@ -64,29 +68,8 @@ pub struct AppRole {
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct VaultKey {
     pub name: String,
+    /// The version that wraps new keys. 0 means the newest.
     pub version: u64,
-}
-
-impl Vault {
-    pub fn is_set(&self) -> bool {
-        let Self { endpoint, auth: VaultAuth { kind, approle }, key_id } = self;
-        let has_login = kind.is_set() || approle.id.is_set() || approle.secret.is_set();
-        endpoint.is_set() || has_login || key_id.name.is_set() || key_id.version > 0
-    }
-}
-
-impl Rules for Vault {
-    fn check(&self, at: &At) {
-        if !self.is_set() {
-            return;
-        }
-        let auth = at.key("auth");
-        at.key("endpoint").http_url(&self.endpoint);
-        auth.key("type").expect(self.auth.kind.eq_ignore_ascii_case("approle"), r#""approle""#);
-        auth.key("approle").key("id").required(&self.auth.approle.id);
-        auth.key("approle").key("secret").required(&self.auth.approle.secret);
-        at.key("key-id").key("name").required(&self.key_id.name);
-    }
 }
 
 /// Server-side encryption.

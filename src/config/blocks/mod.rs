@@ -96,9 +96,6 @@ impl Rules for Config {
         self.cache.check(&at.key("cache"));
         self.kms.check(&at.key("kms"));
         self.notify.check(&at.key("notify"));
-        self.openid.check(&at.key("openid"));
-        self.policy.check(&at.key("policy"));
-        self.ldapserverconfig.check(&at.key("ldapserverconfig"));
         self.cors.check(&at.key("cors"));
         self.remote_targets.check(&at.key("remoteTargets"));
         self.site.check(&at.key("site"), &self.remote_targets);

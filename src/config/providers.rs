@@ -1,0 +1,173 @@
+//! The `openid`, `ldapserverconfig` and `policy.opa` blocks, with their variables applied and their secrets read.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::address::is_remote_address;
+use super::blocks::identity::{PolicyMap, TokenAlgorithm};
+use super::error::ConfigError;
+use super::overlay::Overlay;
+use super::secret::Secret;
+use super::values::{SessionLength, Spelled};
+
+const DEFAULT_AUDIENCE: &str = "stowd";
+
+#[derive(Clone, Debug)]
+pub struct OpenIdSettings {
+    /// Of a key set or a discovery document.
+    pub url: Secret,
+    pub issuer: Option<String>,
+    /// Never empty.
+    pub audiences: Vec<String>,
+    /// Empty allows all.
+    pub algorithms: Vec<TokenAlgorithm>,
+    pub policy_claim: Option<String>,
+    pub claim_policies: BTreeMap<String, PolicyMap>,
+    pub ca_file: Option<PathBuf>,
+    pub bearer_token_file: Option<PathBuf>,
+}
+
+#[derive(Clone, Debug)]
+pub struct LdapSettings {
+    /// HOST:PORT.
+    pub address: String,
+    pub username_format: String,
+    pub group_search: Option<GroupSearch>,
+    pub session_length: Option<Duration>,
+    pub user_policies: PolicyMap,
+    pub group_policies: PolicyMap,
+    pub ca_file: Option<PathBuf>,
+}
+
+#[derive(Clone, Debug)]
+pub struct GroupSearch {
+    pub base: String,
+    pub filter: String,
+    pub name_attribute: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct OpaSettings {
+    pub url: Secret,
+    pub authorization: Option<Secret>,
+    pub ca_file: Option<PathBuf>,
+}
+
+pub fn openid(overlay: Overlay, warnings: &mut Vec<String>) -> Result<Option<OpenIdSettings>, ConfigError> {
+    let (block, env) = (&overlay.file.config.openid, overlay.env);
+    if env.switch("MINIO_IDENTITY_OPENID_ENABLE")? == Some(false) {
+        return Ok(None);
+    }
+    let discovery =
+        overlay.secret("openid.discoveryUrl", &block.discovery_url, &["MINIO_IDENTITY_OPENID_CONFIG_URL"])?;
+    let jwks = overlay.secret("openid.jwks.url", &block.jwks.url, &["MINIO_IAM_JWKS_URL"])?;
+    let url = match (discovery.is_set(), jwks.is_set()) {
+        (false, false) => return Ok(None),
+        (true, false) => discovery,
+        (false, true) => jwks,
+        (true, true) if discovery.is_from_variable() => discovery,
+        (true, true) if jwks.is_from_variable() => jwks,
+        (true, true) => return Err(discovery.error(r#"expected either this key or "openid.jwks.url", not both"#)),
+    };
+
+    let mut audiences = match env.get("MINIO_IDENTITY_OPENID_CLIENT_ID")? {
+        Some(client) => vec![client.to_owned()],
+        None => block.audiences.clone(),
+    };
+    if audiences.is_empty() {
+        let message = format!(
+            "not set, so only tokens for the audience \"{DEFAULT_AUDIENCE}\" are accepted; name your client's id here \
+             (in version 34) or in the variable MINIO_IDENTITY_OPENID_CLIENT_ID"
+        );
+        warnings.push(overlay.error("openid.audiences", &message).to_string());
+        audiences.push(DEFAULT_AUDIENCE.to_owned());
+    }
+    let claim = env.get("MINIO_IDENTITY_OPENID_CLAIM_NAME")?.or(block.policy_claim.as_deref()).unwrap_or("policy");
+    let prefix = env.get("MINIO_IDENTITY_OPENID_CLAIM_PREFIX")?.unwrap_or_default();
+    Ok(Some(OpenIdSettings {
+        url: url.http_url()?,
+        issuer: Some(block.issuer.clone()).filter(|issuer| !issuer.is_empty()),
+        audiences,
+        algorithms: block.algorithms.clone(),
+        policy_claim: (!claim.is_empty()).then(|| [prefix, claim].concat()),
+        claim_policies: block.claim_policies.clone(),
+        ca_file: overlay.path(&block.ca_file),
+        bearer_token_file: overlay.path(&block.bearer_token_file),
+    }))
+}
+
+pub fn ldap(overlay: Overlay, warnings: &mut Vec<String>) -> Result<Option<LdapSettings>, ConfigError> {
+    let (config, env) = (&overlay.file.config, overlay.env);
+    let block = &config.ldapserverconfig;
+    let address =
+        overlay.text("ldapserverconfig.serverAddr", &block.server_addr, &["MINIO_IDENTITY_LDAP_SERVER_ADDR"])?;
+    if !env.switch("MINIO_IDENTITY_LDAP_ENABLE")?.unwrap_or(block.enabled || address.is_set()) {
+        return Ok(None);
+    }
+    let format = &block.username_format;
+    let format = overlay.text("ldapserverconfig.usernameFormat", format, &["MINIO_IDENTITY_LDAP_USERNAME_FORMAT"])?;
+    let expiry = overlay.text("ldapserverconfig.stsExpiryDuration", "", &["MINIO_IDENTITY_LDAP_STS_EXPIRY"])?;
+    let settings = LdapSettings {
+        address: address.such_that(is_remote_address, "HOST:PORT")?,
+        username_format: format.such_that(|text| text.contains("${username}"), "a DN with ${username} in it")?,
+        group_search: group_search(overlay)?,
+        session_length: expiry.parse(SessionLength::parse, SessionLength::EXPECTED)?.0.or(block.sts_expiry_duration.0),
+        user_policies: block.user_policies.clone(),
+        group_policies: block.group_policies.clone(),
+        ca_file: overlay.path(&block.ca_file),
+    };
+    if settings.group_search.is_none() && !settings.group_policies.is_empty() {
+        return Err(overlay.error("ldapserverconfig.groupPolicies", "expected a group search to find the groups"));
+    }
+    if settings.user_policies.is_empty() && settings.group_policies.is_empty() && opa(overlay)?.is_none() {
+        let message = "no user gets a policy; set userPolicies or groupPolicies (in version 34)";
+        warnings.push(overlay.error("ldapserverconfig", message).to_string());
+    }
+    Ok(Some(settings))
+}
+
+fn group_search(overlay: Overlay) -> Result<Option<GroupSearch>, ConfigError> {
+    let block = &overlay.file.config.ldapserverconfig;
+    let base = overlay.text(
+        "ldapserverconfig.groupSearchBaseDN",
+        &block.group_search_base_dn,
+        &["MINIO_IDENTITY_LDAP_GROUP_SEARCH_BASE_DN"],
+    )?;
+    let filter = overlay.text(
+        "ldapserverconfig.groupSearchFilter",
+        &block.group_search_filter,
+        &["MINIO_IDENTITY_LDAP_GROUP_SEARCH_FILTER"],
+    )?;
+    let attribute = overlay.text(
+        "ldapserverconfig.groupNameAttribute",
+        &block.group_name_attribute,
+        &["MINIO_IDENTITY_LDAP_GROUP_NAME_ATTRIBUTE"],
+    )?;
+    let fields = [&base, &filter, &attribute];
+    match fields.iter().find(|field| !field.is_set()) {
+        _ if fields.iter().all(|field| !field.is_set()) => Ok(None),
+        Some(missing) => Err(missing.error("expected a value, as the three group keys are set together")),
+        None => Ok(Some(GroupSearch {
+            base: base.as_str().to_owned(),
+            filter: filter.such_that(|text| ldap3::parse_filter(text).is_ok(), "an LDAP filter")?,
+            name_attribute: attribute.as_str().to_owned(),
+        })),
+    }
+}
+
+pub fn opa(overlay: Overlay) -> Result<Option<OpaSettings>, ConfigError> {
+    const URLS: &[&str] = &["MINIO_POLICY_PLUGIN_URL", "MINIO_POLICY_OPA_URL", "MINIO_IAM_OPA_URL"];
+    const TOKENS: &[&str] =
+        &["MINIO_POLICY_PLUGIN_AUTH_TOKEN", "MINIO_POLICY_OPA_AUTH_TOKEN", "MINIO_IAM_OPA_AUTHTOKEN"];
+    let block = &overlay.file.config.policy.opa;
+    let url = overlay.secret("policy.opa.url", &block.url, URLS)?;
+    if !url.is_set() {
+        return Ok(None);
+    }
+    Ok(Some(OpaSettings {
+        url: url.http_url()?,
+        authorization: overlay.secret("policy.opa.authToken", &block.auth_token, TOKENS)?.header()?,
+        ca_file: overlay.path(&block.ca_file),
+    }))
+}

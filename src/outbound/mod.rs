@@ -1,0 +1,109 @@
+//! The one HTTP client for the services that the config names.
+//!
+//! It follows no redirect, uses no proxy, refuses link-local addresses, and bounds every call in time and size. Its
+//! errors hold neither the URL nor anything of the response but its status, so they are fit for logs and for callers.
+
+mod address;
+mod tls;
+
+use std::error::Error;
+use std::path::Path;
+
+use http::{HeaderMap, HeaderValue, StatusCode};
+use reqwest::RequestBuilder;
+pub use reqwest::Url;
+use serde::de::DeserializeOwned;
+
+pub use self::address::resolve;
+pub use self::tls::{tls_config, trusted_roots};
+use crate::config::Secret;
+use crate::limits::{OUTBOUND_BODY_BYTES, OUTBOUND_CALL, OUTBOUND_CONNECT, OUTBOUND_IDLE_CONNECTIONS};
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum OutboundError {
+    #[error("link-local addresses are refused")]
+    LinkLocal,
+    #[error("it did not answer in time")]
+    Timeout,
+    #[error("the connection failed: {0}")]
+    Connection(String),
+    #[error("it answered {0}")]
+    Status(StatusCode),
+    #[error("its answer is too large")]
+    TooLarge,
+    #[error("its answer is not of the expected form")]
+    Malformed,
+}
+
+impl From<reqwest::Error> for OutboundError {
+    fn from(error: reqwest::Error) -> Self {
+        if error.is_timeout() {
+            return Self::Timeout;
+        }
+        let error = error.without_url();
+        let causes = std::iter::successors(Some(&error as &dyn Error), |&error| error.source());
+        Self::Connection(causes.last().map(ToString::to_string).unwrap_or_default())
+    }
+}
+
+pub struct Client(reqwest::Client);
+
+impl Client {
+    pub fn new(ca_bundle: Option<&Path>) -> anyhow::Result<Self> {
+        let builder = reqwest::Client::builder()
+            .tls_backend_preconfigured(tls_config(trusted_roots(ca_bundle)?)?)
+            .dns_resolver(address::Resolver)
+            .redirect(reqwest::redirect::Policy::none())
+            .no_proxy()
+            .connect_timeout(OUTBOUND_CONNECT)
+            .timeout(OUTBOUND_CALL)
+            .pool_max_idle_per_host(OUTBOUND_IDLE_CONNECTIONS)
+            .user_agent(concat!("stowd/", env!("CARGO_PKG_VERSION")));
+        Ok(Self(builder.build()?))
+    }
+
+    pub async fn get<T: DeserializeOwned>(&self, url: &Url, headers: HeaderMap) -> Result<T, OutboundError> {
+        address::check_literal(url)?;
+        exchange(self.0.get(url.clone()).headers(headers)).await
+    }
+
+    pub async fn post<T: DeserializeOwned>(
+        &self,
+        url: &Url,
+        headers: HeaderMap,
+        body: &serde_json::Value,
+    ) -> Result<T, OutboundError> {
+        address::check_literal(url)?;
+        exchange(self.0.post(url.clone()).headers(headers).json(body)).await
+    }
+}
+
+/// Parses a URL of the config, so that one which can never be used stops the start.
+pub fn target(url: &Secret) -> anyhow::Result<Url> {
+    let url = url.expose().parse()?;
+    address::check_literal(&url)?;
+    Ok(url)
+}
+
+/// A header value that is hidden when printed. `None` if it has control characters.
+pub fn secret_header(text: &str) -> Option<HeaderValue> {
+    let mut value = HeaderValue::from_str(text).ok()?;
+    value.set_sensitive(true);
+    Some(value)
+}
+
+async fn exchange<T: DeserializeOwned>(request: RequestBuilder) -> Result<T, OutboundError> {
+    let mut response = request.send().await?;
+    if !response.status().is_success() {
+        return Err(OutboundError::Status(response.status()));
+    }
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await? {
+        if body.len() + chunk.len() > OUTBOUND_BODY_BYTES {
+            return Err(OutboundError::TooLarge);
+        }
+        body.extend_from_slice(&chunk);
+    }
+    // The parser's own errors quote the body.
+    serde_json::from_slice(&body).map_err(|_| OutboundError::Malformed)
+}

@@ -1,0 +1,43 @@
+//! Whom to trust on outgoing connections. Verification cannot be turned off.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
+use rustls::{ClientConfig, RootCertStore};
+
+/// The certificates in a PEM file or a folder of them, or else the system's, of which there may be none.
+pub fn trusted_roots(bundle: Option<&Path>) -> Result<RootCertStore> {
+    let mut roots = RootCertStore::empty();
+    match bundle {
+        Some(path) => {
+            let shown = path.display();
+            roots.add_parsable_certificates(read(path).with_context(|| format!("cannot read the CA bundle {shown}"))?);
+            ensure!(!roots.is_empty(), "found no certificate to trust in {shown}");
+        }
+        None => _ = roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs),
+    }
+    Ok(roots)
+}
+
+pub fn tls_config(roots: RootCertStore) -> Result<ClientConfig> {
+    let builder = ClientConfig::builder_with_provider(Arc::new(rustls::crypto::aws_lc_rs::default_provider()));
+    Ok(builder.with_safe_default_protocol_versions()?.with_root_certificates(roots).with_no_client_auth())
+}
+
+fn read(path: &Path) -> Result<Vec<CertificateDer<'static>>> {
+    let files: Vec<PathBuf> = match path.is_dir() {
+        true => {
+            fs::read_dir(path)?.filter_map(|entry| Some(entry.ok()?.path())).filter(|path| path.is_file()).collect()
+        }
+        false => vec![path.to_owned()],
+    };
+    let mut certificates = Vec::new();
+    for file in files {
+        certificates.extend(CertificateDer::pem_file_iter(file)?.collect::<Result<Vec<_>, _>>()?);
+    }
+    Ok(certificates)
+}

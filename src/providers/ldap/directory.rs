@@ -1,0 +1,118 @@
+//! The conversation with the LDAP server: a new TLS connection for each login, a bind as the user, and a search for
+//! their groups. It follows no referral, and its errors hold none of the server's own text.
+
+use std::sync::Arc;
+
+use anyhow::Context;
+use ldap3::exop::WhoAmI;
+use ldap3::{Ldap, LdapConnAsync, LdapConnSettings, LdapError, Scope, SearchEntry, SearchOptions, StdStream};
+use rustls::ClientConfig;
+use tokio::net::TcpStream;
+use tokio::time::timeout;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::names;
+use crate::config::{GroupSearch, LdapSettings, Secret};
+use crate::limits::{LDAP_GROUPS, OUTBOUND_CALL};
+use crate::outbound::{self, OutboundError};
+
+const SUCCESS: u32 = 0;
+const BUSY: u32 = 51;
+const UNAVAILABLE: u32 = 52;
+
+pub struct Directory {
+    host: String,
+    port: u16,
+    tls: Arc<ClientConfig>,
+    username_format: String,
+    group_search: Option<GroupSearch>,
+}
+
+pub struct Member {
+    pub dn: String,
+    pub groups: Vec<Group>,
+}
+
+pub struct Group {
+    pub dn: String,
+    pub names: Vec<String>,
+}
+
+impl Directory {
+    pub fn new(settings: &LdapSettings) -> anyhow::Result<Self> {
+        let (host, port) = settings.address.rsplit_once(':').context("the address has no port")?;
+        Ok(Self {
+            host: host.to_owned(),
+            port: port.parse()?,
+            tls: Arc::new(outbound::tls_config(outbound::trusted_roots(settings.ca_file.as_deref())?)?),
+            username_format: settings.username_format.clone(),
+            group_search: settings.group_search.clone(),
+        })
+    }
+
+    /// `None` if the directory does not accept the name and password.
+    pub async fn find(&self, name: &str, password: &Secret) -> Result<Option<Member>, String> {
+        let conversation = async {
+            let (connection, mut ldap) = self.connect().await?;
+            let _driver = AbortOnDropHandle::new(tokio::spawn(connection.drive()));
+            let member = self.bind_and_search(&mut ldap, name, password).await;
+            // The answer stands whether or not the goodbye arrives.
+            _ = ldap.unbind().await;
+            member
+        };
+        match timeout(OUTBOUND_CALL, conversation).await {
+            Ok(Ok(member)) => Ok(member),
+            Ok(Err(LdapError::LdapResult { result })) => Err(format!("it answered with result code {}", result.rc)),
+            Ok(Err(error)) => Err(OutboundError::Connection(error.to_string()).to_string()),
+            Err(_) => Err(OutboundError::Timeout.to_string()),
+        }
+    }
+
+    async fn connect(&self) -> Result<(LdapConnAsync, Ldap), LdapError> {
+        let addresses = outbound::resolve(self.host.trim_matches(['[', ']']), self.port).await?;
+        let stream = TcpStream::connect(addresses.as_slice()).await?;
+        stream.set_nodelay(true)?;
+        let settings =
+            LdapConnSettings::new().set_config(self.tls.clone()).set_std_stream(StdStream::Tcp(stream.into_std()?));
+        LdapConnAsync::with_settings(settings, &format!("ldaps://{}:{}", self.host, self.port)).await
+    }
+
+    async fn bind_and_search(
+        &self,
+        ldap: &mut Ldap,
+        name: &str,
+        password: &Secret,
+    ) -> Result<Option<Member>, LdapError> {
+        let asked = names::fill_dn(&self.username_format, name, "");
+        let result = ldap.simple_bind(&asked, password.expose()).await?;
+        match result.rc {
+            SUCCESS => {}
+            BUSY | UNAVAILABLE => return Err(LdapError::LdapResult { result }),
+            _ => return Ok(None),
+        }
+        let dn = bound_dn(ldap).await?.unwrap_or(asked);
+        if !names::is_spelled_as_in(name, &dn) {
+            return Ok(None);
+        }
+        let groups = match &self.group_search {
+            Some(search) => groups(ldap, search, name, &dn).await?,
+            None => Vec::new(),
+        };
+        Ok(Some(Member { dn, groups }))
+    }
+}
+
+/// The DN as the directory spells it, if it will say.
+async fn bound_dn(ldap: &mut Ldap) -> Result<Option<String>, LdapError> {
+    let identity = ldap.extended(WhoAmI).await?.0.val.and_then(|bytes| String::from_utf8(bytes).ok());
+    Ok(identity.and_then(|text| text.strip_prefix("dn:").filter(|dn| !dn.is_empty()).map(String::from)))
+}
+
+/// An incomplete search fails the login, since a missing group could be the one whose policy denies.
+async fn groups(ldap: &mut Ldap, search: &GroupSearch, name: &str, dn: &str) -> Result<Vec<Group>, LdapError> {
+    let (base, filter) = (names::fill_dn(&search.base, name, dn), names::fill_filter(&search.filter, name, dn));
+    let ldap = ldap.with_search_options(SearchOptions::new().sizelimit(LDAP_GROUPS));
+    let (entries, _) = ldap.search(&base, Scope::Subtree, &filter, [&search.name_attribute]).await?.success()?;
+    let entries = entries.into_iter().map(SearchEntry::construct);
+    Ok(entries.map(|entry| Group { dn: entry.dn, names: entry.attrs.into_values().flatten().collect() }).collect())
+}
