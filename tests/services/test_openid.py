@@ -27,7 +27,9 @@ class Issuer:
 
     def token(self, audience="files", **claims):
         role = secrets.token_hex(6)
-        self.vault.post(f"identity/oidc/role/{role}", key=self.key, client_id=audience, template=json.dumps(claims))
+        # Two closing braces together would end a placeholder.
+        template = json.dumps(claims, indent=1)
+        self.vault.post(f"identity/oidc/role/{role}", key=self.key, client_id=audience, template=template)
         return self.vault.get(f"identity/oidc/token/{role}", self.login["client_token"])["token"]
 
     def block(self, **keys):

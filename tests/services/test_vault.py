@@ -181,3 +181,13 @@ def test_vault_with_an_untrusted_certificate_is_not_used(launch, vault, key):
     with refused(503) as response:
         bucket.put("a", MARKER, **SSE)
     assert "certificate" in response["Error"]["Message"]
+
+
+def test_wrong_secret_id_is_reported_as_a_failed_login_without_being_shown(launch, vault, key):
+    block = vault_block(vault, key)
+    block["auth"]["approle"]["secret"] = "marker-secret-30561"
+    bucket = bucket_on(launch, block)
+    with refused(503) as response:
+        bucket.put("a", MARKER, **SSE)
+    assert "cannot log in to Vault" in response["Error"]["Message"]
+    assert "marker-secret" not in str(response) + bucket.server.log()
