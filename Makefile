@@ -32,9 +32,10 @@ lint: $(VENV)/installed $(VENV)/installed-lint
 
 bench: release
 	$(PYTHON) bench/compare.py "$(RELEASE_BIN)" $(ARGS)
+	test ! -d /proc || $(PYTHON) bench/policy_cost.py "$(RELEASE_BIN)"
 
-# Needs Linux, micromamba, openssl and OpenLDAP's slapd, which .ci/run installs. The tests start every server.
-test-services: release $(VENV)/installed $(CLIENTS)/installed
+# Needs Debian, micromamba and the packages that .ci/run installs. The tests start every server.
+test-services: release $(VENV)/installed-services $(CLIENTS)/installed
 	PATH="$(CURDIR)/$(CLIENTS)/bin:$$PATH" STOWD_BIN="$(RELEASE_BIN)" $(PYTEST) tests/services $(ARGS)
 
 # Needs Linux, root, loop devices and mkfs.ext4.
@@ -49,11 +50,14 @@ $(VENV)/installed: tests/requirements.txt
 	$(VENV)/bin/python -m pip install --quiet -r $<
 	touch $@
 
-$(VENV)/installed-lint: tests/requirements-lint.txt $(VENV)/installed
+$(VENV)/installed-%: tests/requirements-%.txt $(VENV)/installed
 	$(VENV)/bin/python -m pip install --quiet -r $<
 	touch $@
 
 $(CLIENTS)/installed: tests/services/conda-packages.txt
 	rm -rf $(CLIENTS)
 	micromamba create --quiet --yes --prefix "$(CURDIR)/$(CLIENTS)" --override-channels --channel conda-forge --file $<
+	# Unpacked and not installed, since its package starts a service on every interface.
+	cd $(CLIENTS) && apt-get download --quiet docker-registry && dpkg-deb --extract docker-registry_*.deb registry
+	cp $(CLIENTS)/registry/usr/bin/docker-registry $(CLIENTS)/bin/
 	touch $@

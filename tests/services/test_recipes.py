@@ -150,20 +150,17 @@ def test_barman_backs_up_and_restores_postgresql_with_its_wal(apps, cluster_fold
 def test_opentofu_makes_a_user_and_a_bucket_and_reads_them_back_unchanged(launch):
     server = launch()
     (server.home / "main.tf").write_text(recipe("OpenTofu", "hcl", server))
-    prefix = Path(shutil.which("tofu")).parents[1]
-    [provider] = [
-        path
-        for path in prefix.rglob("terraform-provider-aws*")
-        if path.is_file() and os.access(path, os.X_OK) and path.parent.name.startswith("linux_")
-    ][:1]
-    mirror = server.home / "mirror" / "registry.opentofu.org" / "hashicorp" / "aws" / provider.parents[1].name
-    mirror.mkdir(parents=True)
-    (mirror / provider.parent.name).symlink_to(provider.parent)
+    plugins = Path(shutil.which("tofu")).parents[1] / "plugins"
+
+    # The provider is taken from beside the program, under the name that it has there.
+    source = next(plugins.glob("*/hashicorp/aws")).relative_to(plugins)
+    providers = {"terraform": {"required_providers": {"aws": {"source": str(source)}}}}
+    (server.home / "providers.tf.json").write_text(json.dumps(providers))
 
     def tofu(*arguments):
         return server.run("tofu", *arguments, "-no-color", environment={"CHECKPOINT_DISABLE": "1"}).stdout
 
-    tofu("init", "-plugin-dir", server.home / "mirror")
+    tofu("init", "-plugin-dir", plugins)
     assert "10 added" in tofu("apply", "-auto-approve")
     assert "No changes" in tofu("plan", "-detailed-exitcode")
     assert Bucket(server, "archive").get_object_lock_configuration()["ObjectLockConfiguration"]["Rule"]

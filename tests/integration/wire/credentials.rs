@@ -17,6 +17,11 @@ fn every_operation() -> impl Iterator<Item = (&'static str, Request)> {
         if operation.is_copy {
             request = request.header("x-amz-copy-source", "bucket/key");
         }
+        if operation.name == "PostObject" {
+            let field = |name| format!("--edge\r\nContent-Disposition: form-data; name=\"{name}\"\r\n\r\nkey\r\n");
+            let form = request.header("content-type", "multipart/form-data; boundary=edge");
+            return (operation.name, form.body(field("key") + &field("file") + "--edge--\r\n"));
+        }
         (operation.name, if matches!(operation.method, "PUT" | "POST") { request.body("new") } else { request })
     })
 }
