@@ -43,6 +43,8 @@ pub const PRESIGNED_LIFETIME: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 
 /// Room for a fully escaped key, a copy source, a session token and all stored headers.
 pub const REQUEST_HEAD_BYTES: usize = 32 * KIB;
+/// `User-Agent` and `Referer`, which policies match patterns against. Browsers cut a referrer to this length.
+pub const MATCHED_HEADER_BYTES: usize = 4 * KIB;
 /// Enough for 2 KiB of user metadata in short pairs.
 pub const REQUEST_HEADERS: usize = 512;
 /// What a connection buffers in each direction. A stalled upload costs up to twice this, and one frame.

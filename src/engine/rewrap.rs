@@ -5,7 +5,7 @@ use futures_util::{StreamExt, stream};
 use super::records::Summary;
 use super::settings::Envelope;
 use super::{Bucket, Engine, Error, ListQuery, ObjectKey, Result, Target, VersionId};
-use crate::kms::{Kms, WrappedKey};
+use crate::kms::{Kms, KmsError, WrappedKey};
 use crate::limits::PAGE_ENTRIES;
 
 /// Calls to the key service that are under way at once.
@@ -76,7 +76,12 @@ impl Engine {
         }
         if order.apply {
             let data_key = kms.unwrap(&WrappedKey { key_id: key_id.clone(), sealed: old.sealed.clone() }).await?;
-            let WrappedKey { key_id, sealed } = kms.wrap(order.to.unwrap_or(key_id), &data_key).await?;
+            let wrapped = kms.wrap(order.to.unwrap_or(key_id), &data_key).await?;
+            // The old envelope is the only way to the data, so it goes only once the new one is seen to open.
+            if kms.unwrap(&wrapped).await? != data_key {
+                return Err(KmsError::WrongKey(wrapped.key_id).into());
+            }
+            let WrappedKey { key_id, sealed } = wrapped;
             let envelope = Envelope { key_id: Some(key_id), sealed, ..old.clone() };
             self.set_envelope(Target { bucket: bucket.clone(), key: &key, version: &version.summary }, envelope)
                 .await?;

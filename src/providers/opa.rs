@@ -46,8 +46,10 @@ fn input(question: &Question<'_>) -> Value {
     // A bucket that is being created has only an ARN.
     let path = arn.strip_prefix("arn:aws:s3:::").filter(|path| *path != "*").unwrap_or_default();
     let (bucket, object) = path.split_once('/').unwrap_or((path, ""));
+    // A session's name is the caller's choice, or another provider's, and must not pass for an access key.
+    let is_named_by_key = !matches!(principal.kind, PrincipalKind::AssumedRole | PrincipalKind::Federated);
     json!({
-        "account": principal.name,
+        "account": if is_named_by_key { principal.name.as_str() } else { principal.arn() },
         "action": question.action,
         "bucket": bucket,
         "object": object,

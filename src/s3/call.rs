@@ -12,7 +12,7 @@ use super::{Code, RequestId, Result, S3Error, Service};
 use crate::access::{Accounts, Decision, Facts, NoFacts, Question, Resource, canonical_id};
 use crate::auth::{Identity, Signed};
 use crate::engine::records::BucketRecord;
-use crate::engine::{AccountId, Bucket, Engine, Error, Object, ObjectKey, Upload, VersionId};
+use crate::engine::{AccountId, Bucket, Engine, Error, Header, Object, ObjectKey, Upload, VersionId};
 use crate::limits::XML_BYTES;
 
 pub struct Caller<'c> {
@@ -26,6 +26,8 @@ pub struct Caller<'c> {
     pub document: Option<Result<Option<Element>>>,
     /// The upload that the request names, if it exists.
     pub upload: Option<Upload>,
+    /// The headers that the upload was started with.
+    pub settled: Option<Vec<Header>>,
 }
 
 /// What a handler gets, once the operation's own action has been authorized.

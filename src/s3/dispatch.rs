@@ -8,7 +8,7 @@ use super::handlers::{cors, post, website};
 use super::integrity::Integrity;
 use super::operations::{self, Handler, Operation};
 use super::request::Request;
-use super::{Code, RequestId, Response, Result, S3Error, Service, features, response};
+use super::{Code, RequestId, Response, Result, S3Error, Service, features, response, sse};
 use crate::access::Resource;
 use crate::auth::{Authenticated, Payload};
 use crate::engine::{Bucket, BucketName, Error, ObjectKey, UploadId};
@@ -50,10 +50,7 @@ impl Service {
         if let (Some(bucket), Some(key), Some(Ok(id))) =
             (&bucket, &key, request.query.get("uploadId").map(UploadId::parse))
         {
-            caller.upload = match self.engine.upload(bucket, key, id).await {
-                Err(Error::NoSuchUpload) => None,
-                upload => Some(upload?),
-            };
+            self.find_upload(&mut caller, bucket, key, id).await?;
         }
 
         let action = operation.action(request.query.has("versionId"));
@@ -94,7 +91,39 @@ impl Service {
         id: RequestId,
     ) -> (Caller<'c>, Payload) {
         let Authenticated { identity, region, payload, signed, .. } = authenticated;
-        (Caller { service: self, request, id, identity, signed, region, document: None, upload: None }, payload)
+        (
+            Caller {
+                service: self,
+                request,
+                id,
+                identity,
+                signed,
+                region,
+                document: None,
+                upload: None,
+                settled: None,
+            },
+            payload,
+        )
+    }
+
+    async fn find_upload(&self, caller: &mut Caller<'_>, bucket: &Bucket, key: &ObjectKey, id: UploadId) -> Result<()> {
+        match self.engine.upload(bucket, key, id).await {
+            // A repeated completion is judged by the object that the first one made.
+            Err(Error::NoSuchUpload) => {
+                let made = self
+                    .engine
+                    .look_at_object(bucket, key, None)
+                    .await
+                    .ok()
+                    .filter(|object| object.version().upload == Some(id));
+                caller.settled = made.map(|object| sse::as_requested(object.version().attributes.encryption.as_ref()));
+            }
+            upload => {
+                caller.settled = Some(caller.upload.insert(upload?).record.conditions.clone().unwrap_or_default())
+            }
+        }
+        Ok(())
     }
 
     /// The bucket that the request names, once the request is known to be in the right region.

@@ -1,11 +1,13 @@
 //! The condition keys that come from an S3 request's headers, query and body.
 
 use super::call::Caller;
+use super::handlers::tagging;
 use super::request::{Request, decode_path};
 use super::xml::Element;
 use crate::access::{Facts, KEYS};
-use crate::auth::Query;
-use crate::engine::Header;
+use crate::auth::{Query, Signed};
+use crate::engine::{Header, Tags};
+use crate::limits::BUCKET_TAGS;
 
 const DAY_SECONDS: i64 = 24 * 60 * 60;
 
@@ -31,13 +33,9 @@ pub fn lasting_headers(request: &Request) -> Vec<Header> {
 impl RequestFacts<'_> {
     fn header(&self, name: &str) -> Option<String> {
         // An upload's settings were fixed at its start, so a later request cannot claim others.
-        let value = match self
-            .0
-            .upload
-            .as_ref()
-            .filter(|_| !matches!(name, "x-amz-content-sha256" | "x-amz-copy-source" | "if-match" | "if-none-match"))
-        {
-            Some(upload) => &upload.record.conditions.as_ref()?.iter().find(|header| header.name == name)?.value[..],
+        let is_settled = !matches!(name, "x-amz-content-sha256" | "x-amz-copy-source" | "if-match" | "if-none-match");
+        let value = match self.0.settled.as_ref().filter(|_| is_settled) {
+            Some(headers) => &headers.iter().find(|header| header.name == name)?.value[..],
             None => self.0.request.headers.get(name)?.as_bytes(),
         };
         (!value.is_empty()).then(|| String::from_utf8_lossy(value).into())
@@ -55,20 +53,21 @@ impl RequestFacts<'_> {
         }
     }
 
+    /// More than any request can have count as none, since the request is refused either way.
     fn tags(&self) -> Option<Vec<(String, String)>> {
-        if self.0.document.is_none() {
-            return Some(
-                Query::parse(&self.header("x-amz-tagging")?)?
-                    .iter()
-                    .map(|(key, value)| (key.into(), value.into()))
-                    .collect(),
-            );
-        }
-        let set = self.document("Tagging").and_then(|tagging| tagging.required("TagSet").ok());
-        let set = set.or_else(|| self.document("CreateBucketConfiguration")?.required("Tags").ok())?;
-        set.all("Tag")
-            .map(|tag| Some((tag.required("Key").ok()?.text.clone(), tag.required("Value").ok()?.text.clone())))
-            .collect()
+        let (request, most) = (self.0.request, BUCKET_TAGS + 1);
+        let tags: Vec<(String, String)> = if self.0.document.is_none() {
+            // Such a copy ignores the header, and is judged again by its source's tags.
+            let is_copy = self.0.settled.is_none() && self.header("x-amz-copy-source").is_some();
+            let is_ignored = is_copy && request.header("x-amz-tagging-directive").ok()? != Some("REPLACE");
+            let header = self.header("x-amz-tagging").filter(|_| !is_ignored)?;
+            Query::parse(&header)?.iter().take(most).map(|(key, value)| (key.into(), value.into())).collect()
+        } else {
+            let set = self.document("Tagging").and_then(|tagging| tagging.required("TagSet").ok());
+            let set = set.or_else(|| self.document("CreateBucketConfiguration")?.required("Tags").ok())?;
+            set.all("Tag").take(most).map(|tag| tagging::read_tag(tag).ok()).collect::<Option<_>>()?
+        };
+        Some(tags).filter(|tags| tags.len() < most)
     }
 
     fn single(&self, key: &str) -> Option<String> {
@@ -76,13 +75,16 @@ impl RequestFacts<'_> {
         let until = || self.setting("Retention", "RetainUntilDate", "x-amz-object-lock-retain-until-date");
         let now = request.circumstances.time;
         match key.split_once('/').unwrap_or((key, "")) {
-            ("aws:requestedregion", _) => self.0.region.clone(),
-            ("s3:requestobjecttag" | "aws:requesttag", name) => {
-                self.tags()?.into_iter().find(|(key, _)| key == name).map(|(_, value)| value)
-            }
+            ("aws:requestedregion", _) => Some(self.0.service.region_of(None).into()),
+            // Each key of a bulk delete has its own condition, and the header binds none.
+            ("s3:if-match", _) if request.query.has("delete") => None,
             ("s3:authtype", _) => signed.map(|signed| signed.place.into()),
             ("s3:signatureversion", _) => signed.map(|signed| signed.version.into()),
-            ("s3:signatureage", _) => Some(now.duration_since(signed.as_ref()?.time?).as_millis().to_string()),
+            // SigV2 does not say when a URL or a form was signed, so it must fail any limit on the age.
+            ("s3:signatureage", _) => match signed.as_ref()? {
+                Signed { time: Some(time), .. } => Some(now.duration_since(*time).as_millis().to_string()),
+                Signed { place, .. } => (*place != "REST-HEADER").then(|| u64::MAX.to_string()),
+            },
             ("s3:versionid", _) => request.version_id().ok()?.map(|id| id.to_string()),
             // A listing with no prefix has the empty one, so that a policy cannot be passed by leaving it out.
             ("s3:prefix", _) if request.key.is_none() => Some(request.query_text("prefix").into()),
@@ -111,9 +113,25 @@ impl RequestFacts<'_> {
 
 impl Facts for RequestFacts<'_> {
     fn get(&self, key: &str) -> Option<Vec<String>> {
-        match key {
-            "s3:requestobjecttagkeys" | "aws:tagkeys" => Some(self.tags()?.into_iter().map(|(key, _)| key).collect()),
-            _ => self.single(key).map(|value| vec![value]),
-        }
+        if is_about_tags(key) { of_tags(&self.tags()?, key) } else { self.single(key).map(|value| vec![value]) }
     }
+}
+
+fn is_about_tags(key: &str) -> bool {
+    matches!(
+        key.split('/').next(),
+        Some("s3:requestobjecttagkeys" | "aws:tagkeys" | "s3:requestobjecttag" | "aws:requesttag")
+    )
+}
+
+fn of_tags(tags: &[(String, String)], key: &str) -> Option<Vec<String>> {
+    match key.split_once('/') {
+        Some((_, name)) => tags.iter().find(|(key, _)| key == name).map(|(_, value)| vec![value.clone()]),
+        None => Some(tags.iter().map(|(key, _)| key.clone()).collect()),
+    }
+}
+
+/// Makes these the tags that the request is judged by.
+pub fn requesting(tags: &Tags) -> impl Facts {
+    move |key: &str| is_about_tags(key).then(|| of_tags(tags.pairs(), key)).flatten()
 }

@@ -10,7 +10,7 @@ use super::request::Request;
 use super::response::Reply;
 use super::{Code, Result, S3Error, Service};
 use crate::engine::settings::{Envelope, Method};
-use crate::engine::{Bucket, Error, Keying};
+use crate::engine::{Bucket, Error, Header, Keying};
 use crate::kms::{DataKey, WrappedKey, WrappingKey};
 
 const METHOD: HeaderName = HeaderName::from_static("x-amz-server-side-encryption");
@@ -123,6 +123,14 @@ impl Choice {
         let keying = Keying { key, hides_md5: self.method().hides_md5() };
         Ok((Envelope { sealed, ..self.envelope }, keying))
     }
+}
+
+/// The headers that ask for an envelope like this.
+pub fn as_requested(envelope: Option<&Envelope>) -> Vec<Header> {
+    let Some(Envelope { method, key_id, .. }) = envelope else { return Vec::new() };
+    let header = |name: HeaderName, value: &str| Header { name: name.as_str().into(), value: value.into() };
+    let named = header(if *method == Method::Customer { CUSTOMER_ALGORITHM } else { METHOD }, method_name(*method));
+    key_id.iter().filter(|_| *method == Method::Kms).map(|id| header(KEY_ID, id)).chain([named]).collect()
 }
 
 /// Whether the request names a method of its own.

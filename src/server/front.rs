@@ -18,7 +18,7 @@ use super::{health, proxies};
 use crate::access::Circumstances;
 use crate::ambient::Clock;
 use crate::config::Limits;
-use crate::limits::CALL_BYTES;
+use crate::limits::{CALL_BYTES, MATCHED_HEADER_BYTES};
 use crate::s3::{self, Code, RequestId, Response, ResponseBody, S3Error};
 
 /// No bucket can have this name.
@@ -85,6 +85,11 @@ impl Front {
             return Err(Code::SlowDown.saying(message).header(RETRY_AFTER, 1));
         }
         let circumstances = self.circumstances(&request, peer);
+        if circumstances.user_agent.iter().chain(&circumstances.referer).any(|value| value.len() > MATCHED_HEADER_BYTES)
+        {
+            let message = format!("User-Agent and Referer can each have {MATCHED_HEADER_BYTES} bytes.");
+            return Err(Code::RequestHeaderSectionTooLarge.saying(message));
+        }
         if !is_own {
             return Ok(self.s3.handle(request, id, circumstances).await);
         }

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta, timezone
 
 import pytest
 
-from harness import team, wire
+from harness import sdk, team, wire
 from harness.bucket import Bucket
 from harness.sdk import headers, refused
 from harness.team import as_other_account, as_stranger, as_user, denied, set_policy, statement
@@ -124,7 +124,9 @@ def test_parts_are_judged_by_the_headers_that_started_their_upload(bucket):
     set_policy(bucket, everyone(bucket, "s3:PutObject", effect="Deny", Condition=unencrypted))
     with denied():
         bucket.begin("k")
-    bucket.put_in_parts("k", [b"part"], ServerSideEncryption="AES256")
+    upload = bucket.begin("k", ServerSideEncryption="AES256")
+    upload.send(1, b"part")
+    assert upload.complete()["ETag"] == upload.complete()["ETag"]
     assert bucket.read("k") == b"part"
 
 
@@ -190,3 +192,32 @@ def test_forwarded_headers_count_only_from_a_listed_proxy(server, launch, proxie
     set_policy(bucket, everyone(bucket, "s3:GetObject", Condition=office))
     forwarded = {"X-Forwarded-For": "192.0.2.7", "X-Forwarded-Proto": "https"}
     assert wire.send(bucket.server, "GET", f"/{bucket.name}/k", headers=forwarded).status == expected
+
+
+def test_a_copy_is_judged_by_the_tags_that_it_will_have(bucket):
+    bucket.put("source", Tagging="class=public")
+    is_public = {"StringEquals": {"s3:RequestObjectTag/class": "public"}}
+    set_policy(bucket, everyone(bucket, "s3:PutObject", effect="Deny", Condition=is_public))
+    for arguments in [{}, {"Tagging": "class=private"}]:
+        with denied():
+            bucket.copy("source", "copy", **arguments)
+    bucket.copy("source", "copy", Tagging="class=private", TaggingDirective="REPLACE")
+
+
+def test_a_bulk_delete_is_judged_by_each_keys_own_condition(bucket):
+    tag = bucket.put("a")["ETag"]
+    bucket.put("b")
+    set_policy(bucket, everyone(bucket, "s3:DeleteObject", effect="Deny", Condition={"Null": {"s3:if-match": "true"}}))
+    client = sdk.client(bucket.server)
+    client.meta.events.register("before-sign.s3", lambda request, **_: request.headers.add_header("If-Match", tag))
+    bucket.through(client).delete_objects(Delete={"Objects": [{"Key": "a", "ETag": tag}, {"Key": "b"}]})
+    assert bucket.names() == ["b"]
+
+
+def test_a_url_of_unknown_age_fails_a_limit_on_the_age(bucket):
+    bucket.put("k")
+    too_old = {"NumericGreaterThan": {"s3:signatureAge": 600_000}}
+    set_policy(bucket, everyone(bucket, "s3:GetObject", effect="Deny", Condition=too_old))
+    for version, expected in [("s3v4", 200), ("s3", 403)]:
+        url = bucket.through(sdk.client(bucket.server, signature_version=version)).presign("get_object", "k")
+        assert wire.send(bucket.server, "GET", url).status == expected

@@ -53,9 +53,10 @@ def free_port():
 def test_pyarrow_and_duckdb_write_and_query_each_others_parquet(apps):
     server = apps.server
     assert python(server, recipe("pyarrow", "python", server)) == "100000"
+    # conda-forge builds the extension itself, so DuckDB has not signed it.
     script = "SET autoinstall_known_extensions = false;" + recipe("DuckDB", "sql", server)
     assert (
-        server.run("duckdb", "-csv", "-noheader", "-c", script, environment=AS_APP).stdout.split()[-1]
+        server.run("duckdb", "-unsigned", "-csv", "-noheader", "-c", script, environment=AS_APP).stdout.split()[-1]
         == "100000,4999950000"
     )
     read = (

@@ -110,7 +110,8 @@ impl Condition {
             && match &self.test {
                 Test::Address(networks) => self.key == "aws:sourceip" && networks.iter().all(is_small),
                 Test::Text(patterns) | Test::TextInAnyCase(patterns) => {
-                    let is_fixed = |pattern: &Pattern| pattern.literal().is_some_and(|text| text != "anonymous");
+                    let is_fixed =
+                        |pattern: &Pattern| pattern.literal().is_some_and(|text| text.to_lowercase() != "anonymous");
                     pinning_keys.contains(&self.key.as_str()) && patterns.iter().all(is_fixed)
                 }
                 _ => false,

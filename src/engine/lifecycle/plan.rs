@@ -3,6 +3,7 @@
 use super::rules::{Standing, midnight_after};
 use crate::engine::history::Stored;
 use crate::engine::keys::{self, Table};
+use crate::engine::locks::Guard;
 use crate::engine::records::UploadRecord;
 use crate::engine::settings::Lifecycle;
 use crate::engine::{Bucket, Engine, ObjectKey, Result, Time, UploadId, VersionId};
@@ -37,9 +38,15 @@ pub(super) struct Plan {
     pub due: Vec<Planned>,
     /// When the key needs its next visit, whatever becomes of what is due.
     pub next: Option<Time>,
+    /// The most removals to plan. A preview has no limit, and lists what is protected too.
+    most: Option<usize>,
 }
 
 impl Plan {
+    fn is_full(&self) -> bool {
+        self.most.is_some_and(|most| self.due.len() >= most)
+    }
+
     fn revisit(&mut self, time: Time) {
         self.next = Some(self.next.map_or(time, |next| next.min(time)));
     }
@@ -58,7 +65,7 @@ impl Engine {
         let mut keys = self.keys_after(bucket, after).await?;
         let mut planned = Vec::new();
         for key in &keys {
-            planned.extend(self.plan(bucket, rules, key, at, usize::MAX).await?.due);
+            planned.extend(self.plan(bucket, rules, key, at, None).await?.due);
         }
         Ok((planned, keys.pop()))
     }
@@ -87,18 +94,22 @@ impl Engine {
         rules: &Lifecycle,
         key: &str,
         at: Time,
-        most: usize,
+        most: Option<usize>,
     ) -> Result<Plan> {
-        let mut plan = Plan::default();
-        self.plan_versions(bucket, rules, key, at, most, &mut plan).await?;
+        let mut plan = Plan { most, ..Plan::default() };
+        self.plan_versions(bucket, rules, key, at, &mut plan).await?;
         if !rules.rules.iter().any(|rule| rule.abort_uploads_after_days.is_some()) {
             return Ok(plan);
         }
         // A key's uploads come oldest first.
-        for row in self.meta.scan(Scan::prefix(Table::Uploads.of(bucket.id, key), most.saturating_add(1))).await? {
+        for row in self
+            .meta
+            .scan(Scan::prefix(Table::Uploads.of(bucket.id, key), most.map_or(usize::MAX, |most| most + 1)))
+            .await?
+        {
             let upload: UploadRecord = row.record()?;
             match rules.abortion(key, upload.initiated) {
-                Some((due, rule)) if due <= at && plan.due.len() < most => {
+                Some((due, rule)) if due <= at && !plan.is_full() => {
                     let (key, what, rule) = (key.into(), Doomed::Upload(upload.id), rule.id.clone());
                     plan.due.push(Planned { key, what, size: 0, rule, due, is_protected: false, row });
                 }
@@ -115,7 +126,6 @@ impl Engine {
         rules: &Lifecycle,
         key: &str,
         at: Time,
-        most: usize,
         plan: &mut Plan,
     ) -> Result<()> {
         let Some(latest) = self.find(bucket, &ObjectKey::new(key.into())?, None, false).await?.latest else {
@@ -130,7 +140,7 @@ impl Engine {
             scan = scan.after(&last.key);
             let is_last_page = older.len() < scan.limit;
             for row in older {
-                if plan.due.len() >= most {
+                if plan.is_full() {
                     plan.revisit(at);
                     return Ok(());
                 }
@@ -164,7 +174,7 @@ impl Engine {
             _ => Doomed::Object(summary.id),
         };
         // A delete marker takes nothing from a locked version.
-        let guard = crate::engine::locks::Guard { now: at, ..self.guard(false) };
+        let guard = Guard { now: at, ..self.guard(false) };
         let is_protected =
             self.worm || (!matches!(what, Doomed::Hidden(_)) && guard.allow_destroying(attributes).is_err());
         // Releasing a legal hold books a visit itself. The write-once mode can end with any restart.
@@ -172,6 +182,9 @@ impl Engine {
             _ if self.worm => plan.revisit(midnight_after(at, 0)),
             Some(retention) if is_protected => plan.revisit(retention.until),
             _ => {}
+        }
+        if is_protected && plan.most.is_some() {
+            return;
         }
         plan.due.push(Planned {
             key: key.into(),

@@ -95,9 +95,9 @@ impl Engine {
         let Some(rules) = &bucket.lifecycle else { return Ok(()) };
         let (now, key) = (self.now(), ObjectKey::new(key.into())?);
         let _queued = self.lock_key(bucket.id, &key).await;
-        let mut plan = self.plan(&bucket, rules, key.as_str(), now, BACKGROUND_STEP).await?;
+        let mut plan = self.plan(&bucket, rules, key.as_str(), now, Some(BACKGROUND_STEP)).await?;
         // The current version goes last, since hiding it would change where the others stand.
-        for planned in plan.due.iter().rev().filter(|planned| !planned.is_protected) {
+        for planned in plan.due.iter().rev() {
             match self.expire(bucket.clone(), &key, planned).await {
                 Ok(true) => {
                     tracing::debug!(bucket = %bucket.name, key = key.as_str(), what = ?planned.what, rule = planned.rule, "expired")

@@ -154,9 +154,12 @@ async fn from_request(call: &mut Call<'_>, owner: AccountId, bucket: &Bucket) ->
 
 fn render(acl: Option<&Acl>, owner: AccountId, accounts: &Accounts) -> Reply {
     let private = CannedAcl::Private.grants(owner, owner);
+    // Groups come first, as in the canned ACLs.
+    let mut grants = acl.unwrap_or(&private).0.clone();
+    grants.sort_by_key(|grant| matches!(grant.grantee, Grantee::Account(_)));
     let mut xml = Document::new("AccessControlPolicy");
     xml.owner("Owner", owner, accounts).element("AccessControlList", |xml| {
-        for grant in &acl.unwrap_or(&private).0 {
+        for grant in grants {
             xml.element("Grant", |xml| {
                 if let Grantee::Account(account) = grant.grantee {
                     let user = r#" xmlns:xsi="http://www.w3.org/2001/XMLSchema-instance" xsi:type="CanonicalUser""#;

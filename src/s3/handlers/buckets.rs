@@ -26,6 +26,9 @@ pub async fn create(mut call: Call<'_>, name: BucketName) -> Result<Response> {
         return Err(S3Error::not_implemented("A directory bucket"));
     }
     record.tags = config.optional("Tags")?.map_or(Ok(Tags::default()), |tags| tagging::read_set(tags, BUCKET_TAGS))?;
+    if !record.tags.pairs().is_empty() {
+        call.allow("s3:PutBucketTagging", Resource::Own(&format!("arn:aws:s3:::{name}"))).await?;
+    }
     let site = call.service.region.as_deref();
     let region = config.word("LocationConstraint")?.or(site);
     check_location(region, site)?;

@@ -8,11 +8,11 @@ use crate::access::Resource;
 use crate::auth::Query;
 use crate::engine::{Bucket, BucketName, ETag, Error, Intake, Object, ObjectKey, Unmet, VersionId, Wanted};
 use crate::limits::PUT_BYTES;
-use crate::s3::call::{Call, Wish, expect_owner};
+use crate::s3::call::{Call, IntoResult, Wish, expect_owner};
 use crate::s3::request::{Request, decode_path};
 use crate::s3::response::Reply;
 use crate::s3::xml::Document;
-use crate::s3::{Code, Response, Result, S3Error, body, integrity, range, sse};
+use crate::s3::{Code, Response, Result, S3Error, body, facts, integrity, range, sse};
 
 const SOURCE: &str = "x-amz-copy-source";
 const SOURCE_VERSION: HeaderName = HeaderName::from_static("x-amz-copy-source-version-id");
@@ -120,7 +120,11 @@ pub async fn object(call: Call<'_>, bucket: Bucket, key: ObjectKey) -> Result<Re
         if !new.attributes.tags.pairs().is_empty() {
             let action = if source.names_version { "s3:GetObjectVersionTagging" } else { "s3:GetObjectTagging" };
             call.allow(action, Resource::Version(&source.bucket, source.key.as_str(), version)).await?;
-            call.allow("s3:PutObjectTagging", Resource::Key(&new.bucket, new.key.as_str())).await?;
+            let (target, tags) =
+                (Resource::Key(&new.bucket, new.key.as_str()), facts::requesting(&new.attributes.tags));
+            for action in ["s3:PutObject", "s3:PutObjectTagging"] {
+                call.decide(action, target, &tags).await.into_result(action)?;
+            }
         }
     }
 

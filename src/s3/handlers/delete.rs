@@ -49,12 +49,16 @@ impl<'t> Target<'t> {
         Ok(Self { key: &object.required("Key")?.text, version: object.word("VersionId")?, etag: object.word("ETag")? })
     }
 
-    async fn delete(&self, call: &Call<'_>, bucket: &Bucket) -> Result<Deleted> {
+    async fn authorize(&self, call: &Call<'_>, bucket: &Bucket) -> Result<(ObjectKey, Option<VersionId>)> {
         let (key, id) = (ObjectKey::new(self.key.into())?, self.version.map(VersionId::parse).transpose()?);
         let action = if id.is_some() { "s3:DeleteObjectVersion" } else { "s3:DeleteObject" };
-        let version = |name: &str| id.filter(|_| name == "s3:versionid").map(|id| vec![id.to_string()]);
-        call.decide(action, Resource::Key(bucket, key.as_str()), &version).await.into_result(action)?;
-        delete(call, bucket.clone(), key, id, self.etag.map(ETagList::parse)).await
+        let facts = |name: &str| match name {
+            "s3:versionid" => id.map(|id| vec![id.to_string()]),
+            "s3:if-match" => self.etag.map(|etag| vec![etag.into()]),
+            _ => None,
+        };
+        call.decide(action, Resource::Key(bucket, key.as_str()), &facts).await.into_result(action)?;
+        Ok((key, id))
     }
 }
 
@@ -72,8 +76,18 @@ pub async fn objects(call: Call<'_>, bucket: Bucket) -> Result<Response> {
         return Err(S3Error::malformed_xml(format_args!("a Delete names 1 to {PAGE_ENTRIES} objects")));
     }
 
+    let mut authorized = Vec::with_capacity(targets.len());
+    for target in &targets {
+        authorized.push(target.authorize(&call, &bucket).await);
+        // A policy can be costly to match, and other requests must not wait for a thousand matches.
+        tokio::task::yield_now().await;
+    }
     // All at once, so that they share their syncs.
-    let results = join_all(targets.iter().map(|target| target.delete(&call, &bucket))).await;
+    let deletes = targets.iter().zip(authorized).map(async |(target, authorized)| {
+        let (key, id) = authorized?;
+        delete(&call, bucket.clone(), key, id, target.etag.map(ETagList::parse)).await
+    });
+    let results = join_all(deletes).await;
     let mut xml = Document::new("DeleteResult");
     for (target, result) in targets.iter().zip(results) {
         match result {

@@ -124,6 +124,10 @@ pub async fn list_parts(call: Call<'_>, bucket: Bucket, key: ObjectKey) -> Resul
     let (after, limit) = (u16::try_from(marker).unwrap_or(PARTS), PAGE_ENTRIES.min(most as usize));
     let (parts, is_truncated) = call.engine().list_parts(upload, after, limit).await?;
 
+    // Checksums tell of the plain text, so under SSE-C they are for those who have the key.
+    let shows_checksums =
+        sse::open_as_customer(&call, upload.record.attributes.encryption.as_ref(), sse::OF_OBJECT).is_ok();
+
     let mut xml = Document::new("ListPartsResult");
     xml.text("Bucket", &bucket.name).text("Key", key.as_str());
     describe(&mut xml, &upload.record, &call.accounts());
@@ -135,7 +139,7 @@ pub async fn list_parts(call: Call<'_>, bucket: Bucket, key: ObjectKey) -> Resul
             xml.text("PartNumber", part.digest.number).time("LastModified", part.modified);
             xml.etag(Some(ETag::single(part.digest.md5)))
                 .text("Size", part.blob.size)
-                .checksum(shown_checksum(upload, part));
+                .checksum(shown_checksum(upload, part).filter(|_| shows_checksums));
         });
     }
     Reply::xml(xml).abortion(&bucket, &key, upload.record.initiated).done()

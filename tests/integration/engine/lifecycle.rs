@@ -3,6 +3,7 @@
 use stowd::engine::records::Versioning;
 use stowd::engine::settings::{LockConfig, Mode, Period};
 use stowd::engine::{Doomed, LifecycleWorker, ListQuery, Tags, Target, VersionId, Worker};
+use stowd::limits::BACKGROUND_STEP;
 use stowd::s3::parse_lifecycle;
 
 use crate::store::{Rig, export, key};
@@ -189,4 +190,19 @@ async fn new_rules_reach_every_key_of_a_large_bucket_as_the_preview_said() {
     after_days(&rig, 0).await;
     let left = versions(&rig).await;
     assert!(left.len() == 350 && left.iter().all(|version| version.starts_with("other/")));
+}
+
+#[tokio::test]
+async fn a_thousand_locked_versions_do_not_shield_an_older_one() {
+    let rig = Rig::new().await;
+    rig.set_versioning(Versioning::Enabled).await;
+    let unlocked = rig.put("a", b"1").await.id;
+    rig.configure(|bucket| bucket.lock = Some(LockConfig { default: Some((Mode::Governance, Period::Years(1))) }))
+        .await;
+    for _ in 0..BACKGROUND_STEP + 2 {
+        rig.put("a", b"").await;
+    }
+    set_rule(&rig, r#""Filter": {}, "NoncurrentVersionExpiration": {"NoncurrentDays": 1}"#).await;
+    after_days(&rig, 2).await;
+    assert!(matches!(rig.read("a", Some(unlocked), None).await, Err(stowd::engine::Error::NoSuchVersion)));
 }
