@@ -68,12 +68,15 @@ impl Params {
         Ok(self.parsed(name)?.unwrap_or(false))
     }
 
-    /// The values of `NAME.member.1` and on, each followed by `field`. A list with a gap is refused, since dropping
-    /// the rest of it could drop a restriction.
+    /// The values of `NAME.member.1` and on, each followed by `field`.
     pub fn list(&self, name: &str, field: &str) -> Result<Vec<&str>> {
+        self.column(name, field, 1)
+    }
+
+    /// One of the `fields` that each member has. A gap is refused, since dropping the rest could drop a restriction.
+    fn column(&self, name: &str, field: &str, fields: usize) -> Result<Vec<&str>> {
         let values: Vec<&str> = (1..).map_while(|index| self.get(&format!("{name}.member.{index}{field}"))).collect();
         let is_member = |key: &&String| key.strip_prefix(name).is_some_and(|rest| rest.starts_with('.'));
-        let fields = if name == "Tags" { 2 } else { 1 };
         if self.0.keys().filter(is_member).count() != values.len() * fields
             || self.get(name).is_some_and(|it| !it.is_empty())
         {
@@ -83,7 +86,7 @@ impl Params {
     }
 
     pub fn tags(&self) -> Result<Tags> {
-        let (keys, values) = (self.list("Tags", ".Key")?, self.list("Tags", ".Value")?);
+        let (keys, values) = (self.column("Tags", ".Key", 2)?, self.column("Tags", ".Value", 2)?);
         Ok(keys.into_iter().map(Into::into).zip(values.into_iter().map(Into::into)).collect())
     }
 }

@@ -40,6 +40,11 @@ pub fn devices(_: &Call, _: &Directory) -> Result<Value> {
     Ok(json!({"VirtualMFADevices": [], "IsTruncated": false}))
 }
 
+/// The OpenID provider belongs to the server's config, and no account has one of its own.
+pub fn providers(_: &Call, _: &Directory) -> Result<Value> {
+    Ok(json!({"OpenIDConnectProviderList": []}))
+}
+
 /// As on AWS, only the identity's own policies are asked, and not those of buckets.
 pub fn simulate<'c>(call: &'c Call, parts: &'c Parts) -> BoxFuture<'c, Result<Value>> {
     Box::pin(async move {

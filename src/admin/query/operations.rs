@@ -92,7 +92,7 @@ const OPERATIONS: &[Operation] = &[
     row("ListAccountAliases", ANY, Account, PAGED, Read(account::aliases)),
     row("SimulatePrincipalPolicy", ANY, PolicySource, &["ActionNames", "ResourceArns"], Async(account::simulate)),
 
-    // Tools look for these before they delete a user or a role. None can exist here.
+    // Tools look for these before they clean up. None can exist here.
     row("ListInstanceProfilesForRole", ROLE, Entity, PAGED, Read(|c, d| entities::none(c, d, "InstanceProfiles"))),
     row("ListMFADevices", USER, Entity, PAGED, Read(|c, d| entities::none(c, d, "MFADevices"))),
     row("ListSSHPublicKeys", USER, Entity, PAGED, Read(|c, d| entities::none(c, d, "SSHPublicKeys"))),
@@ -100,6 +100,7 @@ const OPERATIONS: &[Operation] = &[
     row("ListServiceSpecificCredentials", USER, Entity, PAGED,
         Read(|c, d| entities::none(c, d, "ServiceSpecificCredentials"))),
     row("ListVirtualMFADevices", ANY, Account, &["Marker", "MaxItems", "AssignmentStatus"], Read(account::devices)),
+    row("ListOpenIDConnectProviders", ANY, Account, &[], Read(account::providers)),
     row("GetLoginProfile", USER, Entity, &[], Read(entities::login_profile)),
     row("DeleteLoginProfile", USER, Entity, &[], Read(entities::login_profile)),
 ];

@@ -91,8 +91,9 @@ pub fn fact(call: &Call, of_resource: Option<&Tags>, key: &str) -> Option<Vec<St
         Some(("aws:requesttag", name)) => tag(&call.params.tags().ok()?, name),
         None if key == "iam:policyarn" => Some(vec![call.params.get("PolicyArn")?.into()]),
         None if key == "aws:tagkeys" => {
-            let keys = [call.params.list("Tags", ".Key").ok()?, call.params.list("TagKeys", "").ok()?].concat();
-            (!keys.is_empty()).then(|| keys.into_iter().map(Into::into).collect())
+            let removed = call.params.list("TagKeys", "").ok()?.into_iter().map(Into::into);
+            let keys: Vec<String> = call.params.tags().ok()?.into_keys().chain(removed).collect();
+            Some(keys).filter(|keys| !keys.is_empty())
         }
         _ => None,
     }
