@@ -86,6 +86,13 @@ async fn verify(
     dates: &[Option<&str>],
     is_presigned: bool,
 ) -> Result<Authenticated, AuthError> {
+    // Values are signed unescaped, so one that holds `&versionId=` would sign like two parameters.
+    let hides_parameter = |value: &str| {
+        value.split('&').skip(1).any(|rest| SIGNED_PARAMETERS.contains(&rest.split('=').next().unwrap_or(rest)))
+    };
+    if message.query.iter().any(|(name, value)| SIGNED_PARAMETERS.contains(&name) && hides_parameter(value)) {
+        return Err(AuthError::MalformedQuery("a value holds another parameter, which only SigV4 can sign.".into()));
+    }
     let (identity, secret) = authenticator.look_up(access_key, message.token()).await?;
     let key = Hmac::<Sha1>::new_from_slice(secret.expose().as_bytes()).expect("HMAC takes a key of any length");
     let signature = BASE64.decode(signature).unwrap_or_default();

@@ -78,6 +78,8 @@ def test_an_account_is_removed_only_once_it_is_empty(root):
 def test_an_administrator_cannot_make_a_root_key_or_take_the_root_keys_id(server, root):
     admin = root.new_user(allow("admin:*"))
     assert "AccessDenied" in admin.command("key", "add", "--root", succeeds=False).stderr
+    admin.admin("account", "add", lab := f"of-{admin.name}")
+    assert "AccessDenied" in admin.command("key", "add", "--root", "--account", lab, succeeds=False).stderr
     taken = admin.command("key", "add", admin.name, "--key-id", server.access_key, succeeds=False)
     assert "EntityAlreadyExists" in taken.stderr
 
@@ -110,3 +112,10 @@ def test_rewrap_is_a_dry_run_until_it_is_applied(launch):
         got = root.s3.get_object(**where)
         assert (row["versions"], row["matched"], got["SSEKMSKeyId"], got["Body"].read()) == (2, 1, key, b"text")
     assert "no key absent" in root.command("kms", "rewrap", "--to", "absent", succeeds=False).stderr
+
+
+def test_making_a_user_with_tags_needs_the_right_to_tag(root):
+    maker = root.new_user(allow("iam:CreateUser"))
+    with refused(403, "AccessDenied"):
+        maker.iam.create_user(UserName=f"by-{maker.name}", Tags=[{"Key": "team", "Value": "admin"}])
+    maker.iam.create_user(UserName=f"by-{maker.name}")

@@ -71,7 +71,8 @@ def test_two_delta_writers_lose_no_commit(apps):
     python(apps.server, f"{start}\n{append}")
     with ThreadPoolExecutor(2) as pool:
         list(pool.map(python, [apps.server] * 2, [f"{start}\nfor _ in range(10): {append}"] * 2))
-    count = "table = deltalake.DeltaTable(path, storage_options=options); print(table.version(), table.to_pyarrow_table().num_rows, flush=True)"
+    count = "table = deltalake.DeltaTable(path, storage_options=options)\n"
+    count += "print(table.version(), table.to_pyarrow_table().num_rows, flush=True)"
     assert python(apps.server, f"{start}\n{count}") == "20 63"
 
 
@@ -134,9 +135,9 @@ def test_barman_backs_up_and_restores_postgresql_with_its_wal(apps, cluster_fold
 
     backup, restore = recipe("PostgreSQL backups", "sh", apps.server).strip().splitlines()
     start = f'pg_ctl start --log log --options "-c listen_addresses= -k {cluster_folder}"'
-    shell(
-        f"initdb --username postgres --no-sync && cat >> live/postgresql.conf <<'END'\n{recipe('PostgreSQL backups', 'ini', apps.server)}END"
-    )
+    shell("initdb --username postgres --no-sync")
+    with (cluster_folder / "live" / "postgresql.conf").open("a") as settings:
+        settings.write(recipe("PostgreSQL backups", "ini", apps.server))
     try:
         shell(f"{start} && psql -c 'create table t as select generate_series(1, 1000) n' && {backup}")
         shell("psql -c 'insert into t values (0)' -c 'select pg_switch_wal()' && pg_ctl stop && rm -r live")

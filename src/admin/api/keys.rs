@@ -21,8 +21,9 @@ pub fn list(call: &Call, directory: &Directory) -> Result<Value> {
 }
 
 pub fn add(call: &Call, edit: &mut Edit<'_>) -> Result<Value> {
-    let account = account(call, edit)?;
-    create(call, edit, account, call.params.get("user"))
+    let (account, user) = (account(call, edit)?, call.params.get("user"));
+    check_holder(call, user)?;
+    create(call, edit, account, user)
 }
 
 /// A user and their first key, both or neither.
@@ -43,7 +44,6 @@ pub fn remove(call: &Call, edit: &mut Edit<'_>) -> Result<Value> {
 }
 
 pub fn create(call: &Call, edit: &mut Edit<'_>, account: AccountId, user: Option<&str>) -> Result<Value> {
-    check_holder(call, account, user)?;
     let secret = call.params.secret("secretKey").ok();
     let (is_generated, expires) = (secret.is_none(), call.params.parsed::<Timestamp>("expires")?.map(Time::from));
     let new = NewKey { id: call.params.get("accessKey"), secret, expires, is_provisioned: false };
@@ -61,13 +61,13 @@ fn named_key<'c>(call: &'c Call, directory: &Directory) -> Result<&'c str> {
     if call.params.get("account").is_some() && key.account != account(call, directory)? {
         return Err(Error::missing("access key", id));
     }
-    check_holder(call, key.account, key.user.as_deref()).map(|()| id)
+    check_holder(call, key.user.as_deref()).map(|()| id)
 }
 
-/// No policy lets anyone become the first account's root user.
-fn check_holder(call: &Call, account: AccountId, user: Option<&str>) -> Result<()> {
-    if account == AccountId::FIRST && user.is_none() && call.caller().kind != PrincipalKind::Root {
-        return Err(Code::AccessDenied.saying("Only the first account's root user can manage their own keys."));
+/// No policy lets anyone become the root user of an account that exists.
+fn check_holder(call: &Call, user: Option<&str>) -> Result<()> {
+    if user.is_none() && call.caller().kind != PrincipalKind::Root {
+        return Err(Code::AccessDenied.saying("Only the first account's root user can manage the keys of root users."));
     }
     Ok(())
 }

@@ -63,9 +63,13 @@ async fn serve_iam(parts: &Parts, received: &Received, action: &str, params: Par
     })?;
     let call = Call::new(received, received.authenticate(parts, "iam").await?, params, kind)?;
     let directory = parts.iam.directory().await?;
-    let action = format!("iam:{action}");
+    // Tags can give rights, so making something with them needs the right to tag it.
+    let tagging = action.strip_prefix("Create").filter(|_| call.params.get("Tags.member.1.Key").is_some());
+    let actions = [Some(format!("iam:{action}")), tagging.map(|kind| format!("iam:Tag{kind}"))];
     for (arn, tags) in operation.target.resources(&call, &directory)? {
-        call.authorize(parts, &action, Resource::Own(&arn), &|key: &str| targets::fact(&call, tags, key)).await?;
+        for action in actions.iter().flatten() {
+            call.authorize(parts, action, Resource::Own(&arn), &|key: &str| targets::fact(&call, tags, key)).await?;
+        }
     }
     let own = operation.target.parameter(kind);
     call.params.allow_only(|name| ENVELOPE.contains(&name) || name == own || operation.params.contains(&name))?;

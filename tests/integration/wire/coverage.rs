@@ -103,3 +103,13 @@ fn upload_id_works_only_with_its_own_bucket_and_key() {
     }
     server.call(on("POST", "/bucket/key").body(&parts)).assert_status(200);
 }
+
+#[test]
+fn version_2_cannot_fold_one_signed_parameter_into_another() {
+    let server = Stowd::start();
+    server.put("/bucket/key", "current");
+    let signed = Request::get("/bucket/key?response-content-type=a&versionId=null").signed(Mode::V2Presigned);
+    let folded = Request { target: signed.target.replace("&versionId=", "%26versionId%3D"), ..signed.clone() };
+    server.send(&signed).assert_status(200);
+    server.send(&folded).assert_outcome("400 AuthorizationQueryParametersError");
+}
