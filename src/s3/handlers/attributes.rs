@@ -3,7 +3,7 @@
 use http::header::LAST_MODIFIED;
 
 use super::STANDARD;
-use crate::engine::{Bucket, ChecksumType, Object, ObjectKey};
+use crate::engine::{Bucket, Checksum, ChecksumType, Object, ObjectKey};
 use crate::limits::PAGE_ENTRIES;
 use crate::s3::call::Call;
 use crate::s3::response::{Reply, http_date};
@@ -35,7 +35,9 @@ pub async fn get(call: Call<'_>, bucket: Bucket, _: ObjectKey, object: Object) -
     let mut xml = Document::new("GetObjectAttributesResponse");
     xml.optional("ETag", summary.etag.filter(|_| wants("ETag")));
     if let Some(checksum) = summary.checksum.as_ref().filter(|_| wants("Checksum")) {
-        xml.element("Checksum", |xml| _ = xml.typed_checksum(Some(checksum)));
+        // Only here does AWS leave the count of parts off a composite checksum.
+        let bare = Checksum { parts: None, ..checksum.clone() };
+        xml.element("Checksum", |xml| _ = xml.checksum(Some(&bare)).text("ChecksumType", checksum.kind().name()));
     }
     if let Some(count) = summary.etag.and_then(|etag| etag.parts).filter(|_| wants("ObjectParts")) {
         // AWS lists the parts only where their checksums are needed to verify the object's.
