@@ -13,8 +13,9 @@ import compare
 
 BUCKET = "shared"
 APP = "app"
-ROUNDS = 5
-SECONDS = 3
+# A machine's speed drifts by more than a policy costs, so each short run is compared with its neighbour.
+ROUNDS = 30
+SECONDS = 0.5
 # Writing and removing the objects is counted too, so there are few of them.
 LOAD = ["get", "--size", "4KiB", "--connections", "32", "--objects", "32", "--bucket", BUCKET]
 
@@ -60,8 +61,10 @@ def measure(stowd: Path) -> None:
             for number in range(ROUNDS):
                 for name in sorted(samples, reverse=number % 2 == 1):
                     samples[name].append(microseconds_per_get(stowd, url, process, name))
-    root, app = statistics.median(samples[compare.USER]), statistics.median(samples[APP])
-    print(f"\nServer CPU for a 4 KiB GET: {root:.1f} µs as root, {app:.1f} µs under a policy ({app / root - 1:+.1%}).")
+    added = [app / root - 1 for root, app in zip(samples[compare.USER], samples[APP], strict=True)]
+    low, middle, high = statistics.quantiles(added)
+    print(f"\nServer CPU for a 4 KiB GET: {statistics.median(samples[compare.USER]):.1f} µs as root.")
+    print(f"A policy adds {middle:+.1%} (quartiles {low:+.1%} and {high:+.1%}).")
 
 
 if __name__ == "__main__":
