@@ -72,7 +72,8 @@ def test_two_delta_writers_lose_no_commit(apps):
     with ThreadPoolExecutor(2) as pool:
         list(pool.map(python, [apps.server] * 2, [f"{start}\nfor _ in range(10): {append}"] * 2))
     count = "table = deltalake.DeltaTable(path, storage_options=options)\n"
-    count += "print(table.version(), table.to_pyarrow_table().num_rows, flush=True)"
+    # With the other engine, pyarrow's threads call into Python while it exits, and now and then abort it.
+    count += "print(table.version(), table.to_pyarrow_table(engine='datafusion').num_rows)"
     assert python(apps.server, f"{start}\n{count}") == "20 63"
 
 
