@@ -42,6 +42,11 @@ pub fn count(size: u64) -> u64 {
     size.div_ceil(PAYLOAD as u64).max(1)
 }
 
+/// What follows each payload.
+pub fn overhead(cipher: Option<Cipher>) -> usize {
+    CHECKSUM + if cipher.is_some() { TAG } else { 0 }
+}
+
 /// How the frames of one blob are made.
 pub struct Framing {
     pub salt: Salt,
@@ -79,7 +84,7 @@ impl Framing {
 
     /// What follows each payload.
     pub fn overhead(&self) -> usize {
-        CHECKSUM + if self.key.is_some() { TAG } else { 0 }
+        overhead(self.cipher())
     }
 
     pub fn stride(&self) -> usize {

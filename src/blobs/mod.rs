@@ -6,6 +6,7 @@ mod buffer;
 pub mod drive;
 pub mod frame;
 
+use std::ops::Range;
 use std::{fmt, io};
 
 use async_trait::async_trait;
@@ -21,7 +22,8 @@ pub trait Blobs: Send + Sync {
     /// Starts a blob. Until it is finished it may exist in part, and only `delete` removes it.
     async fn create(&self, name: BlobName) -> Result<Box<dyn BlobWriter>, BlobError>;
 
-    async fn open(&self, name: BlobName) -> Result<Box<dyn BlobReader>, BlobError>;
+    /// `size` is what was appended. A blob that does not exist is `Missing`, here or at the first read.
+    async fn open(&self, name: BlobName, size: u64) -> Result<Box<dyn BlobReader>, BlobError>;
 
     /// Removes blobs durably. A name that does not exist is no error.
     async fn delete(&self, names: Vec<BlobName>) -> Result<(), BlobError>;
@@ -36,9 +38,17 @@ pub trait BlobWriter: Send {
 }
 
 #[async_trait]
-pub trait BlobReader: Send + Sync {
+pub trait BlobReader: Send {
+    /// Says that the next reads will go through this range in order, so that it can be fetched in few calls.
+    fn will_read(&mut self, _range: Range<u64>) {}
+
     /// Fills the whole buffer with the bytes at `offset`, or fails.
-    async fn read_at(&self, offset: u64, buffer: Buffer) -> Result<Buffer, BlobError>;
+    async fn read_at(&mut self, offset: u64, buffer: Buffer) -> Result<Buffer, BlobError>;
+
+    /// Says that the bytes last read were wrong. Returns whether reading them again may give better ones.
+    fn distrust(&mut self) -> bool {
+        false
+    }
 }
 
 /// A random id of the process that made the blob, and a counter.
@@ -73,6 +83,9 @@ pub enum BlobError {
     Full,
     #[error("blob {0} is missing")]
     Missing(BlobName),
+    /// It may work again later. The text is fit for a client, so it holds no path, URL or secret.
+    #[error("{0}")]
+    Unavailable(String),
     #[error("blob {name}: {source}")]
     Io { name: BlobName, source: io::Error },
 }

@@ -20,6 +20,7 @@ mod providers;
 mod rules;
 mod secret;
 mod settings;
+mod storage;
 mod text;
 mod unbuilt;
 mod upgrade;
@@ -39,6 +40,11 @@ pub use migrate::Migration;
 pub use providers::{GroupSearch, LdapSettings, OpaSettings, OpenIdSettings};
 pub use secret::{Secret, SecretSource};
 pub use settings::{Limits, Loaded, LogSettings, MetaEngine, Settings, TlsFiles};
+
+pub use storage::{
+    CacheSettings, CompressSettings, DEFAULT_POOL, Parities, PoolSettings, RemoteSettings, ScrubSettings,
+    StorageSettings,
+};
 
 use crate::ambient::{Clock, System};
 use file::ConfigFile;

@@ -21,6 +21,7 @@ use super::identities::{self, Identities};
 use super::master_keys::{self, KmsSettings};
 use super::overlay::Overlay;
 use super::providers::{self, LdapSettings, OpaSettings, OpenIdSettings};
+use super::storage::StorageSettings;
 use super::values::{Parity, Spelled};
 
 #[derive(Debug)]
@@ -39,6 +40,7 @@ pub struct Settings {
     pub region: Option<String>,
     pub credential: Option<Credential>,
     pub engine: MetaEngine,
+    pub storage: StorageSettings,
     /// The names have not been checked against S3's rules.
     pub buckets: BTreeMap<String, BucketSeed>,
     pub upload_expiry: Duration,
@@ -98,6 +100,7 @@ pub fn resolve(file: &ConfigFile, env: &Environment, now: Timestamp) -> Result<L
         region: region(file, env)?,
         credential: credential::resolve(file, env, now)?,
         engine: if config.metadata.engine == Engine::Sled { MetaEngine::Sled } else { MetaEngine::Fjall },
+        storage: StorageSettings::default(),
         buckets: buckets(file, env)?,
         upload_expiry: config.uploads.expire_after.0,
         worm: env.switch("MINIO_WORM")?.unwrap_or(config.worm.0),

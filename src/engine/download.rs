@@ -76,12 +76,12 @@ impl Download {
         if self.range.is_empty() {
             return Ok(None);
         }
-        let open = match self.open.take() {
+        let mut open = match self.open.take() {
             Some(open) if self.range.start < open.offset + open.blob.size => open,
             _ => self.open_next().await?,
         };
         let wanted = self.range.start - open.offset..open.blob.size.min(self.range.end - open.offset);
-        let bytes = self.read_frames(&open, wanted).await?;
+        let bytes = self.read_frames(&mut open, wanted).await?;
         self.range.start += bytes.len() as u64;
         self.open = Some(open);
         Ok(Some(bytes))
@@ -91,7 +91,7 @@ impl Download {
         loop {
             let (start, extent) = self.walk.next().await?.ok_or_else(beyond_the_end)?;
             if self.range.start < start.offset + extent.blob.size {
-                let reader = self.engine.blobs.open(extent.blob.name).await?;
+                let reader = self.engine.blobs.open(extent.blob.name, extent.blob.stored_size()).await?;
                 let framing = framing(extent.blob.salt, extent.blob.cipher, self.key.as_ref())?;
                 return Ok(OpenBlob { offset: start.offset, blob: extent.blob, framing, reader });
             }
@@ -99,7 +99,7 @@ impl Download {
     }
 
     /// As much of `wanted`, a range of the blob, as one buffer holds.
-    async fn read_frames(&mut self, open: &OpenBlob, wanted: Range<u64>) -> Result<Bytes> {
+    async fn read_frames(&mut self, open: &mut OpenBlob, wanted: Range<u64>) -> Result<Bytes> {
         let Blob { name, size, .. } = open.blob;
         let (stride, stored_size) = (open.framing.stride(), open.framing.stored_size(size));
         let first = wanted.start / PAYLOAD as u64;

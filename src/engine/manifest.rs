@@ -188,7 +188,7 @@ mod tests {
         while collector.step().await.unwrap() {}
         assert_eq!(pages().await, []);
         for (_, extent) in extents {
-            assert!(engine.blobs.open(extent.blob.name).await.is_err());
+            assert!(engine.blobs.open(extent.blob.name, 0).await.is_err());
         }
         meta.close().await;
     }

@@ -8,7 +8,7 @@ use super::{
     PartNumber, Stamp, Tags, Time, UploadId, VersionId,
 };
 use crate::blobs::BlobName;
-use crate::blobs::frame::{Cipher, Salt};
+use crate::blobs::frame::{self, Cipher, Salt};
 use crate::meta::{LogPosition, Record};
 
 #[derive(Clone, Debug, Default, PartialEq, Encode, Decode)]
@@ -200,6 +200,13 @@ pub struct Blob {
     pub size: u64,
     #[n(3)]
     pub cipher: Option<Cipher>,
+}
+
+impl Blob {
+    /// Of all that its store of blobs holds.
+    pub fn stored_size(&self) -> u64 {
+        self.size + frame::count(self.size) * frame::overhead(self.cipher) as u64
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Encode, Decode)]

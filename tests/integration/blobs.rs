@@ -38,11 +38,11 @@ async fn write(blobs: &dyn Blobs, name: BlobName, body: &[u8]) -> Result<(), Blo
 }
 
 async fn read(blobs: &dyn Blobs, name: BlobName, offset: usize, length: usize) -> Result<Vec<u8>, BlobError> {
-    Ok(blobs.open(name).await?.read_at(offset as u64, vec![0; length].into()).await?.to_vec())
+    Ok(blobs.open(name, 0).await?.read_at(offset as u64, vec![0; length].into()).await?.to_vec())
 }
 
 async fn is_missing(blobs: &dyn Blobs, name: BlobName) -> bool {
-    matches!(blobs.open(name).await, Err(BlobError::Missing(missing)) if missing == name)
+    matches!(blobs.open(name, 0).await, Err(BlobError::Missing(missing)) if missing == name)
 }
 
 async fn any_range_of_what_was_appended_comes_back(blobs: &dyn Blobs) {
@@ -95,7 +95,7 @@ async fn buffers_go_back_to_their_pool(blobs: &dyn Blobs) {
     let mut writer = blobs.create(NAME).await.unwrap();
     writer.append(pool.take().await).await.unwrap();
     writer.finish().await.unwrap();
-    assert!(blobs.open(NAME).await.unwrap().read_at(1, pool.try_take().unwrap()).await.is_err());
+    assert!(blobs.open(NAME, 100).await.unwrap().read_at(1, pool.try_take().unwrap()).await.is_err());
     assert_eq!(pool.available(), 1);
 }
 

@@ -86,7 +86,7 @@ impl Blobs for DriveBlobs {
         .await
     }
 
-    async fn open(&self, name: BlobName) -> Result<Box<dyn BlobReader>, BlobError> {
+    async fn open(&self, name: BlobName, _size: u64) -> Result<Box<dyn BlobReader>, BlobError> {
         let path = self.0.file_path(name);
         let file = off_thread(name, move || File::open(path)).await?;
         Ok(Box::new(Reader { name, file: Arc::new(file) }))
@@ -157,7 +157,7 @@ struct Reader {
 
 #[async_trait]
 impl BlobReader for Reader {
-    async fn read_at(&self, offset: u64, mut buffer: Buffer) -> Result<Buffer, BlobError> {
+    async fn read_at(&mut self, offset: u64, mut buffer: Buffer) -> Result<Buffer, BlobError> {
         let cached = hints::read_cached(&self.file, &mut buffer, offset);
         if cached == buffer.len() {
             return Ok(buffer);
