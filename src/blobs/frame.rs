@@ -47,6 +47,18 @@ pub fn overhead(cipher: Option<Cipher>) -> usize {
     CHECKSUM + if cipher.is_some() { TAG } else { 0 }
 }
 
+/// Checks frames without opening them. An inline body is one frame.
+pub fn verify(salt: Salt, cipher: Option<Cipher>, run: Run, frames: &[u8]) -> Result<(), Damaged> {
+    let (framing, stride) = (Framing::new(salt, None), PAYLOAD + overhead(cipher));
+    let total = frames.len().div_ceil(stride).max(1);
+    (0..total).try_for_each(|index| {
+        match frames[index * stride..frames.len().min((index + 1) * stride)].split_last_chunk() {
+            Some((stored, checksum)) if *checksum == framing.checksum(run.place(index, total), stored) => Ok(()),
+            _ => Err(Damaged(run.first + index as u64)),
+        }
+    })
+}
+
 /// How the frames of one blob are made.
 pub struct Framing {
     pub salt: Salt,

@@ -5,6 +5,7 @@
 mod buffer;
 pub mod drive;
 pub mod frame;
+pub mod storage;
 
 use std::ops::Range;
 use std::{fmt, io};

@@ -97,7 +97,7 @@ impl Collector {
         self.unsaved += entries.len();
         let trims = self.unsaved >= UNSAVED_ENTRIES;
         if let Some(position) = position.filter(|_| trims || !blobs.is_empty() || !batch.writes.is_empty()) {
-            self.engine.blobs.delete(blobs).await?;
+            self.engine.storage.data_folder().delete(blobs).await?;
             batch.put(keys::cursor(READER), &Cursor(position));
             batch.check(keys::cursor(READER), self.saved);
             match self.engine.meta.commit(batch).await? {
@@ -135,7 +135,7 @@ impl Collector {
             return Ok(false);
         }
         if sweep.blobs.len() >= BACKGROUND_STEP {
-            self.engine.blobs.delete(std::mem::take(&mut sweep.blobs)).await?;
+            self.engine.storage.data_folder().delete(std::mem::take(&mut sweep.blobs)).await?;
         }
         Ok(true)
     }

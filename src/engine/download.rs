@@ -9,9 +9,11 @@ use futures_util::stream::{self, BoxStream, StreamExt};
 use super::manifest::{self, Walk};
 use super::pins::Pin;
 use super::records::{Blob, Body, InlineBody};
+use super::source::Source;
 use super::{Engine, Error, Object, Result};
+use crate::blobs::Buffer;
 use crate::blobs::frame::{self, Cipher, Framing, PAYLOAD, Run, Salt};
-use crate::blobs::{BlobReader, Buffer};
+use crate::blobs::storage::Access;
 use crate::kms::DataKey;
 use crate::limits::FRAMES_PER_BUFFER;
 
@@ -39,6 +41,7 @@ impl Engine {
                     engine: self.clone(),
                     _pin: object.pin.clone(),
                     key: object.key.clone(),
+                    access: object.access,
                     walk,
                     open: None,
                     range,
@@ -57,6 +60,7 @@ struct Download {
     engine: Arc<Engine>,
     _pin: Option<Pin>,
     key: Option<DataKey>,
+    access: Access,
     walk: Walk,
     open: Option<OpenBlob>,
     /// What is still to be sent.
@@ -68,7 +72,7 @@ struct OpenBlob {
     offset: u64,
     blob: Blob,
     framing: Framing,
-    reader: Box<dyn BlobReader>,
+    source: Source,
 }
 
 impl Download {
@@ -91,33 +95,36 @@ impl Download {
         loop {
             let (start, extent) = self.walk.next().await?.ok_or_else(beyond_the_end)?;
             if self.range.start < start.offset + extent.blob.size {
-                let reader = self.engine.blobs.open(extent.blob.name, extent.blob.stored_size()).await?;
+                let mut source = self.engine.open_blob(extent.blob, self.access).await?;
                 let framing = framing(extent.blob.salt, extent.blob.cipher, self.key.as_ref())?;
-                return Ok(OpenBlob { offset: start.offset, blob: extent.blob, framing, reader });
+                let wanted = self.range.start - start.offset..extent.blob.size.min(self.range.end - start.offset);
+                source.will_read(stored_range(&extent.blob, &framing, &wanted));
+                return Ok(OpenBlob { offset: start.offset, blob: extent.blob, framing, source });
             }
         }
     }
 
     /// As much of `wanted`, a range of the blob, as one buffer holds.
     async fn read_frames(&mut self, open: &mut OpenBlob, wanted: Range<u64>) -> Result<Bytes> {
-        let Blob { name, size, .. } = open.blob;
-        let (stride, stored_size) = (open.framing.stride(), open.framing.stored_size(size));
-        let first = wanted.start / PAYLOAD as u64;
-        let stored = first * stride as u64..stored_size.min(frame::count(wanted.end) * stride as u64);
+        let (stride, first) = (open.framing.stride(), wanted.start / PAYLOAD as u64);
+        let stored = stored_range(&open.blob, &open.framing, &wanted);
         let length = narrow(stored.end - stored.start);
 
         // A slow client can hold a buffer for long, so nobody waits for one: without it, frames go one at a time.
         let pooled = if length > stride { self.engine.download_buffers.try_take() } else { None };
         let mut buffer = pooled.unwrap_or_else(|| Buffer::from(vec![0; length.min(stride)]));
         buffer.truncate(length.min(FRAMES_PER_BUFFER * stride));
-        let mut buffer = open.reader.read_at(stored.start, buffer).await?;
-
-        let ends_blob = stored.start + buffer.len() as u64 == stored_size;
-        let opened = open.framing.open(Run { first, ends_blob }, &mut buffer);
-        let length = opened.map_err(|damage| Error::Internal(format!("blob {name}: {damage}")))?;
+        let run = Run { first, ends_blob: stored.start + buffer.len() as u64 == open.blob.stored_size() };
+        let (buffer, length) = open.source.read(stored.start, buffer, |frames| open.framing.open(run, frames)).await?;
         let base = first * PAYLOAD as u64;
         Ok(Bytes::from_owner(buffer).slice(narrow(wanted.start - base)..length.min(narrow(wanted.end - base))))
     }
+}
+
+/// The whole frames that hold `wanted`.
+fn stored_range(blob: &Blob, framing: &Framing, wanted: &Range<u64>) -> Range<u64> {
+    let stride = framing.stride() as u64;
+    wanted.start / PAYLOAD as u64 * stride..blob.stored_size().min(frame::count(wanted.end) * stride)
 }
 
 fn framing(salt: Salt, cipher: Option<Cipher>, key: Option<&DataKey>) -> Result<Framing> {

@@ -63,6 +63,10 @@ pub enum Error {
     Contended,
     #[error("The server is stopping or restarting. Please try again.")]
     Unavailable,
+    #[error("The storage class {0} is not available on this server.")]
+    InvalidStorageClass(String),
+    #[error("{0}")]
+    StoreUnavailable(String),
     #[error("The change may or may not have been stored. Please try again.")]
     OutcomeUnknown,
     #[error("{0}")]
@@ -83,6 +87,7 @@ impl From<BlobError> for Error {
     fn from(error: BlobError) -> Self {
         match error {
             BlobError::Full => Self::Full,
+            BlobError::Unavailable(why) => Self::StoreUnavailable(why),
             error => Self::Internal(error.to_string()),
         }
     }

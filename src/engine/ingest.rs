@@ -10,11 +10,11 @@ use futures_util::{FutureExt, Stream, TryStreamExt};
 use tokio::sync::mpsc;
 use tokio::time::{Instant, timeout_at};
 
+use super::placing::{NewBlob, Placed};
 use super::records::{Blob, Body, BodyId, Extent, InlineBody};
-use super::reservations::Reservation;
 use super::{Digests, Engine, Error, Hasher, Wanted, keys, manifest};
+use crate::blobs::Buffer;
 use crate::blobs::frame::{Framing, LONGEST, PAYLOAD, Run, Salt};
-use crate::blobs::{BlobWriter, Buffer};
 use crate::kms::DataKey;
 use crate::limits::{BUFFER_PATIENCE, FRAMES_PER_BUFFER, POOLED_BUFFERS};
 use crate::meta::Batch;
@@ -45,7 +45,7 @@ pub struct Staged {
 enum Place {
     Nowhere,
     Inline(InlineBody),
-    Blob(Blob, Reservation),
+    Blob(Box<Placed>),
 }
 
 impl Staged {
@@ -57,9 +57,9 @@ impl Staged {
                 batch.put(keys::body(id), inline);
                 Body::Inline(id)
             }
-            Place::Blob(blob, reservation) => {
-                reservation.redeem(batch);
-                manifest::write(id, vec![Extent { blob: *blob, part: None }], batch);
+            Place::Blob(placed) => {
+                placed.attach(batch);
+                manifest::write(id, vec![Extent { blob: placed.blob, part: None }], batch);
                 Body::Manifest(id)
             }
         }
@@ -67,16 +67,16 @@ impl Staged {
 
     /// Adds to `batch` what makes the blob of a part its own.
     pub(super) fn attach_blob(&self, batch: &mut Batch) -> Result<Blob, Error> {
-        let Place::Blob(blob, reservation) = &self.place else {
+        let Place::Blob(placed) = &self.place else {
             return Err(Error::Internal("a part was staged as an object".into()));
         };
-        reservation.redeem(batch);
-        Ok(*blob)
+        placed.attach(batch);
+        Ok(placed.blob)
     }
 
     pub(super) fn committed(self) {
-        if let Place::Blob(_, reservation) = self.place {
-            reservation.committed();
+        if let Place::Blob(placed) = self.place {
+            placed.committed();
         }
     }
 }
@@ -179,8 +179,9 @@ impl Engine {
         inline_limit: Option<usize>,
     ) -> Result<Staged, E> {
         let framing = Framing::new(Salt(self.entropy.bytes()), keying.as_ref().map(|keying| &keying.key));
-        if let Some(size) = size.filter(|&size| size > PAYLOAD as u64) {
-            self.blobs.check_room(framing.stored_size(size)).map_err(Error::from)?;
+        let (destination, size) = (self.destination("STANDARD")?, size.map(|size| framing.stored_size(size)));
+        if let Some(size) = size.filter(|&size| size > LONGEST as u64) {
+            self.storage.check_room(&destination, size).map_err(Error::from)?;
         }
         let (carry, chunk, overhead) = (Vec::new(), Bytes::new(), framing.overhead());
         let mut inflow = Inflow { source: pin!(source), carry, chunk, ended: false, overhead };
@@ -188,7 +189,8 @@ impl Engine {
         let mut hasher = Hasher::new(wanted);
         let (digests, place) = if !inflow.ended || inline_limit.is_none_or(|limit| inflow.carry.len() > limit) {
             // Boxed, so that the future of a small upload stays small.
-            Box::pin(self.write_blob(inflow, framing, hasher)).await?
+            let blob = Box::pin(self.create_blob(&destination, size)).await?;
+            Box::pin(self.write_blob(inflow, blob, framing, hasher)).await?
         } else if inflow.carry.is_empty() {
             (hasher.finish(), Place::Nowhere)
         } else {
@@ -207,11 +209,12 @@ impl Engine {
     async fn write_blob<E: From<Error>>(
         &self,
         mut inflow: Inflow<impl Stream<Item = Result<Bytes, E>> + Unpin>,
+        mut writer: NewBlob,
         mut framing: Framing,
         mut hasher: Hasher,
     ) -> Result<(Digests, Place), E> {
         let (salt, cipher) = (framing.salt, framing.cipher());
-        let (reservation, mut writer) = self.create_blob().await?;
+
         let (to_seal, mut received) = mpsc::channel::<(Buffer, bool)>(1);
         let (to_write, mut sealed) = mpsc::channel::<Buffer>(1);
 
@@ -245,22 +248,13 @@ impl Engine {
         };
         let write = async {
             while let Some(buffer) = sealed.recv().await {
-                writer.append(buffer).await.map_err(Error::from)?;
+                writer.append(buffer).await?;
             }
             Ok(())
         };
         let ((), digests, ()) = tokio::try_join!(receive, seal, write)?;
 
-        writer.finish().await.map_err(Error::from)?;
-        let blob = Blob { name: reservation.name, salt, size: digests.size, cipher };
-        Ok((digests, Place::Blob(blob, reservation)))
-    }
-
-    async fn create_blob(&self) -> Result<(Reservation, Box<dyn BlobWriter>), Error> {
-        let (reservation, blobs) = (self.reservations.take().await?, self.blobs.clone());
-        // In a task of its own, so that a disconnect cannot have the name collected before the blob exists.
-        tokio::spawn(async move { blobs.create(reservation.name).await.map(|writer| (reservation, writer)) })
-            .await?
-            .map_err(Error::from)
+        let blob = Blob { name: writer.name(), salt, size: digests.size, cipher };
+        Ok((digests, Place::Blob(Box::new(writer.finish(blob).await?))))
     }
 }

@@ -44,6 +44,7 @@ pub const KEY_OFFSET: usize = 9;
 
 pub const BUCKETS: u8 = b'b';
 pub const WALKS: u8 = b'w';
+pub const LOCATIONS: u8 = b'l';
 pub const PARKED: u8 = b'g';
 pub const UPLOAD_AGES: u8 = b'x';
 pub const RESERVATIONS: u8 = b'r';
@@ -123,6 +124,10 @@ pub fn parked(id: BodyId) -> Key {
 
 pub fn reservation(name: BlobName) -> Key {
     named(RESERVATIONS, name)
+}
+
+pub fn location(name: BlobName) -> Key {
+    named(LOCATIONS, name)
 }
 
 fn named(table: u8, name: BlobName) -> Key {

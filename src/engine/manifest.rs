@@ -110,6 +110,7 @@ mod tests {
     use super::*;
     use crate::ambient::System;
     use crate::blobs::drive::Drive;
+    use crate::blobs::storage::Storage;
     use crate::config::MetaEngine;
     use crate::engine::objects::Content;
     use crate::engine::records::{BucketRecord, Event};
@@ -154,7 +155,7 @@ mod tests {
         let meta = Arc::new(Embedded::open(&drive, MetaEngine::Fjall, &System).unwrap());
         let engine = Engine::new(Parts {
             meta: meta.clone(),
-            blobs: Arc::new(drive.blobs()),
+            storage: Storage::new(Default::default(), Arc::new(drive.blobs()), Default::default()),
             clock: Arc::new(System),
             entropy: Arc::new(System),
             site: 0,
@@ -188,7 +189,7 @@ mod tests {
         while collector.step().await.unwrap() {}
         assert_eq!(pages().await, []);
         for (_, extent) in extents {
-            assert!(engine.blobs.open(extent.blob.name, 0).await.is_err());
+            assert!(engine.storage.data_folder().open(extent.blob.name, 0).await.is_err());
         }
         meta.close().await;
     }

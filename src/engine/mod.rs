@@ -26,11 +26,14 @@ mod manifest;
 mod names;
 mod objects;
 mod pins;
+mod placing;
 pub mod records;
 mod reservations;
 mod rewrap;
 pub mod settings;
+mod source;
 mod uploads;
+mod verified;
 mod worker;
 
 use std::hash::{BuildHasher, RandomState};
@@ -62,7 +65,8 @@ pub use self::uploads::{Upload, UploadStart};
 pub use self::worker::{Worker, supervise};
 use self::{ids::HybridClock, pins::Pins, reservations::Reservations};
 use crate::ambient::{Clock, Entropy};
-use crate::blobs::{BlobName, Blobs, BufferPool, frame};
+use crate::blobs::storage::Storage;
+use crate::blobs::{BlobName, BufferPool, frame};
 use crate::limits::{FRAMES_PER_BUFFER, KEY_LOCKS, POOLED_BUFFERS};
 use crate::meta::{Batch, Meta, Outcome, RevisionCache};
 
@@ -70,7 +74,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 pub struct Parts {
     pub meta: Arc<dyn Meta>,
-    pub blobs: Arc<dyn Blobs>,
+    pub storage: Arc<Storage>,
     pub clock: Arc<dyn Clock>,
     pub entropy: Arc<dyn Entropy>,
     /// Tells this site's stamps from those of others.
@@ -82,7 +86,7 @@ pub struct Parts {
 
 pub struct Engine {
     meta: Arc<dyn Meta>,
-    blobs: Arc<dyn Blobs>,
+    storage: Arc<Storage>,
     clock: Arc<dyn Clock>,
     entropy: Arc<dyn Entropy>,
     upload_expiry: Duration,
@@ -102,13 +106,13 @@ pub struct Engine {
 
 impl Engine {
     pub fn new(parts: Parts) -> Arc<Self> {
-        let Parts { meta, blobs, clock, entropy, site, upload_expiry, worm } = parts;
+        let Parts { meta, storage, clock, entropy, site, upload_expiry, worm } = parts;
         let run = u64::from_be_bytes(entropy.bytes());
         let buffers = || BufferPool::new(POOLED_BUFFERS, FRAMES_PER_BUFFER * frame::LONGEST);
         Arc::new(Self {
             reservations: Reservations::new(meta.clone(), run),
             meta,
-            blobs,
+            storage,
             clock,
             entropy,
             upload_expiry,
@@ -123,6 +127,10 @@ impl Engine {
             upload_buffers: buffers(),
             download_buffers: buffers(),
         })
+    }
+
+    pub fn storage(&self) -> &Storage {
+        &self.storage
     }
 
     pub fn now(&self) -> Time {

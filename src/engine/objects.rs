@@ -7,6 +7,7 @@ use super::{
     AccountId, Algorithm, Attributes, Bucket, Checksum, ETag, Engine, Error, ObjectKey, Result, Staged, UploadId,
     VersionId, WriteCondition,
 };
+use crate::blobs::storage::Access;
 use crate::kms::DataKey;
 use crate::limits::COMMIT_ATTEMPTS;
 use crate::meta::Batch;
@@ -16,6 +17,7 @@ pub struct Object {
     pub(super) stored: Stored,
     pub(super) pin: Option<Pin>,
     pub(super) key: Option<DataKey>,
+    pub(super) access: Access,
 }
 
 impl Object {
@@ -146,20 +148,24 @@ impl Engine {
 
     /// An object that is not going to be read.
     pub async fn look_at_object(&self, bucket: &Bucket, key: &ObjectKey, id: Option<VersionId>) -> Result<Object> {
-        Ok(Object { stored: self.find(bucket, key, id, false).await?.object(id)?, pin: None, key: None })
+        let stored = self.find(bucket, key, id, false).await?.object(id)?;
+        Ok(Object { stored, pin: None, key: None, access: Access::Direct })
     }
 
     pub async fn open_object(&self, bucket: &Bucket, key: &ObjectKey, id: Option<VersionId>) -> Result<Object> {
+        let access = Access::Cached;
         let mut held: Option<Pin> = None;
         for _ in 0..COMMIT_ATTEMPTS {
             let collections = self.pins.collections();
             let stored = self.find(bucket, key, id, true).await?.object(id)?;
-            let Body::Manifest(body) = stored.version.body else { return Ok(Object { stored, pin: None, key: None }) };
+            let Body::Manifest(body) = stored.version.body else {
+                return Ok(Object { stored, pin: None, key: None, access });
+            };
             // The pin is in time if it is older than the read, or if nothing was collected since the read began.
             let is_older = held.as_ref().is_some_and(|pin| pin.body() == body);
             held = Some(self.pins.pin(body));
             if is_older || self.pins.collections() == collections {
-                return Ok(Object { stored, pin: held, key: None });
+                return Ok(Object { stored, pin: held, key: None, access });
             }
         }
         Err(Error::Contended)

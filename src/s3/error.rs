@@ -267,6 +267,8 @@ impl From<Error> for S3Error {
             Error::Full => say(Code::InsufficientStorage),
             Error::Contended => say(Code::SlowDown).header(RETRY_AFTER, 1),
             Error::Unavailable | Error::OutcomeUnknown => say(Code::ServiceUnavailable).header(RETRY_AFTER, 1),
+            Error::StoreUnavailable(_) => say(Code::ServiceUnavailable).header(RETRY_AFTER, 1).logging(&error),
+            Error::InvalidStorageClass(class) => say(Code::InvalidStorageClass).detail("StorageClassRequested", class),
             Error::Internal(cause) => Self::internal(cause),
         }
     }

@@ -28,6 +28,7 @@ use crate::admin;
 use crate::ambient::{Clock, Entropy};
 use crate::auth::Authenticator;
 use crate::blobs::drive::Drive;
+use crate::blobs::storage::Storage;
 use crate::config::{Credential, Settings};
 use crate::engine::{self, Collector, Engine, LifecycleWorker, UploadExpiry, Worker};
 use crate::iam::{self, Iam};
@@ -88,7 +89,7 @@ impl Server {
         let meta = Arc::new(Embedded::open(&drive, settings.engine, &*entropy)?);
         let engine = Engine::new(engine::Parts {
             meta: meta.clone(),
-            blobs: Arc::new(drive.blobs()),
+            storage: Storage::new(settings.storage.clone(), Arc::new(drive.blobs()), Default::default()),
             clock: clock.clone(),
             entropy: entropy.clone(),
             site: meta.store_id().as_fields().0,

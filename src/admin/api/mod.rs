@@ -118,7 +118,9 @@ fn engine_error(error: crate::engine::Error) -> Error {
     let code = match error {
         NoSuchBucket => Code::NoSuchEntity,
         Full => Code::StorageFull,
-        Contended | Unavailable | OutcomeUnknown | Kms(KmsError::Unavailable(_)) => Code::ServiceUnavailable,
+        Contended | Unavailable | StoreUnavailable(_) | OutcomeUnknown | Kms(KmsError::Unavailable(_)) => {
+            Code::ServiceUnavailable
+        }
         Internal(_) => Code::ServiceFailure,
         _ => Code::InvalidInput,
     };

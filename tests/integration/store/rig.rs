@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::{Stream, TryStreamExt, stream};
+use stowd::blobs::storage::Storage;
 use stowd::config::MetaEngine;
 use stowd::engine::records::{BucketRecord, Event, Summary, Versioning};
 use stowd::engine::{
@@ -59,7 +60,7 @@ impl Rig {
         let meta = Arc::new(Faulty::new(store.meta.clone()));
         let engine = Engine::new(Parts {
             meta: meta.clone(),
-            blobs: Arc::new(store.drive.blobs()),
+            storage: Storage::new(Default::default(), Arc::new(store.drive.blobs()), Default::default()),
             clock: clock.clone(),
             entropy: entropy.clone(),
             site: 1,
