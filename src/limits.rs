@@ -123,3 +123,6 @@ pub const EXTENTS_PER_PAGE: usize = 256;
 pub const BACKGROUND_STEP: usize = 1024;
 /// Buckets whose decoded settings are kept, and as many parsed policies.
 pub const CACHED_ROWS: usize = 4096;
+
+/// The drives of one pool, or of the cache. A slip in a range then fails at once instead of making a million folders.
+pub const LISTED_DRIVES: usize = 256;

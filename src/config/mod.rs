@@ -5,9 +5,12 @@
 
 mod address;
 pub mod blocks;
+mod cache;
+mod compress;
 mod credential;
 mod decode;
 mod document;
+mod drives;
 mod environment;
 mod error;
 mod file;
@@ -16,6 +19,7 @@ mod master_keys;
 mod migrate;
 mod overlay;
 mod parse;
+mod pools;
 mod providers;
 mod rules;
 mod secret;
@@ -32,19 +36,19 @@ pub use self::identities::{Identities, ProvisionedAccount, ProvisionedUser};
 pub use address::parse_address;
 pub use blocks::identity::{PolicyMap, TokenAlgorithm};
 pub use blocks::provision::BucketSeed;
+pub use blocks::storage::CLASS_NAMES;
+pub use cache::CacheSettings;
+pub use compress::CompressSettings;
 pub use credential::Credential;
 pub use environment::Environment;
 pub use error::ConfigError;
 pub use master_keys::{KmsSettings, MasterKey, VaultSettings};
 pub use migrate::Migration;
+pub use pools::{PoolSettings, RemoteService, RemoteSettings};
 pub use providers::{GroupSearch, LdapSettings, OpaSettings, OpenIdSettings};
 pub use secret::{Secret, SecretSource};
 pub use settings::{Limits, Loaded, LogSettings, MetaEngine, Settings, TlsFiles};
-
-pub use storage::{
-    CacheSettings, CompressSettings, DEFAULT_POOL, Parities, PoolSettings, RemoteSettings, ScrubSettings,
-    StorageSettings,
-};
+pub use storage::{DEFAULT_POOL, Parities, ScrubSettings, StorageSettings};
 
 use crate::ambient::{Clock, System};
 use file::ConfigFile;

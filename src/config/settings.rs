@@ -21,8 +21,7 @@ use super::identities::{self, Identities};
 use super::master_keys::{self, KmsSettings};
 use super::overlay::Overlay;
 use super::providers::{self, LdapSettings, OpaSettings, OpenIdSettings};
-use super::storage::StorageSettings;
-use super::values::{Parity, Spelled};
+use super::storage::{self, StorageSettings};
 
 #[derive(Debug)]
 pub struct Loaded {
@@ -100,7 +99,7 @@ pub fn resolve(file: &ConfigFile, env: &Environment, now: Timestamp) -> Result<L
         region: region(file, env)?,
         credential: credential::resolve(file, env, now)?,
         engine: if config.metadata.engine == Engine::Sled { MetaEngine::Sled } else { MetaEngine::Fjall },
-        storage: StorageSettings::default(),
+        storage: storage::resolve(overlay, &mut warnings)?,
         buckets: buckets(file, env)?,
         upload_expiry: config.uploads.expire_after.0,
         worm: env.switch("MINIO_WORM")?.unwrap_or(config.worm.0),
@@ -181,13 +180,8 @@ fn buckets(file: &ConfigFile, env: &Environment) -> Result<BTreeMap<String, Buck
     Ok(buckets)
 }
 
-/// Variables that change nothing on a server with one drive, no console and no metrics, and are safe to start with.
+/// Variables that change nothing on a server with no console and no metrics, and are safe to start with.
 fn check_inert_variables(env: &Environment, warnings: &mut Vec<String>) -> Result<(), ConfigError> {
-    for name in ["MINIO_STORAGE_CLASS_STANDARD", "MINIO_STORAGE_CLASS_RRS"] {
-        if env.get(name)?.is_some_and(|text| Parity::parse(text).is_none()) {
-            return Err(ConfigError::in_variable(name, &format!("expected {}", Parity::EXPECTED)));
-        }
-    }
     if env.switch("MINIO_BROWSER")? == Some(true) {
         warnings.push("environment variable MINIO_BROWSER: ignored: stowd has no web console yet".to_owned());
     }

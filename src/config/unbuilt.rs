@@ -14,7 +14,6 @@ use super::rules::Text;
 fn features(config: &Config) -> Vec<Feature<'_>> {
     let logger = &config.logger;
     let mut features = vec![
-        block("cache", !config.cache.drives.is_empty()).set_by(&["MINIO_CACHE_DRIVES"]),
         block("KES", false).set_by(&["MINIO_KMS_KES_ENDPOINT"]),
         block("automatic encryption", false).switch("MINIO_SSE_AUTO_ENCRYPTION").switch("MINIO_KMS_AUTO_ENCRYPTION"),
         targets("logger.http", enabled_ids(&logger.http))
@@ -23,7 +22,6 @@ fn features(config: &Config) -> Vec<Feature<'_>> {
         targets("logger.audit", enabled_ids(&logger.audit))
             .switch("MINIO_AUDIT_WEBHOOK_ENABLE[_id]")
             .set_by(&["MINIO_AUDIT_LOGGER_HTTP_ENDPOINT[_id]"]),
-        block("compress", config.compress.enabled).switch("MINIO_COMPRESS").switch("MINIO_COMPRESSION_ENABLE"),
         block("named OpenID providers", false).set_by(&["MINIO_IDENTITY_OPENID_CONFIG_URL_<id>"]),
         block("one policy for all of a provider's users", false).set_by(&["MINIO_IDENTITY_OPENID_ROLE_POLICY"]),
         block("finding LDAP users by a search", false).set_by(&[
@@ -39,8 +37,6 @@ fn features(config: &Config) -> Vec<Feature<'_>> {
         block("adminAddress", config.admin_address.is_some()),
         block("publicUrl", config.public_url.is_set()),
         block("metadata.engine", config.metadata.engine == Engine::Postgres).called("the postgres engine"),
-        block("pools", !config.pools.is_empty()),
-        block("storageclass.classes", !config.storageclass.classes.is_empty()),
         block("remoteTargets", !config.remote_targets.is_empty()),
         block("site", config.site.is_set()),
     ];

@@ -60,6 +60,7 @@ const NEW_IN_34: &[&str] = &[
     "publicUrl",
     "remoteTargets",
     "rootAccess",
+    "scrub",
     "site",
     "sse",
     "storageclass.classes",

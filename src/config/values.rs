@@ -65,6 +65,19 @@ impl Spelled for SessionLength {
     }
 }
 
+/// The pause between two runs, such as "30d", or "off".
+#[derive(Clone, Copy, Debug, JsonSchema)]
+#[schemars(with = "String")]
+pub struct Period(pub Option<Duration>);
+
+impl Spelled for Period {
+    const EXPECTED: &str = r#""off", or a positive duration such as "12h" or "30d", of at most "3650d""#;
+
+    fn parse(text: &str) -> Option<Self> {
+        if text == "off" { Some(Self(None)) } else { Interval::parse(text).map(|interval| Self(Some(interval.0))) }
+    }
+}
+
 /// "EC:n", for n parity drives. An empty string or "EC:0" selects the default.
 #[derive(Clone, Copy, Debug, Default, JsonSchema)]
 #[schemars(with = "String", extend("pattern" = "^(EC:[0-9]+)?$"))]
@@ -131,4 +144,4 @@ macro_rules! deserialize_spelled {
     )*};
 }
 
-deserialize_spelled!(BoolFlag, Interval, SessionLength, Parity, Expiration, ListenAddress);
+deserialize_spelled!(BoolFlag, Interval, SessionLength, Period, Parity, Expiration, ListenAddress);

@@ -1,6 +1,7 @@
 //! Config files and environment variables, through `stowd config` and, for the values that result, `config::load`.
 
 mod services;
+mod storage;
 
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
@@ -394,14 +395,10 @@ fn each_kind_of_target_is_checked_only_when_enabled() {
 #[test]
 fn block_that_is_not_built_fails_the_check_by_name_and_still_migrates() {
     for (key, value) in [
-        ("cache", json!({"drives": ["/mnt/cache{1...4}"]})),
         ("logger.http.1", json!({"enabled": true, "endpoint": "http://log"})),
         ("logger.audit.1", json!({"enabled": true, "endpoint": "http://log"})),
-        ("compress", json!({"enabled": true, "mime-types": ["text/*"]})),
         ("adminAddress", json!(":9001")),
         ("publicUrl", json!("https://example.net")),
-        ("pools", json!({"default": {"drives": ["a", "b"]}, "cold": {"url": "s3://bucket/prefix"}})),
-        ("storageclass.classes", json!({"STANDARD_IA": {"pool": "default"}})),
         ("remoteTargets", json!({"far": {"endpoint": "https://far", "accessKey": "a", "secretKey": SECRET}})),
         ("site", json!({"name": "near", "foreign": "redirect"})),
     ] {
@@ -418,8 +415,6 @@ fn block_that_is_not_built_fails_the_check_by_name_and_still_migrates() {
 #[test]
 fn variable_for_a_feature_that_is_not_built_fails_the_check_by_name() {
     for (name, value) in [
-        ("MINIO_COMPRESS", "true"),
-        ("MINIO_CACHE_DRIVES", "/a;/b"),
         ("MINIO_KMS_KES_ENDPOINT", "https://kes"),
         ("MINIO_KMS_AUTO_ENCRYPTION", "on"),
         ("MINIO_LOGGER_HTTP_ENDPOINT_main", "http://log"),

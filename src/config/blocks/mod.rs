@@ -51,6 +51,7 @@ pub struct Config {
     pub pools: BTreeMap<String, storage::Pool>,
     pub cache: storage::Cache,
     pub compress: storage::Compress,
+    pub scrub: storage::Scrub,
     pub kms: kms::Kms,
     pub sse: kms::Sse,
     pub notify: notify::Notify,
@@ -92,7 +93,8 @@ impl Rules for Config {
         self.logger.check(&at.key("logger"));
         self.provision.check(&at.key("provision"));
         self.storageclass.check(&at.key("storageclass"), &self.pools);
-        self.pools.check(&at.key("pools"));
+        storage::check_pools(&at.key("pools"), &self.pools);
+        self.scrub.check(&at.key("scrub"));
         self.cache.check(&at.key("cache"));
         self.kms.check(&at.key("kms"));
         self.notify.check(&at.key("notify"));
