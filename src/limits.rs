@@ -126,3 +126,43 @@ pub const CACHED_ROWS: usize = 4096;
 
 /// The drives of one pool, or of the cache. A slip in a range then fails at once instead of making a million folders.
 pub const LISTED_DRIVES: usize = 256;
+
+// Remote pools, each for itself, and their cache.
+
+/// Memory for objects that clients are still delivering. Beyond it they wait in temporary files.
+pub const REMOTE_GATHERING_BYTES: usize = 64 * KIB * KIB;
+/// Memory for objects on their way to the store: eight whole ones.
+pub const REMOTE_SENDING_BYTES: usize = 64 * KIB * KIB;
+/// What even a tiny object counts for on its way, so that at most 256 connections carry PUTs.
+pub const REMOTE_SMALLEST_SHARE: usize = 256 * KIB;
+/// One connection to a cloud carries under 100 MB/s. Half of the pool's share is left to other uploads.
+pub const REMOTE_PUTS_PER_UPLOAD: usize = 4;
+/// A PUT is given up below this rate even if the store is alive. Eight of them fit in half a megabit.
+pub const REMOTE_SLOWEST_BYTES_PER_SECOND: u64 = 8 * 1024;
+/// How long a store may be silent under a call before it is probed.
+pub const REMOTE_SILENCE: Duration = Duration::from_secs(5);
+/// With the silence before it, this finds a hung store within 20 seconds, well before SDKs give up.
+pub const REMOTE_PROBE: Duration = Duration::from_secs(10);
+/// How long a request waits to hear whether a store that was down is back. Enough for a handshake across an ocean.
+pub const REMOTE_RECOVERY_WAIT: Duration = Duration::from_secs(1);
+/// For the head of an answer, or its next bytes, from a store that is alive.
+pub const REMOTE_READ: Duration = Duration::from_secs(20);
+/// For a page of a listing or a bulk deletion, which no client waits for.
+pub const REMOTE_BULK_CALL: Duration = Duration::from_secs(120);
+/// With the back-off, these ride out a dropped connection or a stray 500 in under two seconds.
+pub const REMOTE_RETRIES: usize = 3;
+pub const REMOTE_BACKOFF: Duration = Duration::from_millis(100);
+/// A page of 5,000 keys, as Azure lists them.
+pub const REMOTE_ANSWER_BYTES: usize = 16 * KIB * KIB;
+/// The keys of one bulk deletion, which is Azure's limit.
+pub const REMOTE_DELETE_KEYS: usize = 256;
+/// Groups of blobs that one deletion works on at once.
+pub const REMOTE_DELETIONS: usize = 8;
+/// The blocking threads that one cache drive can hold up.
+pub const CACHE_THREADS: usize = 8;
+/// A cache drive that takes longer is slower than the store behind it.
+pub const CACHE_PATIENCE: Duration = Duration::from_secs(5);
+/// Enough to replace small chunks with a whole one, and few enough not to hold up the read that brings it.
+pub const CACHE_EVICTIONS_PER_WRITE: usize = 256;
+/// How far the last use of a chunk on its drive may lag, so that most hits write nothing.
+pub const CACHE_STAMP_AGE: Duration = Duration::from_secs(10 * 60);

@@ -3,8 +3,10 @@
 //! A store of blobs keeps bytes and nothing else. Telling good bytes from bad is the job of [`frame`].
 
 mod buffer;
+pub mod cache;
 pub mod drive;
 pub mod frame;
+pub mod remote;
 pub mod storage;
 
 use std::ops::Range;

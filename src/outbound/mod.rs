@@ -1,10 +1,12 @@
 //! The one HTTP client for the services that the config names.
 //!
-//! It follows no redirect, uses no proxy, refuses link-local addresses, and bounds every call in time and size. Its
-//! errors hold neither the URL nor anything of the response but its status, so they are fit for logs and for callers.
+//! It follows no redirect, uses no proxy, refuses link-local addresses, and bounds every call but a transfer in time
+//! and size. Its errors hold neither the URL nor anything of the response but its status, so they are fit for logs and
+//! for callers.
 
 mod address;
 mod tls;
+mod transfers;
 
 use std::error::Error;
 use std::path::Path;
@@ -16,6 +18,7 @@ use serde::de::DeserializeOwned;
 
 pub use self::address::resolve;
 pub use self::tls::{tls_config, trusted_roots};
+pub use self::transfers::Transfers;
 use crate::config::Secret;
 use crate::limits::{OUTBOUND_BODY_BYTES, OUTBOUND_CALL, OUTBOUND_CONNECT, OUTBOUND_IDLE_CONNECTIONS};
 
@@ -50,16 +53,7 @@ pub struct Client(reqwest::Client);
 
 impl Client {
     pub fn new(ca_bundle: Option<&Path>) -> anyhow::Result<Self> {
-        let builder = reqwest::Client::builder()
-            .tls_backend_preconfigured(tls_config(trusted_roots(ca_bundle)?)?)
-            .dns_resolver(address::Resolver)
-            .redirect(reqwest::redirect::Policy::none())
-            .no_proxy()
-            .connect_timeout(OUTBOUND_CONNECT)
-            .timeout(OUTBOUND_CALL)
-            .pool_max_idle_per_host(OUTBOUND_IDLE_CONNECTIONS)
-            .user_agent(concat!("stowd/", env!("CARGO_PKG_VERSION")));
-        Ok(Self(builder.build()?))
+        Ok(Self(guarded(ca_bundle)?.timeout(OUTBOUND_CALL).build()?))
     }
 
     pub async fn get<T: DeserializeOwned>(&self, url: &Url, headers: HeaderMap) -> Result<T, OutboundError> {
@@ -76,6 +70,17 @@ impl Client {
         address::check_literal(url)?;
         exchange(self.0.post(url.clone()).headers(headers).json(body)).await
     }
+}
+
+fn guarded(ca_bundle: Option<&Path>) -> anyhow::Result<reqwest::ClientBuilder> {
+    Ok(reqwest::Client::builder()
+        .tls_backend_preconfigured(tls_config(trusted_roots(ca_bundle)?)?)
+        .dns_resolver(address::Resolver)
+        .redirect(reqwest::redirect::Policy::none())
+        .no_proxy()
+        .connect_timeout(OUTBOUND_CONNECT)
+        .pool_max_idle_per_host(OUTBOUND_IDLE_CONNECTIONS)
+        .user_agent(concat!("stowd/", env!("CARGO_PKG_VERSION"))))
 }
 
 /// Parses a URL of the config, so that one which can never be used stops the start.
