@@ -1,33 +1,58 @@
 //! The contract that every store of blobs keeps.
 
+mod cache;
+mod mock;
+mod remote;
+
+use std::ops::Range;
+
 use stowd::blobs::{BlobError, BlobName, Blobs, BufferPool};
 
 use crate::store::Seeded;
 
+/// `open` gives what must outlive the store, and the store.
 macro_rules! contract {
-    ($($test:ident),* $(,)?) => {
-        mod drive {
+    ($store:ident, $open:expr $(, $own:ident)* $(,)?) => {
+        contract!(@ $store, $open,
+            any_range_of_what_was_appended_comes_back,
+            an_empty_blob_can_be_made,
+            a_read_past_the_end_is_an_error,
+            a_blob_that_was_never_made_is_missing,
+            deletion_takes_only_the_named_blobs_and_can_be_repeated,
+            an_unfinished_blob_can_be_deleted_under_its_writer,
+            buffers_go_back_to_their_pool
+            $(, $own)*
+        );
+    };
+    (@ $store:ident, $open:expr, $($test:ident),*) => {
+        mod $store {
             $(#[tokio::test]
             async fn $test() {
-                let folder = crate::store::new_folder();
-                super::$test(&stowd::blobs::drive::Drive::open(folder.path()).unwrap().blobs()).await;
+                let (_kept, blobs) = $open;
+                super::$test(&*blobs).await;
             })*
         }
     };
 }
 
 contract!(
-    any_range_of_what_was_appended_comes_back,
-    a_read_past_the_end_is_an_error,
-    a_blob_that_was_never_made_is_missing,
+    drive,
+    {
+        let folder = crate::store::new_folder();
+        let drive = stowd::blobs::drive::Drive::open(folder.path()).unwrap();
+        let blobs = Box::new(drive.blobs());
+        ((drive, folder), blobs)
+    },
     a_name_in_use_cannot_be_written_again,
-    deletion_takes_only_the_named_blobs_and_can_be_repeated,
-    an_unfinished_blob_can_be_deleted_under_its_writer,
-    buffers_go_back_to_their_pool,
     more_than_there_is_room_for_is_refused_early,
 );
+contract!(remote_store, super::remote::in_stowd());
+contract!(cached_remote_store, super::cache::around_stowd());
 
 const NAME: BlobName = BlobName { run: 1, serial: 0 };
+const MIB: usize = 1 << 20;
+/// The size of the objects that a blob is cut into in a remote store.
+const OBJECT: usize = 8 * MIB;
 
 async fn write(blobs: &dyn Blobs, name: BlobName, body: &[u8]) -> Result<(), BlobError> {
     let mut writer = blobs.create(name).await?;
@@ -37,26 +62,47 @@ async fn write(blobs: &dyn Blobs, name: BlobName, body: &[u8]) -> Result<(), Blo
     writer.finish().await
 }
 
-async fn read(blobs: &dyn Blobs, name: BlobName, offset: usize, length: usize) -> Result<Vec<u8>, BlobError> {
-    Ok(blobs.open(name, 0).await?.read_at(offset as u64, vec![0; length].into()).await?.to_vec())
+/// Reads a range of a blob that has `size` bytes as the engine does: announced, and a piece at a time.
+async fn read(blobs: &dyn Blobs, name: BlobName, size: usize, range: Range<usize>) -> Result<Vec<u8>, BlobError> {
+    let (mut reader, mut bytes) = (blobs.open(name, size as u64).await?, Vec::new());
+    reader.will_read(range.start as u64..range.end as u64);
+    loop {
+        let piece = vec![0; (range.len() - bytes.len()).min(524_352)];
+        bytes.extend_from_slice(&reader.read_at((range.start + bytes.len()) as u64, piece.into()).await?);
+        if bytes.len() == range.len() {
+            return Ok(bytes);
+        }
+    }
 }
 
 async fn is_missing(blobs: &dyn Blobs, name: BlobName) -> bool {
-    matches!(blobs.open(name, 0).await, Err(BlobError::Missing(missing)) if missing == name)
+    matches!(read(blobs, name, 4, 0..4).await, Err(BlobError::Missing(missing)) if missing == name)
 }
 
 async fn any_range_of_what_was_appended_comes_back(blobs: &dyn Blobs) {
-    let body = Seeded::new(1).body(5_000_000);
+    let size = OBJECT + 1_000_000;
+    let body = Seeded::new(1).body(size);
     write(blobs, NAME, &body).await.unwrap();
-    for range in [0..body.len(), 0..1, 700_000..700_002, 2_000_000..4_500_000, body.len() - 1..body.len(), 9..9] {
-        assert!(read(blobs, NAME, range.start, range.len()).await.unwrap() == body[range.clone()], "{range:?}");
+    for range in [0..1, OBJECT - 1..OBJECT + 1, 2_000_000..4_500_000, 0..size, 700_000..700_002, size - 1..size, 9..9] {
+        assert!(read(blobs, NAME, size, range.clone()).await.unwrap() == body[range.clone()], "{range:?}");
     }
+    let mut reader = blobs.open(NAME, size as u64).await.unwrap();
+    reader.will_read(0..size as u64);
+    for offset in [5, OBJECT, 6, 3_000_000] {
+        assert_eq!(*reader.read_at(offset as u64, vec![0; 9].into()).await.unwrap(), body[offset..offset + 9]);
+    }
+}
+
+async fn an_empty_blob_can_be_made(blobs: &dyn Blobs) {
+    write(blobs, NAME, b"").await.unwrap();
+    assert!(read(blobs, NAME, 0, 0..0).await.unwrap().is_empty());
 }
 
 async fn a_read_past_the_end_is_an_error(blobs: &dyn Blobs) {
     write(blobs, NAME, b"short").await.unwrap();
-    for (offset, length) in [(0, 6), (5, 1), (99, 1)] {
-        assert!(matches!(read(blobs, NAME, offset, length).await, Err(BlobError::Io { name: NAME, .. })));
+    // With the larger sizes, the blob has lost its end.
+    for (size, range) in [(5, 0..6), (5, 5..6), (5, 99..100), (9, 0..9), (9, 7..8)] {
+        assert!(matches!(read(blobs, NAME, size, range).await, Err(BlobError::Io { name: NAME, .. })));
     }
 }
 
@@ -67,24 +113,25 @@ async fn a_blob_that_was_never_made_is_missing(blobs: &dyn Blobs) {
 async fn a_name_in_use_cannot_be_written_again(blobs: &dyn Blobs) {
     write(blobs, NAME, b"first").await.unwrap();
     assert!(write(blobs, NAME, b"later").await.is_err());
-    assert_eq!(read(blobs, NAME, 0, 5).await.unwrap(), b"first");
+    assert_eq!(read(blobs, NAME, 5, 0..5).await.unwrap(), b"first");
 }
 
 async fn deletion_takes_only_the_named_blobs_and_can_be_repeated(blobs: &dyn Blobs) {
     let [a, b, kept, never] = [(1, 0x11), (2, 999), (0x11, 1), (77, 0)].map(|(run, serial)| BlobName { run, serial });
     for name in [a, b, kept] {
         write(blobs, name, b"body").await.unwrap();
+        assert!(!is_missing(blobs, name).await);
     }
     for names in [vec![never, a, b], vec![a, a], vec![]] {
         blobs.delete(names).await.unwrap();
         assert!(is_missing(blobs, a).await && is_missing(blobs, b).await);
     }
-    assert_eq!(read(blobs, kept, 0, 4).await.unwrap(), b"body");
+    assert_eq!(read(blobs, kept, 4, 0..4).await.unwrap(), b"body");
 }
 
 async fn an_unfinished_blob_can_be_deleted_under_its_writer(blobs: &dyn Blobs) {
     let mut writer = blobs.create(NAME).await.unwrap();
-    writer.append(vec![1; 100].into()).await.unwrap();
+    writer.append(vec![1; OBJECT + 100].into()).await.unwrap();
     blobs.delete(vec![NAME]).await.unwrap();
     drop(writer);
     assert!(is_missing(blobs, NAME).await);

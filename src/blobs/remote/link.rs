@@ -52,13 +52,20 @@ impl Link {
         call: impl Future<Output = object_store::Result<T>>,
     ) -> Result<T, Failure> {
         self.admit().await?;
-        let outcome = self.while_alive(within(limit, call)).await?;
-        match &outcome {
-            Ok(_) => _ = self.answers.fetch_add(1, Relaxed),
-            Err(failure) if failure.is_outage() => self.health.send_modify(|health| self.went_down(health, failure)),
-            Err(_) => {}
+        let outcome = self.go_on(limit, call).await;
+        if let Some(failure) = outcome.as_ref().err().filter(|failure| failure.is_outage()) {
+            self.health.send_modify(|health| self.went_down(health, failure));
         }
         outcome
+    }
+
+    /// Waits for more of an answer. A break here is no outage: stores hang up on readers that are slow.
+    pub async fn go_on<T>(
+        self: &Arc<Self>,
+        limit: Duration,
+        call: impl Future<Output = object_store::Result<T>>,
+    ) -> Result<T, Failure> {
+        self.while_alive(within(limit, call)).await?.inspect(|_| _ = self.answers.fetch_add(1, Relaxed))
     }
 
     /// Fails quickly if the store has failed and does not show that it is back.

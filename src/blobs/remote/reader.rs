@@ -69,7 +69,7 @@ impl Download {
     /// Up to `most` bytes, and at least one.
     async fn take(&mut self, link: &Arc<Link>, most: usize) -> Result<Bytes, Failure> {
         while self.arrived.is_empty() {
-            let next = link.call(REMOTE_READ, self.stream.try_next()).await?;
+            let next = link.go_on(REMOTE_READ, self.stream.try_next()).await?;
             self.arrived = next.ok_or(OutboundError::Malformed)?;
         }
         let left = usize::try_from(self.rest.end - self.rest.start).unwrap_or(usize::MAX);
@@ -103,9 +103,12 @@ impl BlobReader for Reader {
             match download.take(&self.link, length - bytes.len()).await {
                 Ok(piece) => {
                     bytes.extend_from_slice(&piece);
+                    breaks = 0;
                     self.download = Some(download).filter(|download| !download.rest.is_empty());
                 }
-                Err(failure) if breaks == REMOTE_RETRIES => return Err(self.link.unavailable(&failure)),
+                Err(failure) if breaks == REMOTE_RETRIES => {
+                    return Err(self.link.unavailable(&Failure::Unusable(format!("it keeps breaking off: {failure}"))));
+                }
                 Err(_) => breaks += 1,
             }
         }

@@ -19,7 +19,7 @@ use stowd::meta::{Meta, Row};
 use tempfile::TempDir;
 use tokio::sync::mpsc;
 
-pub use self::ambient::Seeded;
+pub use self::ambient::{ManualClock, Seeded};
 pub use self::faults::Fault;
 pub use self::rig::{Rig, UPLOAD_EXPIRY, key, whole};
 
