@@ -29,6 +29,8 @@ pub const TAG_VALUE_CHARS: usize = 256;
 pub const POLICY_BYTES: usize = 20 * KIB;
 pub const ACL_GRANTS: usize = 100;
 pub const LIFECYCLE_RULES: usize = 1000;
+/// A smaller object stays in its class, unless the rule or the bucket says otherwise.
+pub const TRANSITION_MINIMUM_BYTES: u64 = 128 * 1024;
 pub const CORS_RULES: usize = 100;
 pub const ROUTING_RULES: usize = 50;
 /// A CORS or website configuration, which is read with its bucket.

@@ -7,6 +7,10 @@
 //!
 //! Encryption is AES-256-GCM. A blob's key is derived from its object's data key and its salt, and a frame's nonce is
 //! three zero bytes, its number and its flag.
+//!
+//! [`compressed`] has the format of a blob whose frames differ in length.
+
+pub mod compressed;
 
 use aws_lc_rs::aead::{AES_256_GCM, Aad, LessSafeKey, Nonce, UnboundKey};
 

@@ -1,8 +1,9 @@
-//! Changes to a version that leave its bytes alone: tags, ACL, locks and the wrapping of its key.
+//! Changes to a version that leave its bytes alone: tags, ACL, locks, restores and the wrapping of its key.
 //!
 //! Each takes the version as it was read and authorized, and changes that version or none.
 
 use super::history::Edit;
+use super::lifecycle::midnight_after;
 use super::records::{Event, Summary, Version};
 use super::settings::{Acl, Envelope, Retention};
 use super::{Bucket, Engine, Error, ObjectKey, Result, Stamp, Tags};
@@ -56,6 +57,15 @@ impl Engine {
         self.amend(target, Event::Rewrapped, |version| {
             version.attributes.encryption = Some(envelope.clone());
             Ok(())
+        })
+        .await
+    }
+
+    /// Every class can be read at once, so this only records what clients look for before they read.
+    pub async fn restore(&self, target: Target<'_>, days: u32) -> Result<()> {
+        self.amend(target, Event::Restored, |Version { summary, .. }| {
+            summary.restored_until = Some(midnight_after(self.now(), days));
+            if summary.class.is_archive() { Ok(()) } else { Err(Error::NotArchived(summary.class)) }
         })
         .await
     }

@@ -1,7 +1,7 @@
 //! Completing a multipart upload: its parts become an object's manifest, and no byte moves.
 
 use super::objects::Content;
-use super::records::{Body, Event, Extent, Part, Summary};
+use super::records::{Body, Event, Extent, Part, Summary, UploadRecord};
 use super::{
     Bucket, Checksum, ChecksumType, ETag, Engine, Error, NewObject, ObjectKey, PartNumber, Result, Upload, UploadId,
     WriteCondition, keys, manifest, uploads,
@@ -49,8 +49,9 @@ impl Engine {
             let upload = Upload { record: row.record()?, row };
             let content = self.assemble(&upload, &claim, &rows)?;
 
-            let (owner, attributes) = (upload.record.owner, upload.record.attributes);
-            let mut new = NewObject { bucket, key: key.clone(), owner, attributes, condition: claim.condition.clone() };
+            let UploadRecord { owner, attributes, class, .. } = upload.record;
+            let mut new =
+                NewObject { bucket, key: key.clone(), owner, attributes, class, condition: claim.condition.clone() };
             match self.try_push(&mut new, &content, Event::Completed).await? {
                 Some(written) => return Ok(written),
                 None => bucket = new.bucket,

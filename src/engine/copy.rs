@@ -1,10 +1,12 @@
-//! Copying an object. Where it can, the copy shares the source's manifest and moves no bytes.
+//! Copying an object. Where it can, the copy shares the source's manifest and moves no bytes. In another pool it has
+//! copies of the source's blobs, and so still its ETag and its parts.
 
 use std::sync::Arc;
 
 use super::objects::Content;
 use super::records::{Body, Event, Summary};
 use super::{Algorithm, Engine, Intake, Keying, NewObject, Object, Result, Wanted, keys};
+
 use crate::meta::Batch;
 
 impl Engine {
@@ -28,24 +30,53 @@ impl Engine {
             }
             (keying, old) => keying.is_none() && old.is_none(),
         };
-        if let (Body::Manifest(id), true) = (source.version().body, present == Some(algorithm) && is_keyed_alike) {
+        let Body::Manifest(id) = source.version().body else {
+            return self.copy_anew(&source, new, algorithm, keying).await;
+        };
+        if present != Some(algorithm) || !is_keyed_alike {
+            return self.copy_anew(&source, new, algorithm, keying).await;
+        }
+
+        let content = |body, batch| Content {
+            body,
+            size: summary.size,
+            etag: summary.etag,
+            checksum: summary.checksum.clone(),
+            upload: None,
+            batch,
+        };
+        let destination = self.destination(new.class.name())?;
+        if self.is_kept_at(summary.class, &destination) {
             // While the source's row stands, its manifest has not been released.
             let mut batch = Batch::default();
             batch.check_row(&source.stored.row);
             batch.add(keys::shares(id), 1);
-            let Summary { size, etag, checksum, .. } = summary.clone();
-            let content = Content { body: Body::Manifest(id), size, etag, checksum, upload: None, batch };
             let _queued = self.lock_key(new.bucket.id, &new.key).await;
-            if let Some(written) = self.try_push(&mut new, &content, Event::Copied).await? {
+            if let Some(written) = self.try_push(&mut new, &content(Body::Manifest(id), batch), Event::Copied).await? {
                 return Ok(written);
             }
             // The source may be gone by now, but its bytes are pinned and can still be copied.
         }
 
         self.check_write(&new).await?;
-        let bytes = self.read(&source, 0..summary.size).await?;
-        let intake = Intake { size: Some(summary.size), wanted: Wanted::default().with(algorithm), keying };
-        let staged = self.stage_object(bytes, intake).await?;
+        let (copy, mut batch) = (self.duplicate(&source, &destination).await?, Batch::default());
+        let written = self.push(new, &content(copy.attach(&mut batch), batch), Event::Copied).await?;
+        copy.committed();
+        Ok(written)
+    }
+
+    /// Reads the source, and stores it as an upload of one part would be.
+    async fn copy_anew(
+        self: &Arc<Self>,
+        source: &Object,
+        new: NewObject,
+        algorithm: Algorithm,
+        keying: Option<Keying>,
+    ) -> Result<Summary> {
+        self.check_write(&new).await?;
+        let (size, stowage) = (source.version().summary.size, self.stowage(&new.key, &new.attributes, new.class));
+        let intake = Intake { size: Some(size), wanted: Wanted::default().with(algorithm), keying, stowage };
+        let staged = self.stage(self.read(source, 0..size).await?, intake).await?;
         self.put_object(new, staged, algorithm, Event::Copied).await
     }
 }

@@ -10,7 +10,8 @@ use super::manifest::{self, Walk};
 use super::pins::Pin;
 use super::records::{Blob, Body, InlineBody};
 use super::source::Source;
-use super::{Engine, Error, Object, Result};
+use super::unpacking::Unpacking;
+use super::{Engine, Error, Object, Result, inline};
 use crate::blobs::Buffer;
 use crate::blobs::frame::{self, Cipher, Framing, PAYLOAD, Run, Salt};
 use crate::blobs::storage::Access;
@@ -27,13 +28,13 @@ impl Engine {
             _ if range.is_empty() => Ok(stream::empty().boxed()),
             Body::Empty => Err(beyond_the_end()),
             Body::Inline(id) => {
-                let InlineBody { salt, mut frame, cipher } = row.ok_or_else(|| manifest::missing(id))?.record()?;
-                let length = framing(salt, cipher, object.key.as_ref())?.open(Run::WHOLE, &mut frame);
-                let length = length.map_err(|damage| Error::Internal(format!("body {}: {damage}", id.0)))?;
-                if narrow(range.end) > length {
+                let body: InlineBody = row.ok_or_else(|| manifest::missing(id))?.record()?;
+                let framing = framing(body.salt, body.cipher, object.key.as_ref())?;
+                let bytes = body.open(&framing).map_err(|damage| inline::damaged(id, &damage))?;
+                if narrow(range.end) > bytes.len() {
                     return Err(beyond_the_end());
                 }
-                Ok(stream::iter([Ok(Bytes::from(frame).slice(narrow(range.start)..narrow(range.end)))]).boxed())
+                Ok(stream::iter([Ok(Bytes::from(bytes).slice(narrow(range.start)..narrow(range.end)))]).boxed())
             }
             Body::Manifest(id) => {
                 let walk = Walk::new(self.meta.clone(), id, row)?.skip_pages(|page| page.offset <= range.start);
@@ -73,6 +74,8 @@ struct OpenBlob {
     blob: Blob,
     framing: Framing,
     source: Source,
+    /// `None` unless the blob is compressed.
+    unpacking: Option<Unpacking>,
 }
 
 impl Download {
@@ -85,7 +88,10 @@ impl Download {
             _ => self.open_next().await?,
         };
         let wanted = self.range.start - open.offset..open.blob.size.min(self.range.end - open.offset);
-        let bytes = self.read_frames(&mut open, wanted).await?;
+        let bytes = match &mut open.unpacking {
+            Some(unpacking) => self.unpack_frames(&mut open.source, unpacking, wanted).await?,
+            None => self.read_frames(&mut open, wanted).await?,
+        };
         self.range.start += bytes.len() as u64;
         self.open = Some(open);
         Ok(Some(bytes))
@@ -98,22 +104,43 @@ impl Download {
                 let mut source = self.engine.open_blob(extent.blob, self.access).await?;
                 let framing = framing(extent.blob.salt, extent.blob.cipher, self.key.as_ref())?;
                 let wanted = self.range.start - start.offset..extent.blob.size.min(self.range.end - start.offset);
-                source.will_read(stored_range(&extent.blob, &framing, &wanted));
-                return Ok(OpenBlob { offset: start.offset, blob: extent.blob, framing, source });
+                let unpacking = match extent.blob.compressed() {
+                    // Boxed, so that the future of every other download stays small.
+                    Some(layout) => Some(Box::pin(Unpacking::start(&mut source, layout, &wanted)).await?),
+                    None => {
+                        source.will_read(stored_range(&extent.blob, &framing, &wanted));
+                        None
+                    }
+                };
+                return Ok(OpenBlob { offset: start.offset, blob: extent.blob, framing, source, unpacking });
             }
         }
+    }
+
+    /// For `length` bytes, or for as many whole frames of `stride` bytes as can be had.
+    fn buffer(&self, length: usize, stride: usize) -> Buffer {
+        // A slow client can hold a buffer for long, so nobody waits for one: without it, frames go one at a time.
+        let pooled = if length > stride { self.engine.download_buffers.try_take() } else { None };
+        let mut buffer = pooled.unwrap_or_else(|| Buffer::from(vec![0; length.min(stride)]));
+        buffer.truncate(length.min(FRAMES_PER_BUFFER * stride));
+        buffer
+    }
+
+    /// Like `read_frames`, for a compressed blob.
+    async fn unpack_frames(&mut self, source: &mut Source, from: &mut Unpacking, wanted: Range<u64>) -> Result<Bytes> {
+        let base = wanted.start - wanted.start % PAYLOAD as u64;
+        let end = source.blob.size.min(frame::count(wanted.end) * PAYLOAD as u64);
+        let mut buffer = self.buffer(narrow(end - base), PAYLOAD);
+        let length = Box::pin(from.fill(source, &mut buffer)).await?;
+        let sent = narrow(wanted.start - base)..length.min(narrow(wanted.end - base));
+        if sent.is_empty() { Err(beyond_the_end()) } else { Ok(Bytes::from_owner(buffer).slice(sent)) }
     }
 
     /// As much of `wanted`, a range of the blob, as one buffer holds.
     async fn read_frames(&mut self, open: &mut OpenBlob, wanted: Range<u64>) -> Result<Bytes> {
         let (stride, first) = (open.framing.stride(), wanted.start / PAYLOAD as u64);
         let stored = stored_range(&open.blob, &open.framing, &wanted);
-        let length = narrow(stored.end - stored.start);
-
-        // A slow client can hold a buffer for long, so nobody waits for one: without it, frames go one at a time.
-        let pooled = if length > stride { self.engine.download_buffers.try_take() } else { None };
-        let mut buffer = pooled.unwrap_or_else(|| Buffer::from(vec![0; length.min(stride)]));
-        buffer.truncate(length.min(FRAMES_PER_BUFFER * stride));
+        let buffer = self.buffer(narrow(stored.end - stored.start), stride);
         let run = Run { first, ends_blob: stored.start + buffer.len() as u64 == open.blob.stored_size() };
         let (buffer, length) = open.source.read(stored.start, buffer, |frames| open.framing.open(run, frames)).await?;
         let base = first * PAYLOAD as u64;

@@ -1,6 +1,6 @@
 //! Why an operation did not happen. Each message is fit to show to the client, but for `Internal`'s cause.
 
-use super::settings::Retention;
+use super::settings::{Retention, StorageClass};
 use super::{PartNumber, VersionId};
 use crate::blobs::BlobError;
 use crate::kms::KmsError;
@@ -39,6 +39,8 @@ pub enum Error {
     OnLegalHold,
     #[error("{0}")]
     InvalidBucketState(&'static str),
+    #[error("Restore is not allowed for the object's current storage class")]
+    NotArchived(StorageClass),
     #[error(transparent)]
     Kms(#[from] KmsError),
     #[error("{0}")]
@@ -71,6 +73,12 @@ pub enum Error {
     OutcomeUnknown,
     #[error("{0}")]
     Internal(String),
+}
+
+impl Error {
+    pub(super) fn cannot_compress(cause: std::io::Error) -> Self {
+        Self::Internal(format!("cannot compress a frame: {cause}"))
+    }
 }
 
 impl From<MetaError> for Error {

@@ -7,6 +7,7 @@ use bytes::Bytes;
 use super::keys::{self, Table};
 use super::locks::Guard;
 use super::records::{Body, Change, Event, ObjectChange, Summary, Version};
+use super::settings::StorageClass;
 use super::{Bucket, Engine, Error, ObjectKey, Result, VersionId, lifecycle};
 use crate::meta::{Batch, Key, Read, Record, Row};
 
@@ -142,11 +143,7 @@ impl<'a> Edit<'a> {
                 self.demote(stored);
             }
         }
-        let link = match version.body {
-            Body::Empty => None,
-            Body::Inline(id) | Body::Manifest(id) => Some(keys::body(id).into()),
-        };
-        self.batch.put_raw(self.current_row(&version.summary), link, version.to_stored());
+        self.batch.put_raw(self.current_row(&version.summary), link(version.body), version.to_stored());
         self.count(&version.summary, 1);
         Ok(())
     }
@@ -155,11 +152,7 @@ impl<'a> Edit<'a> {
     pub fn destroy(&mut self, stored: &Stored) -> Result<()> {
         self.guard.allow_destroying(&stored.version.attributes)?;
         self.remove(stored);
-        match stored.version.body {
-            Body::Empty => {}
-            Body::Inline(id) => self.batch.delete(keys::body(id)),
-            Body::Manifest(id) => self.batch.log(&Change::Released(id)),
-        }
+        self.release(stored.version.body);
         self.count(stored.summary(), -1);
         Ok(())
     }
@@ -170,10 +163,17 @@ impl<'a> Edit<'a> {
         self.batch.put_raw(self.current_row(stored.summary()), stored.row.link.clone(), stored.row.value.clone());
     }
 
-    /// Stores a changed record in the place of the one that was read.
+    /// Stores a changed record in the place of the one that was read. Another body must hold the same bytes.
     pub fn rewrite(&mut self, stored: &Stored, version: &Version) {
         self.batch.check_row(&stored.row);
-        self.batch.put_raw(stored.row.key.to_vec(), stored.row.link.clone(), version.to_stored());
+        self.batch.put_raw(stored.row.key.to_vec(), link(version.body), version.to_stored());
+        if version.body != stored.version.body {
+            self.release(stored.version.body);
+        }
+        if version.summary.class != stored.summary().class {
+            self.count(stored.summary(), -1);
+            self.count(&version.summary, 1);
+        }
     }
 
     pub fn finish(mut self, event: Event, version: &Summary) -> Batch {
@@ -190,6 +190,14 @@ impl<'a> Edit<'a> {
             time,
         }));
         self.batch
+    }
+
+    fn release(&mut self, body: Body) {
+        match body {
+            Body::Empty => {}
+            Body::Inline(id) => self.batch.delete(keys::body(id)),
+            Body::Manifest(id) => self.batch.log(&Change::Released(id)),
+        }
     }
 
     fn demote(&mut self, stored: &Stored) {
@@ -219,9 +227,22 @@ impl<'a> Edit<'a> {
     }
 
     fn count(&mut self, version: &Summary, sign: i64) {
-        if !version.is_marker() {
-            self.objects += sign;
-            self.bytes += sign * version.size.cast_signed();
+        if version.is_marker() {
+            return;
         }
+        let bytes = sign * version.size.cast_signed();
+        self.objects += sign;
+        self.bytes += bytes;
+        if version.class != StorageClass::Standard {
+            self.batch.add(keys::class_object_count(version.class), sign);
+            self.batch.add(keys::class_byte_count(version.class), bytes);
+        }
+    }
+}
+
+fn link(body: Body) -> Option<Bytes> {
+    match body {
+        Body::Empty => None,
+        Body::Inline(id) | Body::Manifest(id) => Some(keys::body(id).into()),
     }
 }

@@ -5,18 +5,20 @@
 
 use std::pin::pin;
 
-use bytes::{Buf, Bytes};
-use futures_util::{FutureExt, Stream, TryStreamExt};
+use bytes::Bytes;
+use futures_util::Stream;
 use tokio::sync::mpsc;
-use tokio::time::{Instant, timeout_at};
+use tokio::time::Instant;
 
+use super::inflow::Inflow;
 use super::placing::{NewBlob, Placed};
 use super::records::{Blob, Body, BodyId, Extent, InlineBody};
-use super::{Digests, Engine, Error, Hasher, Wanted, keys, manifest};
+use super::{Digests, Engine, Error, Hasher, Stowage, Wanted, keys, manifest};
 use crate::blobs::Buffer;
-use crate::blobs::frame::{Framing, LONGEST, PAYLOAD, Run, Salt};
+use crate::blobs::frame::compressed::{self, Packer};
+use crate::blobs::frame::{Framing, LONGEST, Run, Salt};
 use crate::kms::DataKey;
-use crate::limits::{BUFFER_PATIENCE, FRAMES_PER_BUFFER, POOLED_BUFFERS};
+use crate::limits::{BUFFER_PATIENCE, POOLED_BUFFERS};
 use crate::meta::Batch;
 
 /// How a body is to be received.
@@ -26,6 +28,7 @@ pub struct Intake {
     pub size: Option<u64>,
     pub wanted: Wanted,
     pub keying: Option<Keying>,
+    pub stowage: Stowage,
 }
 
 /// How a body is encrypted.
@@ -81,123 +84,59 @@ impl Staged {
     }
 }
 
-/// A body that is being received, and what has arrived of it but is not in a buffer yet.
-struct Inflow<S> {
-    source: S,
-    /// The start of the next frame.
-    carry: Vec<u8>,
-    /// What follows the carry.
-    chunk: Bytes,
-    ended: bool,
-    /// Room to leave after each payload.
-    overhead: usize,
+/// Turns the payloads of one blob into its frames.
+enum Sealer {
+    Raw { framing: Framing, next: u64 },
+    Compressed(Packer),
 }
 
-impl<S: Stream<Item = Result<Bytes, E>> + Unpin, E> Inflow<S> {
-    /// Waits for more bytes or the end, unless some are at hand. It is safe to cancel.
-    async fn refill(&mut self) -> Result<(), E> {
-        while self.chunk.is_empty() && !self.ended {
-            // Lets go of the connection's buffer, so that the next read can reuse it.
-            self.chunk = Bytes::new();
-            match self.source.try_next().await? {
-                Some(chunk) => self.chunk = chunk,
-                None => self.ended = true,
+impl Sealer {
+    fn seal(&mut self, buffer: &mut Buffer, ends_blob: bool, hasher: &mut Hasher) -> Result<(), Error> {
+        let inspect = |payload: &[u8]| hasher.update(payload);
+        match self {
+            Self::Raw { framing, next } => {
+                framing.seal(Run { first: *next, ends_blob }, buffer, inspect);
+                *next += buffer.len().div_ceil(framing.stride()) as u64;
+            }
+            Self::Compressed(packer) => {
+                let length = packer.pack(ends_blob, buffer, inspect).map_err(Error::cannot_compress)?;
+                buffer.truncate(length);
             }
         }
-        Ok(())
-    }
-
-    /// Waits until the body has ended or more than one frame is at hand. Until then, any frame may be the last.
-    async fn await_frame(&mut self) -> Result<(), E> {
-        loop {
-            self.refill().await?;
-            if self.ended || self.carry.len() + self.chunk.len() > PAYLOAD {
-                return Ok(());
-            }
-            let needed = self.carry.len() + self.chunk.len() + self.overhead;
-            if needed > self.carry.capacity() {
-                self.carry.reserve_exact(needed.max(2 * self.carry.len()).min(LONGEST) - self.carry.len());
-            }
-            self.carry.extend_from_slice(&std::mem::take(&mut self.chunk));
-        }
-    }
-
-    /// After `await_frame`, lays payloads into the buffer until it is full, the body ends, or the client is slow.
-    /// The buffer is cut to whole frames, with room for their tags and checksums.
-    async fn fill(&mut self, buffer: &mut Buffer, deadline: Option<Instant>) -> Result<(), E> {
-        let carry = std::mem::take(&mut self.carry);
-        buffer[..carry.len()].copy_from_slice(&carry);
-        let (mut start, mut filled) = (0, carry.len());
-        loop {
-            let refilled = match (self.refill().now_or_never(), deadline) {
-                (None, Some(deadline)) => timeout_at(deadline, self.refill()).await.ok(),
-                (refilled, _) => refilled,
-            };
-            if refilled.transpose()?.is_none() {
-                self.carry = buffer[start..start + filled].to_vec();
-                break;
-            } else if self.ended {
-                start += filled + self.overhead;
-                break;
-            } else if filled == PAYLOAD {
-                (start, filled) = (start + PAYLOAD + self.overhead, 0);
-                if start == FRAMES_PER_BUFFER * (PAYLOAD + self.overhead) {
-                    break;
-                }
-            }
-            let count = self.chunk.len().min(PAYLOAD - filled);
-            self.chunk.copy_to_slice(&mut buffer[start + filled..start + filled + count]);
-            filled += count;
-        }
-        buffer.truncate(start);
         Ok(())
     }
 }
 
 impl Engine {
-    pub async fn stage_object<E: From<Error>>(
+    pub async fn stage<E: From<Error>>(
         &self,
         source: impl Stream<Item = Result<Bytes, E>>,
-        intake: Intake,
-    ) -> Result<Staged, E> {
-        self.stage(source, intake, Some(self.meta.inline_limit())).await
-    }
-
-    /// Receives the bytes of a part, which are a blob however few they are.
-    pub async fn stage_part<E: From<Error>>(
-        &self,
-        source: impl Stream<Item = Result<Bytes, E>>,
-        intake: Intake,
-    ) -> Result<Staged, E> {
-        self.stage(source, intake, None).await
-    }
-
-    async fn stage<E: From<Error>>(
-        &self,
-        source: impl Stream<Item = Result<Bytes, E>>,
-        Intake { size, wanted, keying }: Intake,
-        inline_limit: Option<usize>,
+        Intake { size, wanted, keying, stowage }: Intake,
     ) -> Result<Staged, E> {
         let framing = Framing::new(Salt(self.entropy.bytes()), keying.as_ref().map(|keying| &keying.key));
-        let (destination, size) = (self.destination("STANDARD")?, size.map(|size| framing.stored_size(size)));
+        let (destination, size) = (self.destination(stowage.class.name())?, size.map(|size| framing.stored_size(size)));
         if let Some(size) = size.filter(|&size| size > LONGEST as u64) {
             self.storage.check_room(&destination, size).map_err(Error::from)?;
         }
-        let (carry, chunk, overhead) = (Vec::new(), Bytes::new(), framing.overhead());
-        let mut inflow = Inflow { source: pin!(source), carry, chunk, ended: false, overhead };
+        let compresses = stowage.compresses && keying.is_none();
+        let source = pin!(source);
+        let mut inflow = Inflow::new(source, framing.overhead());
         inflow.await_frame().await?;
+        let is_empty = inflow.ended && inflow.carry.is_empty();
+        let inline_limit = if destination.is_default_pool() { self.meta.inline_limit() } else { 0 };
         let mut hasher = Hasher::new(wanted);
-        let (digests, place) = if !inflow.ended || inline_limit.is_none_or(|limit| inflow.carry.len() > limit) {
+        let (digests, place) = if stowage.is_part || !inflow.ended || inflow.carry.len() > inline_limit {
+            // An empty part is one raw frame.
+            let compresses = compresses && !is_empty;
+
             // Boxed, so that the future of a small upload stays small.
             let blob = Box::pin(self.create_blob(&destination, size)).await?;
-            Box::pin(self.write_blob(inflow, blob, framing, hasher)).await?
-        } else if inflow.carry.is_empty() {
+            Box::pin(self.write_blob(inflow, blob, framing, compresses, hasher)).await?
+        } else if is_empty {
             (hasher.finish(), Place::Nowhere)
         } else {
-            let mut frame = inflow.carry;
-            frame.resize(frame.len() + overhead, 0);
-            framing.seal(Run::WHOLE, &mut frame, |payload| hasher.update(payload));
-            (hasher.finish(), Place::Inline(InlineBody { salt: framing.salt, frame, cipher: framing.cipher() }))
+            hasher.update(&inflow.carry);
+            (hasher.finish(), Place::Inline(InlineBody::seal(inflow.carry, &framing, compresses)))
         };
         let mut etag = digests.md5;
         if let Some(Keying { key, hides_md5: true }) = keying {
@@ -210,10 +149,17 @@ impl Engine {
         &self,
         mut inflow: Inflow<impl Stream<Item = Result<Bytes, E>> + Unpin>,
         mut writer: NewBlob,
-        mut framing: Framing,
+        framing: Framing,
+        compresses: bool,
         mut hasher: Hasher,
     ) -> Result<(Digests, Place), E> {
         let (salt, cipher) = (framing.salt, framing.cipher());
+        let mut sealer = if compresses {
+            inflow.overhead = compressed::OVERHEAD;
+            Sealer::Compressed(Packer::new(salt))
+        } else {
+            Sealer::Raw { framing, next: 0 }
+        };
 
         let (to_seal, mut received) = mpsc::channel::<(Buffer, bool)>(1);
         let (to_write, mut sealed) = mpsc::channel::<Buffer>(1);
@@ -233,18 +179,14 @@ impl Engine {
             Ok::<_, E>(())
         };
         let seal = async move {
-            let mut first = 0;
             while let Some((mut buffer, ends_blob)) = received.recv().await {
-                let run = Run { first, ends_blob };
-                first += buffer.len().div_ceil(framing.stride()) as u64;
                 let work = tokio::task::spawn_blocking(move || {
-                    framing.seal(run, &mut buffer, |payload| hasher.update(payload));
-                    (buffer, framing, hasher)
+                    sealer.seal(&mut buffer, ends_blob, &mut hasher).map(|()| (buffer, sealer, hasher))
                 });
-                (buffer, framing, hasher) = work.await.map_err(Error::from)?;
+                (buffer, sealer, hasher) = work.await.map_err(Error::from)??;
                 let _ = to_write.send(buffer).await;
             }
-            Ok(hasher.finish())
+            Ok((hasher.finish(), sealer))
         };
         let write = async {
             while let Some(buffer) = sealed.recv().await {
@@ -252,9 +194,14 @@ impl Engine {
             }
             Ok(())
         };
-        let ((), digests, ()) = tokio::try_join!(receive, seal, write)?;
+        let ((), (digests, sealer), ()) = tokio::try_join!(receive, seal, write)?;
 
-        let blob = Blob { name: writer.name(), salt, size: digests.size, cipher };
+        let mut blob = Blob { name: writer.name(), salt, size: digests.size, cipher, compression: None };
+        if let Sealer::Compressed(packer) = sealer {
+            let (compression, table) = packer.finish();
+            writer.append(table.into()).await?;
+            blob.compression = Some(compression);
+        }
         Ok((digests, Place::Blob(Box::new(writer.finish(blob).await?))))
     }
 }

@@ -15,6 +15,8 @@
 //! | `p` upload, number | A part |
 //! | `r` blob | A blob's name that is reserved and not yet committed |
 //! | `n` bucket, `o` or `b` | Counts a bucket's object versions or their bytes |
+//! | `y` class, `o` or `b` | The same for a storage class other than `STANDARD`, in all buckets |
+//! | `f` class, class, bucket, key as it is | A key with versions to move from the first class to the second |
 //! | `e` time, bucket, key as it is | A visit by the lifecycle rules |
 //! | `w` bucket | How far new lifecycle rules have been applied |
 //! | `i` ... | Identities, which `iam` keeps |
@@ -24,6 +26,7 @@
 //! overflows, order is kept, and a key with a NUL in it cannot run into what follows.
 
 use super::records::BodyId;
+use super::settings::StorageClass;
 use super::{BucketId, BucketName, Error, ObjectKey, Result, Stamp, Time, UploadId, VersionId};
 use crate::blobs::BlobName;
 use crate::meta::{BULK, Key};
@@ -43,6 +46,7 @@ pub enum Table {
 pub const KEY_OFFSET: usize = 9;
 
 pub const BUCKETS: u8 = b'b';
+pub const MOVES: u8 = b'f';
 pub const WALKS: u8 = b'w';
 pub const LOCATIONS: u8 = b'l';
 pub const PARKED: u8 = b'g';
@@ -170,6 +174,28 @@ pub fn object_count(bucket: BucketId) -> Key {
 
 pub fn byte_count(bucket: BucketId) -> Key {
     [b"n", &bucket.0.to_be_bytes()[..], b"b"].concat()
+}
+
+pub fn class_object_count(class: StorageClass) -> Key {
+    vec![b'y', class as u8, b'o']
+}
+
+pub fn class_byte_count(class: StorageClass) -> Key {
+    vec![b'y', class as u8, b'b']
+}
+
+pub fn moves(from: StorageClass, to: StorageClass) -> Key {
+    vec![MOVES, from as u8, to as u8]
+}
+
+pub fn queued_move(from: StorageClass, to: StorageClass, bucket: BucketId, key: &str) -> Key {
+    [&moves(from, to)[..], &bucket.0.to_be_bytes(), key.as_bytes()].concat()
+}
+
+/// The two classes in the key of a queued move.
+pub fn classes_in(row: &[u8]) -> Result<(StorageClass, StorageClass)> {
+    let class = |at: usize| row.get(at).copied().and_then(StorageClass::from_number);
+    class(1).zip(class(2)).ok_or_else(malformed)
 }
 
 /// Where the visits at `time` and later start.

@@ -115,8 +115,7 @@ mod tests {
     use crate::engine::objects::Content;
     use crate::engine::records::{BucketRecord, Event};
     use crate::engine::{
-        AccountId, Attributes, BucketName, Collector, Deletion, ETag, Intake, NewObject, ObjectKey, Parts, Worker,
-        WriteCondition,
+        AccountId, BucketName, Collector, Deletion, ETag, Intake, NewObject, ObjectKey, Parts, Stowage, Worker,
     };
     use crate::meta::embedded::Embedded;
     use crate::meta::{BULK, Scan};
@@ -127,8 +126,8 @@ mod tests {
     async fn put_in_parts(engine: &Engine, body: &[u8]) -> NewObject {
         let name = BucketName::new("bucket").unwrap();
         engine.create_bucket(&name, BucketRecord::default()).await.unwrap();
-        let stage =
-            |part| engine.stage_part::<Error>(stream::iter([Ok(Bytes::copy_from_slice(part))]), Intake::default());
+        let intake = || Intake { stowage: Stowage { is_part: true, ..Stowage::default() }, ..Intake::default() };
+        let stage = |part| engine.stage::<Error>(stream::iter([Ok(Bytes::copy_from_slice(part))]), intake());
         let staged: Vec<_> = join_all(body.chunks(PART).map(stage)).await.into_iter().map(Result::unwrap).collect();
 
         let (id, mut batch) = (engine.new_body_id(), Batch::default());
@@ -137,13 +136,8 @@ mod tests {
         write(id, extents, &mut batch);
         let (size, etag) = (body.len() as u64, Some(ETag::single([0; 16])));
         let content = Content { body: Body::Manifest(id), size, etag, checksum: None, upload: None, batch };
-        let mut new = NewObject {
-            bucket: engine.bucket(&name).await.unwrap(),
-            key: ObjectKey::new("key".into()).unwrap(),
-            owner: AccountId::FIRST,
-            attributes: Attributes::default(),
-            condition: WriteCondition::None,
-        };
+        let (bucket, key) = (engine.bucket(&name).await.unwrap(), ObjectKey::new("key".into()).unwrap());
+        let mut new = NewObject::plain(bucket, key, AccountId::FIRST);
         engine.try_push(&mut new, &content, Event::Completed).await.unwrap().unwrap();
         new
     }

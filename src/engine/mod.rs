@@ -7,17 +7,21 @@ mod amend;
 mod attributes;
 mod buckets;
 mod checksum;
+mod classes;
 mod collector;
 mod complete;
 mod conditions;
 mod copy;
 mod delete;
 mod download;
+mod duplicate;
 mod error;
 mod expiry;
 mod history;
 mod ids;
+mod inflow;
 mod ingest;
+mod inline;
 mod keys;
 mod lifecycle;
 mod listing;
@@ -32,13 +36,14 @@ mod reservations;
 mod rewrap;
 pub mod settings;
 mod source;
+mod unpacking;
 mod uploads;
 mod verified;
 mod worker;
 
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
 use tokio::sync::{Mutex, MutexGuard};
@@ -47,6 +52,7 @@ pub use self::amend::Target;
 pub use self::attributes::{Attributes, Header, Tags};
 pub use self::buckets::{Bucket, Usage};
 pub use self::checksum::{Algorithm, Checksum, ChecksumType, Digests, ETag, Hasher, Wanted};
+pub use self::classes::Stowage;
 pub use self::collector::Collector;
 pub use self::complete::{Completion, ListedPart};
 pub use self::conditions::{ETagList, ReadConditions, Unmet, WriteCondition};
@@ -56,7 +62,7 @@ pub use self::error::Error;
 pub use self::expiry::UploadExpiry;
 pub use self::ids::{AccountId, BucketId, Stamp, Time, UploadId, VersionId};
 pub use self::ingest::{Intake, Keying, Staged};
-pub use self::lifecycle::{Doomed, LifecycleWorker, Planned};
+pub use self::lifecycle::{Doomed, LifecycleWorker, Planned, TransitionWorker};
 pub use self::listing::{Entry, ListQuery, Page};
 pub use self::names::{BucketName, ObjectKey, PartNumber};
 pub use self::objects::{NewObject, Object};
@@ -96,6 +102,8 @@ pub struct Engine {
     /// Random for each process, and the first half of every blob's and body's name that it makes.
     run: u64,
     next_body: AtomicU64,
+    /// Set once transitions are queued, so that an idle queue is never scanned.
+    has_new_moves: AtomicBool,
     reservations: Arc<Reservations>,
     pins: Arc<Pins>,
     key_locks: Box<[Mutex<()>]>,
@@ -121,6 +129,7 @@ impl Engine {
             buckets: RevisionCache::default(),
             run,
             next_body: AtomicU64::new(0),
+            has_new_moves: AtomicBool::new(false),
             pins: Arc::default(),
             key_locks: (0..KEY_LOCKS).map(|_| Mutex::new(())).collect(),
             key_hasher: RandomState::new(),

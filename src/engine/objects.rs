@@ -3,6 +3,7 @@
 use super::history::{Edit, Stored};
 use super::pins::Pin;
 use super::records::{Body, Event, Summary, Version, Versioning};
+use super::settings::StorageClass;
 use super::{
     AccountId, Algorithm, Attributes, Bucket, Checksum, ETag, Engine, Error, ObjectKey, Result, Staged, UploadId,
     VersionId, WriteCondition,
@@ -45,13 +46,15 @@ pub struct NewObject {
     pub key: ObjectKey,
     pub owner: AccountId,
     pub attributes: Attributes,
+    pub class: StorageClass,
     pub condition: WriteCondition,
 }
 
 impl NewObject {
     /// One with no attributes and no condition.
     pub fn plain(bucket: Bucket, key: ObjectKey, owner: AccountId) -> Self {
-        Self { bucket, key, owner, attributes: Attributes::default(), condition: WriteCondition::None }
+        let (attributes, class) = (Attributes::default(), StorageClass::Standard);
+        Self { bucket, key, owner, attributes, class, condition: WriteCondition::None }
     }
 }
 
@@ -87,7 +90,7 @@ impl Engine {
     /// Stores staged bytes as the key's current version, with their checksum in `algorithm`.
     pub async fn put_object(
         &self,
-        mut new: NewObject,
+        new: NewObject,
         staged: Staged,
         algorithm: Algorithm,
         event: Event,
@@ -101,10 +104,15 @@ impl Engine {
             upload: None,
             batch,
         };
+        let written = self.push(new, &content, event).await?;
+        staged.committed();
+        Ok(written)
+    }
+
+    pub(super) async fn push(&self, mut new: NewObject, content: &Content, event: Event) -> Result<Summary> {
         let _queued = self.lock_key(new.bucket.id, &new.key).await;
         for _ in 0..COMMIT_ATTEMPTS {
-            if let Some(written) = self.try_push(&mut new, &content, event).await? {
-                staged.committed();
+            if let Some(written) = self.try_push(&mut new, content, event).await? {
                 return Ok(written);
             }
         }
@@ -118,7 +126,7 @@ impl Engine {
         content: &Content,
         event: Event,
     ) -> Result<Option<Summary>> {
-        let NewObject { bucket, key, owner, attributes, condition } = new;
+        let NewObject { bucket, key, owner, attributes, class, condition } = new;
         let is_null = bucket.versioning != Versioning::Enabled;
         let found = self.find(bucket, key, is_null.then_some(VersionId::Null), false).await?;
         let latest = found.latest.as_ref().map(Stored::summary);
@@ -134,6 +142,8 @@ impl Engine {
             size: content.size,
             etag: content.etag,
             checksum: content.checksum.clone(),
+            class: *class,
+            restored_until: None,
         };
         let mut attributes = attributes.clone();
         if let Some(lock) = bucket.lock.filter(|_| attributes.retention.is_none() && !summary.is_marker()) {

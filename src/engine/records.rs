@@ -2,12 +2,15 @@
 
 use minicbor::{Decode, Encode};
 
-use super::settings::{Acl, CorsRule, DefaultEncryption, Lifecycle, LockConfig, Ownership, PublicAccessBlock, Website};
+use super::settings::{
+    Acl, CorsRule, DefaultEncryption, Lifecycle, LockConfig, Ownership, PublicAccessBlock, StorageClass, Website,
+};
 use super::{
     AccountId, Algorithm, Attributes, BucketId, BucketName, Checksum, ChecksumType, ETag, Header, ObjectKey,
     PartNumber, Stamp, Tags, Time, UploadId, VersionId,
 };
 use crate::blobs::BlobName;
+use crate::blobs::frame::compressed::{Codec, Compression, Layout};
 use crate::blobs::frame::{self, Cipher, Salt};
 use crate::blobs::storage::Placement;
 use crate::meta::{LogPosition, Record};
@@ -122,6 +125,11 @@ pub struct Summary {
     pub etag: Option<ETag>,
     #[n(6)]
     pub checksum: Option<Checksum>,
+    #[n(7)]
+    pub class: StorageClass,
+    /// When its last restore ends, or ended.
+    #[n(8)]
+    pub restored_until: Option<Time>,
 }
 
 impl Summary {
@@ -156,6 +164,9 @@ pub struct InlineBody {
     pub frame: Vec<u8>,
     #[n(2)]
     pub cipher: Option<Cipher>,
+    /// What the frame's payload is compressed with.
+    #[n(3)]
+    pub codec: Option<Codec>,
 }
 
 /// An object's blobs in order. Each blob belongs to one manifest.
@@ -196,17 +207,26 @@ pub struct Blob {
     pub name: BlobName,
     #[n(1)]
     pub salt: Salt,
-    /// Of the payload, without the frames' tags and checksums.
+    /// Of the original bytes, before they were framed.
     #[n(2)]
     pub size: u64,
     #[n(3)]
     pub cipher: Option<Cipher>,
+    #[n(4)]
+    pub compression: Option<Compression>,
 }
 
 impl Blob {
     /// Of all that its store of blobs holds.
     pub fn stored_size(&self) -> u64 {
-        self.size + frame::count(self.size) * frame::overhead(self.cipher) as u64
+        match self.compressed() {
+            Some(layout) => layout.stored_size(),
+            None => self.size + frame::count(self.size) * frame::overhead(self.cipher) as u64,
+        }
+    }
+
+    pub fn compressed(&self) -> Option<Layout> {
+        self.compression.map(|Compression { frame_bytes, .. }| Layout { salt: self.salt, size: self.size, frame_bytes })
     }
 }
 
@@ -248,6 +268,8 @@ pub struct UploadRecord {
     /// The headers of its first request that policies can test on its later ones.
     #[n(6)]
     pub conditions: Option<Vec<Header>>,
+    #[n(7)]
+    pub class: StorageClass,
 }
 
 #[derive(Clone, Debug, PartialEq, Encode, Decode)]
@@ -331,6 +353,10 @@ pub enum Event {
     Expired,
     #[n(13)]
     ExpiryMarkerCreated,
+    #[n(14)]
+    Transitioned,
+    #[n(15)]
+    Restored,
 }
 
 /// A key that lifecycle rules are due to be applied to, or the last that a walk through its bucket has reached.

@@ -5,7 +5,7 @@ use bytes::Bytes;
 use super::records::{Change, Part, PartDigest, UploadRecord};
 use super::{
     AccountId, Algorithm, Bucket, ChecksumType, Engine, Error, Header, NewObject, ObjectKey, PartNumber, Result,
-    Staged, UploadId, keys, lifecycle,
+    Staged, Stowage, UploadId, keys, lifecycle,
 };
 use crate::limits::COMMIT_ATTEMPTS;
 use crate::meta::{Batch, Read, Row, Scan};
@@ -42,7 +42,7 @@ pub(super) fn end(row: &Row, batch: &mut Batch) -> Result<()> {
 impl Engine {
     pub async fn create_upload(&self, new: NewObject, start: UploadStart) -> Result<UploadRecord> {
         let UploadStart { initiator, checksum, conditions } = start;
-        let NewObject { mut bucket, key, owner, attributes, .. } = new;
+        let NewObject { mut bucket, key, owner, attributes, class, .. } = new;
         let id = UploadId::new(self.stamp_after(None).tick, u64::from_be_bytes(self.entropy.bytes()));
         let row = keys::upload(bucket.id, &key, id);
         let mut batch = Batch::default();
@@ -56,6 +56,7 @@ impl Engine {
             checksum,
             initiator,
             conditions: Some(conditions).filter(|headers| !headers.is_empty()),
+            class,
         };
         batch.put(row, &record);
         for _ in 0..COMMIT_ATTEMPTS {
@@ -73,7 +74,11 @@ impl Engine {
         Ok(Upload { record: row.record()?, row })
     }
 
-    /// Stores bytes from `stage_part`, hashed in the upload's algorithm and in `sent`, the one that the client used.
+    pub fn stowage_of_parts(&self, key: &ObjectKey, upload: &Upload) -> Stowage {
+        Stowage { is_part: true, ..self.stowage(key, &upload.record.attributes, upload.record.class) }
+    }
+
+    /// Stores bytes that were staged as a part, hashed in the upload's algorithm and in `sent`, the one that the client used.
     pub async fn put_part(
         &self,
         mut bucket: Bucket,

@@ -16,7 +16,7 @@ use super::request::Request;
 use super::xml::Element;
 use super::{Code, Result, S3Error};
 use crate::auth::Payload;
-use crate::engine::{Algorithm, Digests, Engine, Hasher, Intake, Keying, Staged, Wanted};
+use crate::engine::{Algorithm, Digests, Engine, Hasher, Intake, Keying, Staged, Stowage, Wanted};
 use crate::limits::PUT_BYTES;
 
 pub struct RequestBody {
@@ -72,28 +72,17 @@ impl RequestBody {
         self.has_ended && !self.expects_needlessly
     }
 
-    /// Receives an object, with its checksum in `algorithm`.
-    pub async fn stage_object(
+    /// Receives an object or a part, with its checksum in `algorithm`.
+    pub async fn stage(
         &mut self,
         engine: &Engine,
         integrity: &Integrity,
         algorithm: Algorithm,
         keying: Option<Keying>,
+        stowage: Stowage,
     ) -> Result<Staged> {
-        let intake = Intake { size: self.upload_size()?, wanted: self.wanted(integrity).with(algorithm), keying };
-        let staged = engine.stage_object(self.stream(), intake).await?;
-        self.verify(&staged.digests, integrity).map(|()| staged)
-    }
-
-    pub async fn stage_part(
-        &mut self,
-        engine: &Engine,
-        integrity: &Integrity,
-        algorithm: Algorithm,
-        keying: Option<Keying>,
-    ) -> Result<Staged> {
-        let intake = Intake { size: self.upload_size()?, wanted: self.wanted(integrity).with(algorithm), keying };
-        let staged = engine.stage_part(self.stream(), intake).await?;
+        let (size, wanted) = (self.upload_size()?, self.wanted(integrity).with(algorithm));
+        let staged = engine.stage(self.stream(), Intake { size, wanted, keying, stowage }).await?;
         self.verify(&staged.digests, integrity).map(|()| staged)
     }
 

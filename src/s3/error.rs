@@ -50,7 +50,7 @@ codes! {
         InvalidLocationConstraint InvalidPart InvalidPartOrder InvalidRequest InvalidStorageClass InvalidTag InvalidToken
         InvalidURI KeyTooLongError MalformedTrailerError MalformedXML MaxMessageLengthExceeded MetadataTooLarge
         MissingRequestBodyError RequestHeaderSectionTooLarge RequestTimeout XAmzContentSHA256Mismatch;
-    FORBIDDEN: AccessDenied AccessForbidden InvalidAccessKeyId RequestTimeTooSkewed SignatureDoesNotMatch;
+    FORBIDDEN: AccessDenied AccessForbidden InvalidAccessKeyId InvalidObjectState RequestTimeTooSkewed SignatureDoesNotMatch;
     NOT_FOUND:
         NoSuchBucket NoSuchBucketPolicy NoSuchCORSConfiguration NoSuchKey NoSuchLifecycleConfiguration
         NoSuchPublicAccessBlockConfiguration NoSuchTagSet NoSuchUpload NoSuchVersion NoSuchWebsiteConfiguration
@@ -254,6 +254,7 @@ impl From<Error> for S3Error {
                 say(Code::ServiceUnavailable).header(RETRY_AFTER, 1).logging(&error)
             }
             Error::Kms(KmsError::WrongKey(_)) => say(Code::InternalError).logging(&error),
+            Error::NotArchived(class) => say(Code::InvalidObjectState).detail("StorageClass", class),
             Error::InvalidTag(_) => say(Code::InvalidTag),
             Error::NoSuchUpload => say(Code::NoSuchUpload),
             Error::InvalidPart(part) => say(Code::InvalidPart).detail("PartNumber", part),

@@ -140,6 +140,7 @@ pub static OPERATIONS: &[Operation] = operations! {
         tagging::delete_for_object;
     GetObjectAcl: GET Version ? "acl", GetObjectAcl / GetObjectVersionAcl, acl::get_for_object;
     PutObjectAcl: PUT Version ? "acl", PutObjectAcl / PutObjectVersionAcl, acl::put_for_object;
+    RestoreObject: POST Version ? "restore", RestoreObject, classes::restore;
 
     CreateMultipartUpload: POST Object ? "uploads", PutObject, multipart::create;
     UploadPart: PUT Object ? "uploadId", PutObject, multipart::put_part, taking = &["partNumber"];

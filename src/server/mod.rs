@@ -101,6 +101,7 @@ impl Server {
         workers.push(Box::new(UploadExpiry::new(engine.clone())));
 
         workers.push(Box::new(LifecycleWorker::new(engine.clone())));
+        workers.push(Box::new(engine::TransitionWorker::new(engine.clone())));
 
         let kms = Arc::new(Kms::open(&settings, drive.root(), entropy.clone())?);
         let Providers { logins, authorizer } = Providers::new(&settings, clock.clone())?;

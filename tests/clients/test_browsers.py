@@ -37,6 +37,7 @@ def test_form_stores_its_file_with_its_fields(bucket, version, size):
     fields = {
         "Content-Type": "image/jpeg",
         "x-amz-meta-a": "b",
+        "x-amz-storage-class": "REDUCED_REDUNDANCY",
         "x-amz-server-side-encryption": "AES256",
         "success_action_status": "201",
     }
@@ -44,7 +45,7 @@ def test_form_stores_its_file_with_its_fields(bucket, version, size):
     assert (answer.status, answer.field("Key")) == (201, "up/photo.jpg")
     got = bucket.get_object(Key="up/photo.jpg")
     assert (got["Body"].read(), got["ContentType"], got["Metadata"]) == (noise(size), "image/jpeg", {"a": "b"})
-    assert got["ServerSideEncryption"] == "AES256"
+    assert (got["ServerSideEncryption"], got["StorageClass"]) == ("AES256", "REDUCED_REDUNDANCY")
 
 
 def test_form_outside_its_policy_stores_nothing(bucket):

@@ -17,7 +17,6 @@ SETTINGS = {
         "notification",
     ),
     "put_bucket_logging": ({"BucketLoggingStatus": {}}, "logging"),
-    "restore_object": ({"Key": "k", "RestoreRequest": {"Days": 1}}, "restore"),
 }
 
 NONE_SET_ERRORS = {
@@ -64,7 +63,7 @@ def test_unbuilt_checksum_header_is_not_ignored(bucket):
 
 
 @pytest.mark.parametrize("name", ["STANDARD_IA", "GLACIER", "NO_SUCH_CLASS"])
-def test_other_storage_class_is_invalid(write, name):
+def test_unmapped_storage_class_is_invalid(write, name):
     with refused(400, "InvalidStorageClass"):
         write(StorageClass=name)
 

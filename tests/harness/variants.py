@@ -5,7 +5,14 @@ import pytest
 from harness import team
 from harness.server import ENGINES
 
-VARIANTS = {"http": {}, "tls": {"tls": True}, "sled": {"engine": "sled"}, "team": {"config": team.config()}}
+CLASSES = {name: {"pool": "default"} for name in ("STANDARD_IA", "GLACIER", "DEEP_ARCHIVE")}
+VARIANTS = {
+    "http": {},
+    "tls": {"tls": True},
+    "sled": {"engine": "sled"},
+    "team": {"config": team.config()},
+    "classes": {"config": {"storageclass": {"classes": CLASSES}}},
+}
 
 
 def on(*variants):

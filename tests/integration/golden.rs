@@ -1,6 +1,8 @@
 //! Pins what is stored, against the files in `tests/golden`. Stores in the field hold these bytes, so a line may be
 //! added but never changed. A failure shows the line that the present code would write.
 
+mod tiering;
+
 use std::fmt::Debug;
 
 use stowd::blobs::BlobName;
@@ -45,7 +47,7 @@ impl Golden {
 }
 
 const NAME: BlobName = BlobName { run: 0x0102_0304_0506_0708, serial: 9 };
-const BLOB: Blob = Blob { name: NAME, salt: Salt([0x5a; 16]), size: 70_000, cipher: None };
+const BLOB: Blob = Blob { name: NAME, salt: Salt([0x5a; 16]), size: 70_000, cipher: None, compression: None };
 const BUCKET: BucketId = BucketId(0x1112_1314_1516_1718);
 const STAMP: Stamp = Stamp { tick: 1_700_000_000_000_001, site: 2 };
 const TIME: Time = Time(1_700_000_000_123);
@@ -69,7 +71,17 @@ fn checksum(algorithm: Algorithm, parts: Option<u16>) -> Checksum {
 }
 
 fn marker() -> Summary {
-    Summary { id: VersionId::Null, stamp: STAMP, modified: TIME, owner: OWNER, size: 0, etag: None, checksum: None }
+    Summary {
+        id: VersionId::Null,
+        stamp: STAMP,
+        modified: TIME,
+        owner: OWNER,
+        size: 0,
+        etag: None,
+        checksum: None,
+        class: StorageClass::Standard,
+        restored_until: None,
+    }
 }
 
 fn summary(parts: Option<u16>) -> Summary {
@@ -112,7 +124,7 @@ fn buckets_versions_and_bodies_keep_their_bytes() {
     assert_eq!(ListedVersion::from_stored(&full.to_stored()).unwrap().0, full.summary);
     golden.record("version-full", full);
 
-    golden.record("inline-body", InlineBody { salt: BLOB.salt, frame: b"frame".into(), cipher: None });
+    golden.record("inline-body", InlineBody { salt: BLOB.salt, frame: b"frame".into(), cipher: None, codec: None });
     let page = |part| ManifestPage(vec![Extent { blob: BLOB, part }]);
     golden.record("manifest", Manifest { first_page: page(None), more_pages: Vec::new() });
     let more_pages = vec![PageStart { offset: 1 << 33, index: 256 }];
@@ -132,6 +144,7 @@ fn uploads_and_parts_keep_their_bytes() {
         checksum,
         initiator: None,
         conditions: None,
+        class: StorageClass::Standard,
     };
     golden.record("upload", upload(attributes(), None));
     for algorithm in Algorithm::ALL {
@@ -180,6 +193,7 @@ fn access_lock_encryption_lifecycle_and_browser_settings_keep_their_bytes() {
         expiration: Some(expiration),
         noncurrent: Some(NoncurrentExpiration { days: 3, keep: Some(4) }),
         abort_uploads_after_days: Some(5),
+        transitions: None,
     };
     let rules = vec![
         rule(FilterForm::Bare, Expiration::Days(6)),
@@ -241,12 +255,21 @@ fn access_lock_encryption_lifecycle_and_browser_settings_keep_their_bytes() {
     }
 
     let cipher = Some(Cipher::Aes256Gcm);
-    golden.record("inline-body", InlineBody { salt: BLOB.salt, frame: b"frame".into(), cipher });
+    golden.record("inline-body", InlineBody { salt: BLOB.salt, frame: b"frame".into(), cipher, codec: None });
     golden.record("manifest-page", ManifestPage(vec![Extent { blob: Blob { cipher, ..BLOB }, part: None }]));
     let (initiator, conditions, attributes) = (Some(AccountId(4)), Some(attributes().headers), Attributes::default());
     golden.record(
         "upload",
-        UploadRecord { id: UPLOAD, owner: OWNER, initiated: TIME, attributes, checksum: None, initiator, conditions },
+        UploadRecord {
+            id: UPLOAD,
+            owner: OWNER,
+            initiated: TIME,
+            attributes,
+            checksum: None,
+            initiator,
+            conditions,
+            class: StorageClass::Standard,
+        },
     );
     golden.record("visit", Visit { bucket: BUCKET, name: BucketName::new("bucket").unwrap(), key: "é".into() });
     golden.assert_unchanged();

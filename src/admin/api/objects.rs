@@ -69,10 +69,13 @@ fn describe(planned: &Planned) -> Value {
         Doomed::Object(version) => ("delete", version.to_string()),
         Doomed::Marker(version) => ("delete-marker", version.to_string()),
         Doomed::Upload(upload) => ("abort-upload", upload.to_string()),
+        Doomed::Moved(version, _) => ("transition", version.to_string()),
     };
+    let class = if let Doomed::Moved(_, class) = planned.what { Some(class.name()) } else { None };
     json!({
         "key": planned.key,
         "action": action,
+        "class": class,
         "id": id,
         "size": planned.size,
         "rule": planned.rule,

@@ -1,4 +1,4 @@
-//! `stowd admin lifecycle`: shows what rules would remove, and changes nothing.
+//! `stowd admin lifecycle`: shows what rules would remove or move, and changes nothing.
 
 use std::path::PathBuf;
 

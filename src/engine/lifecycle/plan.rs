@@ -1,11 +1,15 @@
-//! Works out what the rules remove from a key. The worker and the preview both use this, so they cannot disagree.
+//! Works out what the rules do to a key. The workers and the preview all use this, so they cannot disagree.
 
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+
+use super::Route;
 use super::rules::{Standing, midnight_after};
 use crate::engine::history::Stored;
 use crate::engine::keys::{self, Table};
 use crate::engine::locks::Guard;
 use crate::engine::records::UploadRecord;
-use crate::engine::settings::Lifecycle;
+use crate::engine::settings::{Lifecycle, Rule, StorageClass};
 use crate::engine::{Bucket, Engine, ObjectKey, Result, Time, UploadId, VersionId};
 use crate::limits::BACKGROUND_STEP;
 use crate::meta::{Read, Row, Scan, past_prefix};
@@ -31,20 +35,54 @@ pub enum Doomed {
     Object(VersionId),
     Marker(VersionId),
     Upload(UploadId),
+    /// An object that goes to this storage class.
+    Moved(VersionId, StorageClass),
 }
 
-#[derive(Default)]
+/// What a plan lists as due.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Purpose {
+    /// Everything, and what is protected too.
+    Preview,
+    /// One step's worth of removals.
+    Visit,
+    /// One step's worth of transitions.
+    Moves(Route),
+}
+
 pub(super) struct Plan {
     pub due: Vec<Planned>,
+    /// Of the transitions that are due, listed or not.
+    pub routes: BTreeSet<Route>,
     /// When the key needs its next visit, whatever becomes of what is due.
     pub next: Option<Time>,
-    /// The most removals to plan. A preview has no limit, and lists what is protected too.
-    most: Option<usize>,
+    purpose: Purpose,
+    at: Time,
 }
 
 impl Plan {
-    fn is_full(&self) -> bool {
-        self.most.is_some_and(|most| self.due.len() >= most)
+    pub fn is_full(&self) -> bool {
+        self.purpose != Purpose::Preview && self.due.len() >= BACKGROUND_STEP
+    }
+
+    fn list(&mut self, key: &str, stored: &Stored, what: Doomed, (due, rule): (Time, &Rule), is_protected: bool) {
+        let (size, rule, row) = (stored.summary().size, rule.id.clone(), stored.row.clone());
+        self.due.push(Planned { key: key.into(), what, size, rule, due, is_protected, row });
+    }
+
+    /// Of the transitions that are due, the one to the coldest class is made.
+    fn consider_moving(&mut self, rules: &Lifecycle, key: &str, stored: &Stored, standing: Standing) {
+        let (due, later): (Vec<_>, _) =
+            rules.transitions(key, &stored.version, standing).partition(|&(time, ..)| time <= self.at);
+        later.into_iter().for_each(|(time, ..)| self.revisit(time));
+        let Some((time, rule, to)) = due.into_iter().max_by_key(|&(time, _, to)| (to.depth(), Reverse(time))) else {
+            return;
+        };
+        let route = Route { from: stored.summary().class, to };
+        self.routes.insert(route);
+        if [Purpose::Preview, Purpose::Moves(route)].contains(&self.purpose) {
+            self.list(key, stored, Doomed::Moved(stored.summary().id, to), (time, rule), false);
+        }
     }
 
     fn revisit(&mut self, time: Time) {
@@ -65,7 +103,7 @@ impl Engine {
         let mut keys = self.keys_after(bucket, after).await?;
         let mut planned = Vec::new();
         for key in &keys {
-            planned.extend(self.plan(bucket, rules, key, at, None).await?.due);
+            planned.extend(self.plan(bucket, rules, key, at, Purpose::Preview).await?.due);
         }
         Ok((planned, keys.pop()))
     }
@@ -87,26 +125,25 @@ impl Engine {
         Ok(found)
     }
 
-    /// Stops early, asking for another visit at once, when `most` removals are planned.
+    /// Stops early, asking for another visit at once, when the plan is full.
     pub(super) async fn plan(
         &self,
         bucket: &Bucket,
         rules: &Lifecycle,
         key: &str,
         at: Time,
-        most: Option<usize>,
+        purpose: Purpose,
     ) -> Result<Plan> {
-        let mut plan = Plan { most, ..Plan::default() };
-        self.plan_versions(bucket, rules, key, at, &mut plan).await?;
-        if !rules.rules.iter().any(|rule| rule.abort_uploads_after_days.is_some()) {
-            return Ok(plan);
-        }
+        let mut plan = Plan { due: Vec::new(), routes: BTreeSet::new(), next: None, purpose, at };
+        self.plan_versions(bucket, rules, key, &mut plan).await?;
+        let most = match purpose {
+            _ if rules.rules.iter().all(|rule| rule.abort_uploads_after_days.is_none()) => return Ok(plan),
+            Purpose::Moves(_) => return Ok(plan),
+            Purpose::Visit => BACKGROUND_STEP + 1,
+            Purpose::Preview => usize::MAX,
+        };
         // A key's uploads come oldest first.
-        for row in self
-            .meta
-            .scan(Scan::prefix(Table::Uploads.of(bucket.id, key), most.map_or(usize::MAX, |most| most + 1)))
-            .await?
-        {
+        for row in self.meta.scan(Scan::prefix(Table::Uploads.of(bucket.id, key), most)).await? {
             let upload: UploadRecord = row.record()?;
             match rules.abortion(key, upload.initiated) {
                 Some((due, rule)) if due <= at && !plan.is_full() => {
@@ -120,53 +157,51 @@ impl Engine {
         Ok(plan)
     }
 
-    async fn plan_versions(
-        &self,
-        bucket: &Bucket,
-        rules: &Lifecycle,
-        key: &str,
-        at: Time,
-        plan: &mut Plan,
-    ) -> Result<()> {
+    async fn plan_versions(&self, bucket: &Bucket, rules: &Lifecycle, key: &str, plan: &mut Plan) -> Result<()> {
         let Some(latest) = self.find(bucket, &ObjectKey::new(key.into())?, None, false).await?.latest else {
             return Ok(());
         };
         let mut scan = Scan::prefix(Table::Older.of(bucket.id, key), BACKGROUND_STEP);
         let mut older = if bucket.has_history() { self.meta.scan(scan.clone()).await? } else { Vec::new() };
         let (mut since, mut newer) = (latest.summary().modified, 0);
-        self.consider(bucket, rules, key, (latest, Standing::Current { is_alone: older.is_empty() }), at, plan);
+        self.consider(bucket, rules, key, &latest, Standing::Current { is_alone: older.is_empty() }, plan);
 
         while let Some(last) = older.last() {
             scan = scan.after(&last.key);
             let is_last_page = older.len() < scan.limit;
             for row in older {
                 if plan.is_full() {
-                    plan.revisit(at);
+                    plan.revisit(plan.at);
                     return Ok(());
                 }
                 let stored = Stored::from_row(row)?;
                 let standing = Standing::Noncurrent { since, newer };
                 (since, newer) = (stored.summary().modified, newer + u32::from(!stored.summary().is_marker()));
-                self.consider(bucket, rules, key, (stored, standing), at, plan);
+                self.consider(bucket, rules, key, &stored, standing, plan);
             }
             older = if is_last_page { Vec::new() } else { self.meta.scan(scan.clone()).await? };
         }
         Ok(())
     }
 
+    /// Expiry wins over a transition, unless the version is protected from it.
     fn consider(
         &self,
         bucket: &Bucket,
         rules: &Lifecycle,
         key: &str,
-        (stored, standing): (Stored, Standing),
-        at: Time,
+        stored: &Stored,
+        standing: Standing,
         plan: &mut Plan,
     ) {
-        let Some((due, rule)) = rules.due(key, &stored.version, standing) else { return };
-        if due > at {
-            return plan.revisit(due);
-        }
+        let at = plan.at;
+        let (due, rule) = match rules.due(key, &stored.version, standing) {
+            Some((due, rule)) if due <= at => (due, rule),
+            later => {
+                later.into_iter().for_each(|(due, _)| plan.revisit(due));
+                return plan.consider_moving(rules, key, stored, standing);
+            }
+        };
         let (summary, attributes) = (&stored.version.summary, &stored.version.attributes);
         let what = match standing {
             _ if summary.is_marker() => Doomed::Marker(summary.id),
@@ -183,17 +218,11 @@ impl Engine {
             Some(retention) if is_protected => plan.revisit(retention.until),
             _ => {}
         }
-        if is_protected && plan.most.is_some() {
-            return;
+        if plan.purpose == Purpose::Preview || (plan.purpose == Purpose::Visit && !is_protected) {
+            plan.list(key, stored, what, (due, rule), is_protected);
         }
-        plan.due.push(Planned {
-            key: key.into(),
-            what,
-            size: summary.size,
-            rule: rule.id.clone(),
-            due,
-            is_protected,
-            row: stored.row,
-        });
+        if is_protected {
+            plan.consider_moving(rules, key, stored, standing);
+        }
     }
 }

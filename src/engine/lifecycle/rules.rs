@@ -1,12 +1,13 @@
 //! When a rule makes a version or an upload due. As on AWS, an age in days is rounded up to the next midnight UTC.
 
 use crate::engine::records::Version;
-use crate::engine::settings::{Expiration, Filter, Lifecycle, Rule};
+use crate::engine::settings::{Expiration, Filter, Lifecycle, Rule, StorageClass, When};
 use crate::engine::{Tags, Time};
+use crate::limits::TRANSITION_MINIMUM_BYTES;
 
 const DAY: i64 = 24 * 60 * 60 * 1000;
 
-pub(super) fn midnight_after(time: Time, days: u32) -> Time {
+pub(in crate::engine) fn midnight_after(time: Time, days: u32) -> Time {
     Time((time.0.div_euclid(DAY) + i64::from(days) + 1) * DAY)
 }
 
@@ -36,7 +37,10 @@ impl Lifecycle {
 
     /// The earliest time at which a rule could apply to a key that has just changed.
     pub(super) fn first_look(&self, key: &str, may_leave_marker: bool, now: Time) -> Option<Time> {
+        let moves_now =
+            |rule: &Rule| rule.transitions().iter().any(|it| matches!(it.when, When::Date(date) if date <= now));
         let look = |rule: &Rule| match rule.expiration {
+            _ if moves_now(rule) => now,
             Some(Expiration::Date(date)) if date <= now => now,
             Some(Expiration::LoneMarkers(true)) if may_leave_marker => now,
             _ => midnight_after(now, 0),
@@ -76,6 +80,41 @@ impl Lifecycle {
                 Some(midnight_after(since, expiration.days))
             }),
         }
+    }
+
+    /// Every transition that applies to the version, now or later: when, by which rule, and to which class.
+    pub(super) fn transitions<'l>(
+        &'l self,
+        key: &str,
+        version: &Version,
+        standing: Standing,
+    ) -> impl Iterator<Item = (Time, &'l Rule, StorageClass)> {
+        let summary = &version.summary;
+        let covers = |rule: &&Rule| !summary.is_marker() && rule.filter.covers(summary.size, &version.attributes.tags);
+        let all =
+            self.rules_for(key).filter(covers).flat_map(|rule| rule.transitions().iter().map(move |it| (rule, it)));
+        all.filter_map(move |(rule, transition)| {
+            let time = match (transition.when, standing) {
+                (When::Days(days), Standing::Current { .. }) => midnight_after(summary.modified, days),
+                (When::Date(date), Standing::Current { .. }) => date,
+                (When::Noncurrent { days, keep }, Standing::Noncurrent { since, newer })
+                    if newer >= keep.unwrap_or(0) =>
+                {
+                    midnight_after(since, days)
+                }
+                _ => return None,
+            };
+            let class = transition.class;
+            (summary.class.leads_to(class) && summary.size >= self.smallest_moved(rule, class))
+                .then_some((time, rule, class))
+        })
+    }
+
+    /// A rule's own bound on the size, of either kind, takes the place of the default one.
+    fn smallest_moved(&self, rule: &Rule, class: StorageClass) -> u64 {
+        let varies = self.transition_minimum.as_deref() == Some(Self::MINIMUMS[1]);
+        let is_bounded = rule.filter.larger_than.or(rule.filter.smaller_than).is_some();
+        if is_bounded || (varies && class.is_archive()) { 0 } else { TRANSITION_MINIMUM_BYTES }
     }
 
     fn earliest(&self, key: &str, due: impl Fn(&Rule) -> Option<Time>) -> Option<(Time, &Rule)> {

@@ -1,19 +1,18 @@
 //! Makes the visits that are due, and walks through buckets whose rules are new.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use futures_util::future::try_join_all;
 
-use super::book_at;
-use super::plan::{Doomed, Planned};
+use super::plan::{Doomed, Planned, Purpose};
+use super::{book_at, queue_move};
 use crate::engine::records::{Event, Visit};
-use crate::engine::{
-    Bucket, BucketId, BucketName, Engine, Error, NewObject, ObjectKey, Result, Time, Worker, keys, uploads,
-};
+use crate::engine::{Bucket, Engine, Error, NewObject, ObjectKey, Result, Time, Worker, keys, uploads};
 use crate::limits::BACKGROUND_STEP;
-use crate::meta::{Batch, Row, Scan};
+use crate::meta::{Batch, Row, Scan, Write};
 
 const PAUSE: Duration = Duration::from_secs(2);
 const VISITS_PER_STEP: usize = 128;
@@ -46,10 +45,10 @@ impl LifecycleWorker {
             let Visit { bucket, name, key } = row.record()?;
             let mut batch = Batch::freeing_space();
             batch.take(row);
-            if let Some(bucket) = self.bucket(&name, bucket).await? {
+            if let Some(bucket) = self.engine.bucket_with_rules(&name, bucket).await? {
                 self.engine.visit(bucket, &key, &mut batch).await?;
             }
-            self.engine.commit(batch).await
+            self.commit(batch).await
         });
         if try_join_all(visits).await?.into_iter().all(|is_committed| is_committed) {
             self.resume = rows.pop();
@@ -64,7 +63,7 @@ impl LifecycleWorker {
             let walk: Visit = row.record()?;
             let mut batch = Batch::freeing_space();
             batch.take(row);
-            if let Some(bucket) = self.bucket(&walk.name, walk.bucket).await? {
+            if let Some(bucket) = self.engine.bucket_with_rules(&walk.name, walk.bucket).await? {
                 let mut keys = self.engine.keys_after(&bucket, &walk.key).await?;
                 let visits = keys.iter().map(async |key| {
                     let mut booked = Batch::default();
@@ -75,27 +74,29 @@ impl LifecycleWorker {
                     batch.put(row.key.to_vec(), &Visit { key, ..walk });
                 }
             }
-            self.engine.commit(batch).await?;
+            self.commit(batch).await?;
         }
         Ok(!rows.is_empty())
     }
 
-    /// `None` if the bucket or its rules are gone.
-    async fn bucket(&self, name: &BucketName, id: BucketId) -> Result<Option<Bucket>> {
-        match self.engine.bucket(name).await {
-            Err(Error::NoSuchBucket) => Ok(None),
-            bucket => Ok(Some(bucket?).filter(|bucket| bucket.id == id && bucket.lifecycle.is_some())),
-        }
+    /// Commits the batch that ends a visit or a step of a walk.
+    async fn commit(&self, batch: Batch) -> Result<bool> {
+        let queues_moves =
+            batch.writes.iter().any(|write| matches!(write, Write::Put { key, .. } if key[0] == keys::MOVES));
+        let outcome = self.engine.commit(batch).await;
+        // Also after an error, since the batch may have been stored all the same.
+        self.engine.has_new_moves.fetch_or(queues_moves, Ordering::AcqRel);
+        outcome
     }
 }
 
 impl Engine {
-    /// Removes what is due from the key, and adds its next visit to `batch`.
+    /// Removes what is due from the key, and adds its moves and its next visit to `batch`.
     async fn visit(&self, bucket: Bucket, key: &str, batch: &mut Batch) -> Result<()> {
         let Some(rules) = &bucket.lifecycle else { return Ok(()) };
         let (now, key) = (self.now(), ObjectKey::new(key.into())?);
         let _queued = self.lock_key(bucket.id, &key).await;
-        let mut plan = self.plan(&bucket, rules, key.as_str(), now, Some(BACKGROUND_STEP)).await?;
+        let mut plan = self.plan(&bucket, rules, key.as_str(), now, Purpose::Visit).await?;
         // The current version goes last, since hiding it would change where the others stand.
         for planned in plan.due.iter().rev() {
             match self.expire(bucket.clone(), &key, planned).await {
@@ -107,6 +108,7 @@ impl Engine {
                 Err(error) => return Err(error),
             }
         }
+        plan.routes.iter().for_each(|&route| queue_move(&bucket, key.as_str(), route, batch));
         if let Some(next) = plan.next {
             book_at(&bucket, key.as_str(), next.max(Time(now.0 + 1)), batch);
         }
@@ -122,6 +124,7 @@ impl Engine {
                 uploads::end(&planned.row, &mut batch)?;
                 self.commit_in(&mut bucket, batch).await
             }
+            Doomed::Moved(..) => Err(Error::Internal("a visit planned a move of its own".into())),
             Doomed::Hidden(_) => {
                 let mut new = NewObject::plain(bucket.clone(), key.clone(), bucket.owner);
                 Ok(self.try_push_marker(&mut new, batch, Event::ExpiryMarkerCreated).await?.is_some())

@@ -2,6 +2,7 @@
 
 use minicbor::{Decode, Encode};
 
+use super::StorageClass;
 use crate::engine::{Tags, Time};
 
 #[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
@@ -11,6 +12,11 @@ pub struct Lifecycle {
     /// The value of `x-amz-transition-default-minimum-object-size`, if one was given.
     #[n(1)]
     pub transition_minimum: Option<String>,
+}
+
+impl Lifecycle {
+    /// The values that `transition_minimum` can have. The first is the default.
+    pub const MINIMUMS: [&str; 2] = ["all_storage_classes_128K", "varies_by_storage_class"];
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
@@ -27,6 +33,15 @@ pub struct Rule {
     pub noncurrent: Option<NoncurrentExpiration>,
     #[n(5)]
     pub abort_uploads_after_days: Option<u32>,
+    /// Of current and of older versions.
+    #[n(6)]
+    pub transitions: Option<Vec<Transition>>,
+}
+
+impl Rule {
+    pub fn transitions(&self) -> &[Transition] {
+        self.transitions.as_deref().unwrap_or_default()
+    }
 }
 
 /// An object must pass all that is set.
@@ -75,4 +90,28 @@ pub struct NoncurrentExpiration {
     /// So many of the newest noncurrent versions stay, however old they are.
     #[n(1)]
     pub keep: Option<u32>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
+pub struct Transition {
+    #[n(0)]
+    pub when: When,
+    #[n(1)]
+    pub class: StorageClass,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
+pub enum When {
+    #[n(0)]
+    Days(#[n(0)] u32),
+    #[n(1)]
+    Date(#[n(0)] Time),
+    /// Of an older version. As many of the newest as `keep` says stay where they are.
+    #[n(2)]
+    Noncurrent {
+        #[n(0)]
+        days: u32,
+        #[n(1)]
+        keep: Option<u32>,
+    },
 }

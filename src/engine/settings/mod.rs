@@ -2,12 +2,14 @@
 
 mod access;
 mod browsers;
+mod class;
 mod encryption;
 mod lifecycle;
 mod lock;
 
 pub use access::{Acl, Grant, Grantee, Ownership, Permission, PublicAccessBlock};
 pub use browsers::{CorsRule, Redirect, RoutingRule, Website};
+pub use class::StorageClass;
 pub use encryption::{DefaultEncryption, Envelope, Method};
-pub use lifecycle::{Expiration, Filter, FilterForm, Lifecycle, NoncurrentExpiration, Rule};
+pub use lifecycle::{Expiration, Filter, FilterForm, Lifecycle, NoncurrentExpiration, Rule, Transition, When};
 pub use lock::{LockConfig, Mode, Period, Retention};

@@ -2,7 +2,6 @@
 
 use http::header::LAST_MODIFIED;
 
-use super::STANDARD;
 use crate::engine::{Bucket, Checksum, ChecksumType, Object, ObjectKey};
 use crate::limits::PAGE_ENTRIES;
 use crate::s3::call::Call;
@@ -59,7 +58,7 @@ pub async fn get(call: Call<'_>, bucket: Bucket, _: ObjectKey, object: Object) -
             }
         });
     }
-    xml.optional("StorageClass", wants("StorageClass").then_some(STANDARD));
+    xml.optional("StorageClass", wants("StorageClass").then_some(summary.class));
     xml.optional("ObjectSize", wants("ObjectSize").then_some(summary.size));
     let reply = Reply::xml(xml).header(LAST_MODIFIED, http_date(summary.modified));
     reply.version(&bucket, summary.id).done()

@@ -3,7 +3,7 @@
 use http::HeaderName;
 
 use super::put::Draft;
-use super::{conditions, get, metadata, multipart};
+use super::{classes, conditions, get, metadata, multipart};
 use crate::access::Resource;
 use crate::auth::Query;
 use crate::engine::{Bucket, BucketName, ETag, Error, Intake, Object, ObjectKey, Unmet, VersionId, Wanted};
@@ -93,7 +93,7 @@ pub async fn object(call: Call<'_>, bucket: Bucket, key: ObjectKey) -> Result<Re
     let source = Source::open(&call).await?;
     let (version, new) = (source.object.version(), &mut draft.new);
 
-    let changes_more = request.header("x-amz-storage-class")?.or(request.header(metadata::REDIRECT)?).is_some();
+    let changes_more = request.header(classes::HEADER)?.or(request.header(metadata::REDIRECT)?).is_some();
     let changes_encryption =
         sse::is_requested(request)? || draft.encryption.is_some() || version.attributes.encryption.is_some();
     let changes_nothing =
@@ -141,7 +141,7 @@ pub async fn object(call: Call<'_>, bucket: Bucket, key: ObjectKey) -> Result<Re
 
 pub async fn part(call: Call<'_>, bucket: Bucket, key: ObjectKey) -> Result<Response> {
     let (engine, number) = (call.engine(), multipart::part_number(call.request)?);
-    let (upload, keying) = multipart::admit_part(&call, &bucket, key).await?;
+    let (upload, keying, stowage) = multipart::admit_part(&call, &bucket, key).await?;
     let source = Source::open(&call).await?;
     let size = source.object.version().summary.size;
     let range =
@@ -152,9 +152,8 @@ pub async fn part(call: Call<'_>, bucket: Bucket, key: ObjectKey) -> Result<Resp
     }
 
     let bytes = engine.read(&source.object, range).await?;
-    let staged = engine
-        .stage_part(bytes, Intake { size: Some(size), wanted: Wanted::default().with(upload.algorithm()), keying })
-        .await?;
+    let wanted = Wanted::default().with(upload.algorithm());
+    let staged = engine.stage(bytes, Intake { size: Some(size), wanted, keying, stowage }).await?;
     let part = engine.put_part(bucket, upload, number, staged, None).await?;
     let mut xml = Document::new("CopyPartResult");
     xml.time("LastModified", part.modified).etag(Some(ETag::single(part.digest.md5)));

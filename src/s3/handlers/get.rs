@@ -89,6 +89,7 @@ pub async fn respond(call: &Caller<'_>, bucket: &Bucket, key: &ObjectKey, object
     }
     reply = metadata::add_to_download(reply, &attributes.headers, request)?
         .value(ACCEPT_RANGES, HeaderValue::from_static("bytes"))
+        .storage_class(summary, engine.now())
         .optional(TAG_COUNT, shows_tags.then_some(tags))
         .optional(PARTS_COUNT, part.and(summary.etag).and_then(|etag| etag.parts));
     if request.header("x-amz-checksum-mode")?.is_some_and(|mode| mode.eq_ignore_ascii_case("ENABLED")) {

@@ -6,11 +6,11 @@ use base64::Engine as _;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use percent_encoding::utf8_percent_encode;
 
-use super::{STANDARD, multipart};
+use super::{classes, multipart};
 use crate::access::Accounts;
 use crate::auth::URI_PATH;
 use crate::engine::records::Summary;
-use crate::engine::{Bucket, Entry, ListQuery, Page, UploadId, VersionId};
+use crate::engine::{Bucket, Entry, ListQuery, Page, Time, UploadId, VersionId};
 use crate::limits::PAGE_ENTRIES;
 use crate::s3::call::Call;
 
@@ -40,6 +40,8 @@ struct Listing<'r> {
     /// As the client gave it, which may be above the limit.
     requested: u32,
     encodes_keys: bool,
+    /// The present time, if restores are to be shown.
+    restores_at: Option<Time>,
     accounts: Arc<Accounts>,
     bucket: &'r Bucket,
 }
@@ -58,6 +60,7 @@ impl<'r> Listing<'r> {
             query: ListQuery { prefix, delimiter, marker, limit: PAGE_ENTRIES.min(requested as usize) },
             requested,
             encodes_keys,
+            restores_at: classes::lists_restores(request)?.then(|| call.engine().now()),
             accounts: call.accounts(),
             bucket,
         })
@@ -101,7 +104,12 @@ impl<'r> Listing<'r> {
             if let Some(checksum) = &version.checksum {
                 xml.text("ChecksumAlgorithm", checksum.algorithm.name()).text("ChecksumType", checksum.kind().name());
             }
-            xml.text("Size", version.size).text("StorageClass", STANDARD);
+            xml.text("Size", version.size).text("StorageClass", version.class);
+            if let Some(until) = self.restores_at.and_then(|now| version.restored_at(now)) {
+                xml.element("RestoreStatus", |xml| {
+                    _ = xml.text("IsRestoreInProgress", false).time("RestoreExpiryDate", until)
+                });
+            }
         }
         if with_owner {
             xml.owner("Owner", self.bucket.owner_of(version), &self.accounts);

@@ -3,6 +3,7 @@
 pub mod acl;
 pub mod attributes;
 pub mod buckets;
+pub mod classes;
 mod conditions;
 pub mod copy;
 pub mod cors;
@@ -22,6 +23,3 @@ pub mod tagging;
 pub mod unset;
 pub mod versioning;
 pub mod website;
-
-/// The only storage class.
-const STANDARD: &str = "STANDARD";

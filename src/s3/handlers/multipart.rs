@@ -2,13 +2,13 @@
 
 use http::HeaderName;
 
+use super::conditions;
 use super::put::{Draft, Receipt};
-use super::{STANDARD, conditions};
 use crate::access::Accounts;
 use crate::engine::records::{Part, UploadRecord};
 use crate::engine::{
     Algorithm, Bucket, Checksum, ChecksumType, Completion, ETag, Error, Keying, ListedPart, NewObject, ObjectKey,
-    PartNumber, Upload, UploadId, UploadStart,
+    PartNumber, Stowage, Upload, UploadId, UploadStart,
 };
 use crate::limits::{PAGE_ENTRIES, PARTS, XML_BYTES};
 use crate::s3::call::{Call, Caller};
@@ -28,17 +28,19 @@ pub fn part_number(request: &Request) -> Result<PartNumber> {
     Ok(PartNumber::parse(request.query_text("partNumber"))?)
 }
 
-/// The upload that a part is for, and the key that its parts are encrypted with.
+/// The upload that a part is for, the key that its parts are encrypted with, and how they are kept.
 pub async fn admit_part<'c>(
     caller: &'c Caller<'_>,
     bucket: &Bucket,
     key: ObjectKey,
-) -> Result<(&'c Upload, Option<Keying>)> {
+) -> Result<(&'c Upload, Option<Keying>, Stowage)> {
     let upload = caller.upload()?;
+    let stowage = caller.engine().stowage_of_parts(&key, upload);
     caller.engine().check_write(&NewObject::plain(bucket.clone(), key, upload.record.owner)).await?;
     let envelope = upload.record.attributes.encryption.as_ref();
     let key = sse::open(caller, envelope, sse::OF_OBJECT).await?;
-    Ok((upload, key.zip(envelope).map(|(key, envelope)| Keying { key, hides_md5: envelope.method.hides_md5() })))
+    let keying = key.zip(envelope).map(|(key, envelope)| Keying { key, hides_md5: envelope.method.hides_md5() });
+    Ok((upload, keying, stowage))
 }
 
 /// The checksum that the client knows the part by: in the upload's algorithm, or else in the one that it sent.
@@ -50,7 +52,7 @@ pub fn describe(xml: &mut Document, upload: &UploadRecord, accounts: &Accounts) 
     xml.text("UploadId", upload.id)
         .owner("Initiator", upload.initiator.unwrap_or(upload.owner), accounts)
         .owner("Owner", upload.owner, accounts)
-        .text("StorageClass", STANDARD);
+        .text("StorageClass", upload.class);
     if let Some((algorithm, kind)) = upload.checksum {
         xml.text("ChecksumAlgorithm", algorithm.name()).text("ChecksumType", kind.name());
     }
@@ -97,7 +99,7 @@ pub async fn create(call: Call<'_>, bucket: Bucket, key: ObjectKey) -> Result<Re
 pub async fn put_part(call: Call<'_>, bucket: Bucket, key: ObjectKey) -> Result<Response> {
     let Call { caller: call, body } = call;
     let (engine, number, integrity) = (call.engine(), part_number(call.request)?, Integrity::of(call.request)?);
-    let ((upload, keying), sent) = (admit_part(&call, &bucket, key).await?, integrity.algorithm());
+    let ((upload, keying, stowage), sent) = (admit_part(&call, &bucket, key).await?, integrity.algorithm());
     if let (Some((expected, _)), Some(sent)) = (upload.record.checksum, sent)
         && expected != sent
     {
@@ -107,7 +109,7 @@ pub async fn put_part(call: Call<'_>, bucket: Bucket, key: ObjectKey) -> Result<
         );
         return Err(Code::InvalidRequest.saying(message));
     }
-    let staged = body.stage_part(engine, &integrity, upload.algorithm(), keying).await?;
+    let staged = body.stage(engine, &integrity, upload.algorithm(), keying, stowage).await?;
     let part = engine.put_part(bucket, upload, number, staged, sent).await?;
     let checksum = shown_checksum(upload, &part).or(sent.map(|_| &part.digest.checksum));
     Reply::ok()

@@ -1,10 +1,10 @@
 //! PutObject, and what it shares with every other way of making an object.
 
-use super::{acl, conditions, lock, metadata, tagging};
+use super::{acl, classes, conditions, lock, metadata, tagging};
 use crate::access::Resource;
 use crate::engine::records::{Event, Summary};
 use crate::engine::settings::Envelope;
-use crate::engine::{Algorithm, Attributes, Bucket, Keying, NewObject, ObjectKey, Tags};
+use crate::engine::{Algorithm, Attributes, Bucket, Engine, Keying, NewObject, ObjectKey, Stowage, Tags};
 use crate::kms::DataKey;
 use crate::s3::call::{Call, Caller};
 use crate::s3::integrity::Integrity;
@@ -42,7 +42,8 @@ impl Draft {
         let (retention, legal_hold) = lock::from_headers(caller, &bucket, &key).await?;
         let attributes = Attributes { headers, tags, acl, retention, legal_hold, encryption: None };
         let (encryption, condition) = (Choice::of(caller, &bucket)?, conditions::for_write(request)?);
-        Ok(Self { new: NewObject { bucket, key, owner, attributes, condition }, encryption })
+        let class = classes::requested(caller)?;
+        Ok(Self { new: NewObject { bucket, key, owner, attributes, class, condition }, encryption })
     }
 
     /// Does all that can fail before the bytes are taken: the condition, and wrapping `key` or a new data key.
@@ -52,6 +53,10 @@ impl Draft {
         let (envelope, keying) = Box::pin(choice.seal(caller.service, key)).await?;
         self.new.attributes.encryption = Some(envelope);
         Ok(Some(keying))
+    }
+
+    pub fn stowage(&self, engine: &Engine) -> Stowage {
+        engine.stowage(&self.new.key, &self.new.attributes, self.new.class)
     }
 
     pub fn receipt(&self) -> Receipt {
@@ -87,7 +92,7 @@ pub async fn object(call: Call<'_>, bucket: Bucket, key: ObjectKey) -> Result<Re
     let integrity = if draft.new.attributes.retention.is_some() { integrity.required()? } else { integrity };
     let (algorithm, keying) =
         (integrity.algorithm().unwrap_or(Algorithm::DEFAULT), draft.prepare(&caller, None).await?);
-    let staged = body.stage_object(engine, &integrity, algorithm, keying).await?;
+    let staged = body.stage(engine, &integrity, algorithm, keying, draft.stowage(engine)).await?;
     let receipt = draft.receipt();
     let written = engine.put_object(draft.new, staged, algorithm, Event::Put).await?;
 

@@ -10,14 +10,19 @@ use crate::store::{Rig, export, key};
 
 const DAY: i64 = 24 * 60 * 60;
 
-async fn set_rule(rig: &Rig, rule: &str) {
-    let json = format!(r#"{{"Rules": [{{"ID": "r", "Status": "Enabled", {rule}}}]}}"#);
+pub async fn set_rule(rig: &Rig, rule: &str) {
+    set_rules(rig, &[rule]).await;
+}
+
+pub async fn set_rules(rig: &Rig, rules: &[&str]) {
+    let rules: Vec<_> = rules.iter().map(|rule| format!(r#"{{"Status": "Enabled", {rule}}}"#)).collect();
+    let json = format!(r#"{{"Rules": [{}]}}"#, rules.join(","));
     let rules = parse_lifecycle(json.as_bytes(), &*rig.entropy).unwrap();
     rig.configure(|bucket| bucket.lifecycle = Some(rules.clone())).await;
 }
 
 /// Lets the days pass, and the worker catch up.
-async fn after_days(rig: &Rig, days: i64) {
+pub async fn after_days(rig: &Rig, days: i64) {
     rig.clock.shift(days * DAY);
     let mut worker = LifecycleWorker::new(rig.engine.clone());
     while worker.step().await.unwrap() {}
@@ -34,7 +39,7 @@ async fn versions(rig: &Rig) -> Vec<String> {
         .collect()
 }
 
-async fn amend(
+pub async fn amend(
     rig: &Rig,
     name: &str,
     id: Option<VersionId>,

@@ -1,8 +1,10 @@
 //! What the engine does that is hard to reach over HTTP.
 
 mod collection;
+mod compression;
 mod lifecycle;
 mod model;
+mod tiering;
 mod transfers;
 mod unknown;
 mod versions;

@@ -3,6 +3,7 @@
 mod ambient;
 mod faults;
 mod rig;
+mod tier;
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};

@@ -7,17 +7,19 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::{Stream, TryStreamExt, stream};
-use stowd::blobs::storage::Storage;
-use stowd::config::MetaEngine;
+use stowd::blobs::storage::{Pool, Storage};
+use stowd::config::{CompressSettings, MetaEngine, StorageSettings};
 use stowd::engine::records::{BucketRecord, Event, Summary, Versioning};
+use stowd::engine::settings::StorageClass;
 use stowd::engine::{
-    AccountId, Algorithm, Attributes, Bucket, BucketName, Collector, Completion, Deleted, Deletion, ETag, Engine,
-    Error, Intake, ListedPart, NewObject, ObjectKey, PartNumber, Parts, Result, Staged, UploadId, UploadStart,
-    VersionId, Wanted, Worker, WriteCondition,
+    AccountId, Algorithm, Bucket, BucketName, Collector, Completion, Deleted, Deletion, ETag, Engine, Error, Intake,
+    ListedPart, NewObject, ObjectKey, PartNumber, Parts, Result, Staged, Stowage, UploadId, UploadStart, VersionId,
+    Wanted, Worker, WriteCondition,
 };
 
 use super::ambient::{ManualClock, Seeded};
 use super::faults::Faulty;
+use super::tier::Tier;
 use super::{Store, export, files};
 
 pub const UPLOAD_EXPIRY: u32 = 7 * 24 * 60 * 60;
@@ -28,6 +30,9 @@ pub struct Rig {
     pub meta: Arc<Faulty>,
     pub clock: Arc<ManualClock>,
     pub entropy: Arc<Seeded>,
+    /// The pools of a tiered rig.
+    pub warm: Tier,
+    pub cold: Tier,
     bucket: BucketName,
     store: Store,
 }
@@ -41,8 +46,8 @@ pub fn whole(body: &[u8]) -> impl Stream<Item = Result<Bytes>> + use<> {
     stream::iter([Ok(Bytes::copy_from_slice(body))])
 }
 
-fn intake() -> Intake {
-    Intake { wanted: Wanted::default().with(Algorithm::DEFAULT), ..Intake::default() }
+fn intake(stowage: Stowage) -> Intake {
+    Intake { wanted: Wanted::default().with(Algorithm::DEFAULT), stowage, ..Intake::default() }
 }
 
 impl Rig {
@@ -51,16 +56,33 @@ impl Rig {
     }
 
     pub async fn on(engine: MetaEngine) -> Self {
-        let rig = Self::start(Store::new(engine), Arc::default(), Arc::new(Seeded::new(0)));
+        Self::with(engine, StorageSettings::default()).await
+    }
+
+    /// `STANDARD_IA` is in the warm pool, both archives are in the cold one, and keys in `.txt` are compressed.
+    pub async fn tiered() -> Self {
+        let classes = [("STANDARD_IA", "warm"), ("GLACIER", "cold"), ("DEEP_ARCHIVE", "cold")];
+        let classes = classes.map(|(class, pool)| (class.into(), pool.into())).into();
+        let compress = Some(CompressSettings { extensions: vec![".txt".into()], mime_types: vec!["text/*".into()] });
+        Self::with(MetaEngine::Fjall, StorageSettings { classes, compress, ..StorageSettings::default() }).await
+    }
+
+    async fn with(engine: MetaEngine, settings: StorageSettings) -> Self {
+        let rig = Self::start(Store::new(engine), settings, Arc::default(), Arc::new(Seeded::new(0)));
         rig.create_bucket().await;
         rig
     }
 
-    fn start(store: Store, clock: Arc<ManualClock>, entropy: Arc<Seeded>) -> Self {
-        let meta = Arc::new(Faulty::new(store.meta.clone()));
+    fn start(store: Store, settings: StorageSettings, clock: Arc<ManualClock>, entropy: Arc<Seeded>) -> Self {
+        let (meta, data) = (Arc::new(Faulty::new(store.meta.clone())), Arc::new(store.drive.blobs()));
+        let (warm, cold) = (Tier::new(data.clone()), Tier::new(data.clone()));
+        let pools = settings.classes.values().map(|name| {
+            let tier = Arc::new(if name == "warm" { warm.clone() } else { cold.clone() });
+            (name.clone(), Pool::Remote { direct: tier.clone(), cached: tier })
+        });
         let engine = Engine::new(Parts {
             meta: meta.clone(),
-            storage: Storage::new(Default::default(), Arc::new(store.drive.blobs()), Default::default()),
+            storage: Storage::new(settings.clone(), data, pools.collect()),
             clock: clock.clone(),
             entropy: entropy.clone(),
             site: 1,
@@ -68,13 +90,13 @@ impl Rig {
             worm: false,
         });
         let (collector, bucket) = (Collector::new(engine.clone()), BucketName::new("bucket").unwrap());
-        Self { engine, collector, meta, clock, entropy, bucket, store }
+        Self { engine, collector, meta, clock, entropy, warm, cold, bucket, store }
     }
 
     /// The process that would follow if this one were killed now.
     pub fn after_crash(&self) -> Self {
         let store = Store::open(&self.store.crash_image(), self.store.engine).unwrap();
-        Self::start(store, self.clock.clone(), self.entropy.clone())
+        Self::start(store, self.engine.storage().settings.clone(), self.clock.clone(), self.entropy.clone())
     }
 
     pub async fn create_bucket(&self) {
@@ -101,12 +123,11 @@ impl Rig {
     }
 
     pub async fn target(&self, name: &str) -> NewObject {
-        let (attributes, condition) = (Attributes::default(), WriteCondition::None);
-        NewObject { bucket: self.bucket().await, key: key(name), owner: AccountId::FIRST, attributes, condition }
+        NewObject::plain(self.bucket().await, key(name), AccountId::FIRST)
     }
 
     pub async fn stage(&self, body: impl Stream<Item = Result<Bytes>>) -> Result<Staged> {
-        self.engine.stage_object(body, intake()).await
+        self.engine.stage(body, intake(Stowage::default())).await
     }
 
     pub async fn commit(&self, name: &str, staged: Staged) -> Result<Summary> {
@@ -114,7 +135,22 @@ impl Rig {
     }
 
     pub async fn put(&self, name: &str, body: &[u8]) -> Summary {
-        self.commit(name, self.stage(whole(body)).await.unwrap()).await.unwrap()
+        self.put_in(StorageClass::Standard, name, body).await
+    }
+
+    pub async fn put_in(&self, class: StorageClass, name: &str, body: &[u8]) -> Summary {
+        self.put_stream(class, name, whole(body)).await
+    }
+
+    pub async fn put_stream(
+        &self,
+        class: StorageClass,
+        name: &str,
+        body: impl Stream<Item = Result<Bytes>>,
+    ) -> Summary {
+        let new = NewObject { class, ..self.target(name).await };
+        let staged = self.engine.stage(body, intake(self.engine.stowage(&new.key, &new.attributes, class))).await;
+        self.engine.put_object(new, staged.unwrap(), Algorithm::DEFAULT, Event::Put).await.unwrap()
     }
 
     pub async fn copy(&self, from: &str, to: &str) -> Summary {
@@ -156,7 +192,7 @@ impl Rig {
     pub async fn put_part(&self, name: &str, id: UploadId, number: u16, body: &[u8]) -> Result<ListedPart> {
         let (bucket, number) = (self.bucket().await, PartNumber::parse(&number.to_string())?);
         let upload = self.engine.upload(&bucket, &key(name), id).await?;
-        let staged = self.engine.stage_part(whole(body), intake()).await?;
+        let staged = self.engine.stage(whole(body), intake(self.engine.stowage_of_parts(&key(name), &upload))).await?;
         let part = self.engine.put_part(bucket, &upload, number, staged, None).await?;
         Ok(ListedPart { number, etag: Some(ETag::single(part.digest.md5)), checksums: Vec::new() })
     }

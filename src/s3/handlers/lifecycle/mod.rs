@@ -1,15 +1,17 @@
 //! A bucket's lifecycle rules, and the headers that tell what they will do.
 
 mod read;
+mod transitions;
 
 use http::HeaderName;
 use percent_encoding::utf8_percent_encode;
 
+pub(super) use self::read::days;
 pub use self::read::parse_lifecycle;
 use super::tagging;
 use crate::auth::URI_COMPONENT;
 use crate::engine::records::Summary;
-use crate::engine::settings::{Expiration, Filter, FilterForm, Rule};
+use crate::engine::settings::{Expiration, Filter, FilterForm, Lifecycle, Rule};
 use crate::engine::{Bucket, ObjectKey, Tags, Time};
 use crate::s3::call::Call;
 use crate::s3::response::{Reply, http_date};
@@ -18,8 +20,7 @@ use crate::s3::{Code, Response, Result, S3Error};
 
 const ROOT: &str = "LifecycleConfiguration";
 const MINIMUM: HeaderName = HeaderName::from_static("x-amz-transition-default-minimum-object-size");
-/// The first is the default.
-const MINIMUMS: [&str; 2] = ["all_storage_classes_128K", "varies_by_storage_class"];
+const MINIMUMS: [&str; 2] = Lifecycle::MINIMUMS;
 
 impl Reply {
     /// For a key's current version.
@@ -45,13 +46,20 @@ fn shown_id(rule: &Rule) -> impl std::fmt::Display {
     utf8_percent_encode(&rule.id, URI_COMPONENT)
 }
 
+fn checked_minimum(minimum: &str) -> Result<&str> {
+    let invalid = || S3Error::invalid_argument(MINIMUM.as_str(), format_args!("It must be {}.", MINIMUMS.join(" or ")));
+    MINIMUMS.contains(&minimum).then_some(minimum).ok_or_else(invalid)
+}
+
 pub async fn put(mut call: Call<'_>, bucket: Bucket) -> Result<Response> {
-    let minimum = call.request.header(MINIMUM.as_str())?;
-    if minimum.is_some_and(|minimum| !MINIMUMS.contains(&minimum)) {
-        return Err(S3Error::invalid_argument(MINIMUM.as_str(), format_args!("It must be {}.", MINIMUMS.join(" or "))));
-    }
+    let minimum = call.request.header(MINIMUM.as_str())?.map(checked_minimum).transpose()?;
     let mut lifecycle = read::read(&call.xml(ROOT).await?, &*call.service.entropy)?;
     lifecycle.transition_minimum = minimum.map(Into::into);
+    for (index, rule) in lifecycle.rules.iter().enumerate() {
+        for transition in rule.transitions() {
+            call.engine().destination(transition.class.name()).map_err(|error| read::in_rule(index, &error.into()))?;
+        }
+    }
     call.update_bucket(bucket, |record| record.lifecycle = Some(lifecycle.clone())).await?;
     Reply::ok().header(MINIMUM, minimum.unwrap_or(MINIMUMS[0])).done()
 }
@@ -74,6 +82,7 @@ fn write_rule(xml: &mut Document, rule: &Rule) {
         }
     }
     xml.text("Status", if rule.is_enabled { "Enabled" } else { "Disabled" });
+    transitions::write(xml, rule);
     if let Some(expiration) = rule.expiration {
         xml.element("Expiration", |xml| match expiration {
             Expiration::Days(days) => _ = xml.text("Days", days),

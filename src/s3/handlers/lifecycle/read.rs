@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::ROOT;
+use super::{ROOT, checked_minimum, transitions};
 use crate::ambient::Entropy;
 use crate::engine::settings::{Expiration, Filter, FilterForm, Lifecycle, NoncurrentExpiration, Rule};
 use crate::engine::{Tags, Time};
@@ -14,7 +14,8 @@ use crate::s3::{Code, Result, S3Error};
 
 const ID_CHARS: usize = 255;
 const MOST_KEPT: u32 = 100;
-const TRANSITIONS: [&str; 2] = ["Transition", "NoncurrentVersionTransition"];
+const TRANSITIONS: [&str; 2] = [transitions::CURRENT, transitions::NONCURRENT];
+const MINIMUM_FIELD: &str = "TransitionDefaultMinimumObjectSize";
 const CRITERIA: [&str; 4] = ["Prefix", "Tag", "ObjectSizeGreaterThan", "ObjectSizeLessThan"];
 
 /// Takes S3's XML, or the JSON that aws-cli takes for the same operation.
@@ -27,8 +28,9 @@ pub fn parse_lifecycle(bytes: &[u8], entropy: &dyn Entropy) -> Result<Lifecycle>
         .map_err(|error| Code::InvalidArgument.saying(format!("The rules are not valid JSON: {error}")))?;
     let mut root = as_element(ROOT, &json);
     // aws-cli prints this header beside the rules.
-    root.children.retain(|child| child.name != "TransitionDefaultMinimumObjectSize");
-    read(&root, entropy)
+    let minimum = root.word(MINIMUM_FIELD)?.map(checked_minimum).transpose()?.map(Into::into);
+    root.children.retain(|child| child.name != MINIMUM_FIELD);
+    Ok(Lifecycle { transition_minimum: minimum, ..read(&root, entropy)? })
 }
 
 /// A list such as `Rules` becomes one element for each entry, named in the singular.
@@ -57,8 +59,7 @@ pub fn read(config: &Element, entropy: &dyn Entropy) -> Result<Lifecycle> {
     }
     let mut rules: Vec<Rule> = Vec::new();
     for (index, element) in config.children.iter().enumerate() {
-        let rule = read_rule(element, entropy)
-            .map_err(|error| error.code().saying(format!("Rule {}: {}", index + 1, error.message())))?;
+        let rule = read_rule(element, entropy).map_err(|error| in_rule(index, &error))?;
         if rules.iter().any(|earlier| earlier.id == rule.id) {
             return Err(S3Error::invalid_argument(
                 "ID",
@@ -68,6 +69,10 @@ pub fn read(config: &Element, entropy: &dyn Entropy) -> Result<Lifecycle> {
         rules.push(rule);
     }
     Ok(Lifecycle { rules, transition_minimum: None })
+}
+
+pub fn in_rule(index: usize, error: &S3Error) -> S3Error {
+    error.code().saying(format!("Rule {}: {}", index + 1, error.message()))
 }
 
 fn read_rule(rule: &Element, entropy: &dyn Entropy) -> Result<Rule> {
@@ -88,14 +93,6 @@ fn read_rule(rule: &Element, entropy: &dyn Entropy) -> Result<Rule> {
         Some(status @ ("Enabled" | "Disabled")) => status == "Enabled",
         _ => return Err(S3Error::malformed_xml("Status must be Enabled or Disabled")),
     };
-    if let Some(transition) = rule.children.iter().find(|child| TRANSITIONS.contains(&child.name.as_str())) {
-        transition.word("Date")?.map(midnight).transpose()?;
-        let class = transition.word("StorageClass")?.unwrap_or_default();
-        return Err(Code::InvalidStorageClass.saying(format!(
-            "A {} to the storage class {class} is not possible: this server has only STANDARD.",
-            transition.name
-        )));
-    }
 
     let [expiration, noncurrent, abort] = actions.map(|name| rule.optional(name));
     let read = Rule {
@@ -105,13 +102,17 @@ fn read_rule(rule: &Element, entropy: &dyn Entropy) -> Result<Rule> {
         expiration: expiration?.map(read_expiration).transpose()?.flatten(),
         noncurrent: noncurrent?.map(read_noncurrent).transpose()?,
         abort_uploads_after_days: abort?
-            .map(|abort| days(abort.only(&["DaysAfterInitiation"])?, "DaysAfterInitiation"))
+            .map(|abort| days(abort.only(&["DaysAfterInitiation"])?, "DaysAfterInitiation", 1))
             .transpose()?,
+        transitions: transitions::read(rule)?,
     };
+    transitions::check_order(&read)?;
     let Filter { tags, larger_than, smaller_than, .. } = &read.filter;
     let tests_objects = !tags.pairs().is_empty() || larger_than.is_some() || smaller_than.is_some();
     let why = match (read.expiration, read.abort_uploads_after_days) {
-        (None, None) if read.noncurrent.is_none() => "At least one action needs to be specified in a rule",
+        (None, None) if read.noncurrent.is_none() && read.transitions.is_none() => {
+            "At least one action needs to be specified in a rule"
+        }
         (_, Some(_)) if tests_objects => "AbortIncompleteMultipartUpload cannot be specified with Tags or object size.",
         (Some(Expiration::LoneMarkers(true)), _) if tests_objects => {
             "ExpiredObjectDeleteMarker cannot be specified with Tags or object size."
@@ -148,7 +149,7 @@ fn read_filter(rule: &Element) -> Result<Filter> {
 fn read_expiration(expiration: &Element) -> Result<Option<Expiration>> {
     expiration.only(&["Days", "Date", "ExpiredObjectDeleteMarker"])?;
     match (expiration.word("Days")?, expiration.word("Date")?, expiration.value("ExpiredObjectDeleteMarker")?) {
-        (Some(_), None, None | Some(false)) => Ok(Some(Expiration::Days(days(expiration, "Days")?))),
+        (Some(_), None, None | Some(false)) => Ok(Some(Expiration::Days(days(expiration, "Days", 1)?))),
         (None, Some(date), None | Some(false)) => Ok(Some(Expiration::Date(midnight(date)?))),
         (None, None, removes) => Ok(removes.map(Expiration::LoneMarkers)),
         _ => Err(S3Error::malformed_xml("Expiration has one of Days, Date and ExpiredObjectDeleteMarker")),
@@ -156,27 +157,29 @@ fn read_expiration(expiration: &Element) -> Result<Option<Expiration>> {
 }
 
 fn read_noncurrent(expiration: &Element) -> Result<NoncurrentExpiration> {
-    let keep = expiration.only(&["NoncurrentDays", "NewerNoncurrentVersions"])?.value("NewerNoncurrentVersions")?;
-    if keep.is_some_and(|keep| !(1..=MOST_KEPT).contains(&keep)) {
-        return Err(S3Error::invalid_argument(
-            "NewerNoncurrentVersions",
-            format_args!("It must be from 1 to {MOST_KEPT}."),
-        ));
+    expiration.only(&["NoncurrentDays", "NewerNoncurrentVersions"])?;
+    Ok(NoncurrentExpiration { keep: kept_versions(expiration)?, days: days(expiration, "NoncurrentDays", 1)? })
+}
+
+pub fn kept_versions(action: &Element) -> Result<Option<u32>> {
+    match action.value("NewerNoncurrentVersions")? {
+        keep @ (None | Some(1..=MOST_KEPT)) => Ok(keep),
+        _ => {
+            Err(S3Error::invalid_argument("NewerNoncurrentVersions", format_args!("It must be from 1 to {MOST_KEPT}.")))
+        }
     }
-    Ok(NoncurrentExpiration { days: days(expiration, "NoncurrentDays")?, keep })
 }
 
 /// Up to about 2,700 years, so that every due date can be written.
-fn days(element: &Element, name: &str) -> Result<u32> {
+pub fn days(element: &Element, name: &str, least: u32) -> Result<u32> {
     let days: i64 =
         element.value(name)?.ok_or_else(|| S3Error::malformed_xml(format_args!("{} has no {name}", element.name)))?;
-    u32::try_from(days)
-        .ok()
-        .filter(|days| (1..=1_000_000).contains(days))
-        .ok_or_else(|| S3Error::invalid_argument(name, "It must be a positive integer, of at most a million."))
+    u32::try_from(days).ok().filter(|days| (least..=1_000_000).contains(days)).ok_or_else(|| {
+        S3Error::invalid_argument(name, format_args!("It must be an integer from {least} to a million."))
+    })
 }
 
-fn midnight(text: &str) -> Result<Time> {
+pub fn midnight(text: &str) -> Result<Time> {
     let time = text.parse::<Timestamp>().or_else(|_| format!("{text}T00:00:00Z").parse()).ok();
     let time = time.filter(|time| time.as_millisecond() % (24 * 60 * 60 * 1000) == 0);
     time.map(Time::from)

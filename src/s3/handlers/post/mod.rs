@@ -90,10 +90,8 @@ pub async fn object(
             Ok(bytes)
         })
     });
-    let staged = service
-        .engine
-        .stage_object(bytes, Intake { size: None, wanted: Wanted::default().with(algorithm), keying })
-        .await?;
+    let (wanted, stowage) = (Wanted::default().with(algorithm), draft.stowage(&service.engine));
+    let staged = service.engine.stage(bytes, Intake { size: None, wanted, keying, stowage }).await?;
     if staged.digests.size < *sizes.start() {
         return Err(wrong_size(Code::EntityTooSmall, staged.digests.size, "MinSizeAllowed", *sizes.start()));
     }
