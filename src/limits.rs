@@ -99,6 +99,25 @@ pub const FAILED_LOGINS_PER_ADDRESS: i64 = 30;
 /// Counters of failed logins, in 128 KiB. Two names share one once in this many.
 pub const FAILED_LOGIN_SLOTS: u16 = 16_384;
 
+// Pools of drives.
+
+/// Wider stripes save little more space, and every write waits for its slowest drive.
+pub const STRIPE_SHARDS: usize = 16;
+/// A stalled upload keeps up to this much. A shard is one file, so a drive's seeks do not depend on it.
+pub const STRIPE_BYTES: usize = 256 * KIB;
+/// The room that is looked for when an upload does not say its size.
+pub const UNKNOWN_BLOB_BYTES: u64 = 8 * MIB;
+/// The most threads that one drive can tie up by hanging.
+pub const THREADS_PER_DRIVE: usize = 64;
+/// A drive that takes this long over one call, while the others answer, is taken out. SDKs give up after a minute.
+pub const DRIVE_PATIENCE: Duration = Duration::from_secs(10);
+/// The same, when more drives are slow than the pool can do without.
+pub const DRIVE_DEADLINE: Duration = Duration::from_secs(60);
+/// Damaged blobs that reads have met, and that are not yet queued in the index. Past this the scrub finds them.
+pub const SUSPECT_BLOBS: usize = 4096;
+/// Blobs that are repaired or moved at once.
+pub const CONCURRENT_REPAIRS: usize = 8;
+
 // The store.
 
 /// Frames moved in one read or write: enough to hide the hand-off between threads, few enough to stay in cache.

@@ -5,7 +5,9 @@
 mod buffer;
 pub mod cache;
 pub mod drive;
+pub mod erasure;
 pub mod frame;
+pub mod pool;
 pub mod remote;
 pub mod storage;
 
@@ -51,6 +53,11 @@ pub trait BlobReader: Send {
     /// Says that the bytes last read were wrong. Returns whether reading them again may give better ones.
     fn distrust(&mut self) -> bool {
         false
+    }
+
+    /// The shards that were found to be damaged or missing, on drives that are in.
+    fn damaged(&self) -> Vec<storage::Piece> {
+        Vec::new()
     }
 }
 

@@ -12,8 +12,8 @@ use anyhow::{Context, Result};
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::ambient::System;
-use crate::config::{self, Environment, Loaded};
-use crate::limits::BLOCKING_THREADS;
+use crate::config::{self, Environment, Loaded, PoolSettings};
+use crate::limits::{BLOCKING_THREADS, THREADS_PER_DRIVE};
 use crate::server::{Origin, Server, Stopped};
 use crate::telemetry;
 
@@ -58,8 +58,10 @@ pub fn run(args: Args) -> Result<()> {
     telemetry::start_log(settings.log);
     warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
 
-    let runtime =
-        tokio::runtime::Builder::new_multi_thread().max_blocking_threads(BLOCKING_THREADS).enable_all().build()?;
+    let drives = |pool: &PoolSettings| if let PoolSettings::Drives(paths) = pool { paths.len() } else { 0 };
+    // Each drive has a share of its own, so one that hangs leaves the others theirs. Threads start only when needed.
+    let threads = BLOCKING_THREADS + THREADS_PER_DRIVE * settings.storage.pools.values().map(drives).sum::<usize>();
+    let runtime = tokio::runtime::Builder::new_multi_thread().max_blocking_threads(threads).enable_all().build()?;
     let stopped = runtime.block_on(async {
         let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
         let (region, root_access) = (settings.region.clone(), settings.root_access);

@@ -2,7 +2,8 @@
 //!
 //! Blobs are deleted before the rows that name them, and the cursor moves in the commit that deletes those rows, so
 //! a crash at any point repeats work and never loses track of it. That commit checks the cursor, so that no release
-//! is counted twice, even if a commit that was given up for lost lands late.
+//! is counted twice, even if a commit that was given up for lost lands late. The pieces of a blob in a pool
+//! are listed in that commit, for the sweeper to delete.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -55,12 +56,12 @@ impl Collector {
         self.position = cursor.map(|row| row.record::<Cursor>()).transpose()?.map(|cursor| cursor.0);
         let parked = meta.scan(Scan::prefix(vec![keys::PARKED], usize::MAX)).await?;
         self.parked = parked.iter().map(|row| keys::name_in(&row.key).map(BodyId)).collect::<Result<_>>()?;
-        self.engine.reservations.revoke_inherited().await
+        self.engine.reservations.revoke_inherited(&self.engine).await
     }
 
     /// Returns whether more is ready, or `None` if the cursor has moved since it was read.
     async fn collect(&mut self) -> Result<Option<bool>> {
-        self.engine.reservations.revoke_abandoned().await?;
+        self.engine.reservations.revoke_abandoned(&self.engine).await?;
         let entries = self.engine.meta.read_log(self.position, BACKGROUND_STEP).await?;
         let mut sweep = Sweep { blobs: Vec::new(), batch: Batch::freeing_space(), parked: Vec::new() };
         let mut released: BTreeMap<BodyId, i64> = BTreeMap::new();
@@ -97,7 +98,7 @@ impl Collector {
         self.unsaved += entries.len();
         let trims = self.unsaved >= UNSAVED_ENTRIES;
         if let Some(position) = position.filter(|_| trims || !blobs.is_empty() || !batch.writes.is_empty()) {
-            self.engine.storage.data_folder().delete(blobs).await?;
+            self.engine.delete_blobs(blobs, &mut batch).await?;
             batch.put(keys::cursor(READER), &Cursor(position));
             batch.check(keys::cursor(READER), self.saved);
             match self.engine.meta.commit(batch).await? {
@@ -105,6 +106,7 @@ impl Collector {
                 Outcome::Conflict => return Ok(None),
                 Outcome::Unknown => return Err(Error::OutcomeUnknown),
             }
+            self.engine.signals.on_trash.send_replace(());
             if trims {
                 self.engine.meta.trim_log(position).await?;
                 self.unsaved = 0;
@@ -135,7 +137,7 @@ impl Collector {
             return Ok(false);
         }
         if sweep.blobs.len() >= BACKGROUND_STEP {
-            self.engine.storage.data_folder().delete(std::mem::take(&mut sweep.blobs)).await?;
+            self.engine.delete_blobs(std::mem::take(&mut sweep.blobs), &mut sweep.batch).await?;
         }
         Ok(true)
     }

@@ -13,13 +13,14 @@
 //! | `u` bucket, key, upload | An unfinished upload |
 //! | `x` upload | Links to an unfinished upload, oldest first |
 //! | `p` upload, number | A part |
-//! | `r` blob | A blob's name that is reserved and not yet committed |
+//! | `r` blob | A blob's name that is reserved and not yet committed. It holds the name of its pool, if any |
 //! | `n` bucket, `o` or `b` | Counts a bucket's object versions or their bytes |
 //! | `y` class, `o` or `b` | The same for a storage class other than `STANDARD`, in all buckets |
 //! | `f` class, class, bucket, key as it is | A key with versions to move from the first class to the second |
 //! | `e` time, bucket, key as it is | A visit by the lifecycle rules |
 //! | `w` bucket | How far new lifecycle rules have been applied |
 //! | `i` ... | Identities, which `iam` keeps |
+//! | `h`, `j`, `l`, `o`, `q`, `t`, `z` | Pools and their upkeep, which `upkeep::rows` lists |
 //! | `k` name | The cursor of a reader of the change log |
 //!
 //! An object's key is stored with one added to each byte, and then a zero. UTF-8 never has 0xFF, so nothing
@@ -48,7 +49,7 @@ pub const KEY_OFFSET: usize = 9;
 pub const BUCKETS: u8 = b'b';
 pub const MOVES: u8 = b'f';
 pub const WALKS: u8 = b'w';
-pub const LOCATIONS: u8 = b'l';
+
 pub const PARKED: u8 = b'g';
 pub const UPLOAD_AGES: u8 = b'x';
 pub const RESERVATIONS: u8 = b'r';
@@ -128,10 +129,6 @@ pub fn parked(id: BodyId) -> Key {
 
 pub fn reservation(name: BlobName) -> Key {
     named(RESERVATIONS, name)
-}
-
-pub fn location(name: BlobName) -> Key {
-    named(LOCATIONS, name)
 }
 
 fn named(table: u8, name: BlobName) -> Key {

@@ -37,6 +37,7 @@ mod rewrap;
 pub mod settings;
 mod source;
 mod unpacking;
+pub mod upkeep;
 mod uploads;
 mod verified;
 mod worker;
@@ -67,6 +68,7 @@ pub use self::listing::{Entry, ListQuery, Page};
 pub use self::names::{BucketName, ObjectKey, PartNumber};
 pub use self::objects::{NewObject, Object};
 pub use self::rewrap::{Rewrap, RewrapPage};
+pub use self::upkeep::{PassKind, is_pool_known, note_pool};
 pub use self::uploads::{Upload, UploadStart};
 pub use self::worker::{Worker, supervise};
 use self::{ids::HybridClock, pins::Pins, reservations::Reservations};
@@ -106,6 +108,7 @@ pub struct Engine {
     has_new_moves: AtomicBool,
     reservations: Arc<Reservations>,
     pins: Arc<Pins>,
+    signals: upkeep::Signals,
     key_locks: Box<[Mutex<()>]>,
     key_hasher: RandomState,
     upload_buffers: Arc<BufferPool>,
@@ -131,6 +134,7 @@ impl Engine {
             next_body: AtomicU64::new(0),
             has_new_moves: AtomicBool::new(false),
             pins: Arc::default(),
+            signals: upkeep::Signals::default(),
             key_locks: (0..KEY_LOCKS).map(|_| Mutex::new(())).collect(),
             key_hasher: RandomState::new(),
             upload_buffers: buffers(),

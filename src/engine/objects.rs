@@ -163,7 +163,13 @@ impl Engine {
     }
 
     pub async fn open_object(&self, bucket: &Bucket, key: &ObjectKey, id: Option<VersionId>) -> Result<Object> {
-        let access = Access::Cached;
+        let is_excluded = self
+            .storage
+            .settings
+            .cache
+            .as_ref()
+            .is_some_and(|cache| cache.excludes(bucket.name.as_str(), key.as_str()));
+        let access = if is_excluded { Access::Direct } else { Access::Cached };
         let mut held: Option<Pin> = None;
         for _ in 0..COMMIT_ATTEMPTS {
             let collections = self.pins.collections();

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use super::records::{Blob, Location};
+use super::records::Blob;
 use super::reservations::Reservation;
-use super::{Engine, Error, Result, keys};
+use super::upkeep::ledger;
+use super::{Engine, Error, Result};
 use crate::blobs::storage::{Access, Destination, Writer, Written};
 use crate::blobs::{BlobName, Buffer};
 use crate::meta::Batch;
@@ -40,9 +41,7 @@ impl Placed {
     /// Adds to `batch`, which must give the blob an owner, all that keeps the blob.
     pub fn attach(&self, batch: &mut Batch) {
         self.reservation.redeem(batch);
-        if let Some(placement) = self.written.placement.clone() {
-            batch.put(keys::location(self.blob.name), &Location { blob: self.blob, placement });
-        }
+        ledger::record(self.blob, &self.written, None, batch);
     }
 
     /// Follows the commit of the batch that it was attached to.
@@ -59,7 +58,7 @@ impl Engine {
 
     /// `size` is about what will be stored, if that is known.
     pub(super) async fn create_blob(&self, destination: &Destination, size: Option<u64>) -> Result<NewBlob> {
-        let reservation = self.reservations.take().await?;
+        let reservation = self.reservations.take(destination.pool.as_deref()).await?;
         let (storage, destination) = (self.storage.clone(), destination.clone());
         // In a task of its own, so that a disconnect cannot have the name collected before the blob exists.
         let created = tokio::spawn(async move {

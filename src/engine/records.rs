@@ -12,7 +12,7 @@ use super::{
 use crate::blobs::BlobName;
 use crate::blobs::frame::compressed::{Codec, Compression, Layout};
 use crate::blobs::frame::{self, Cipher, Salt};
-use crate::blobs::storage::Placement;
+
 use crate::meta::{LogPosition, Record};
 
 #[derive(Clone, Debug, Default, PartialEq, Encode, Decode)]
@@ -230,15 +230,6 @@ impl Blob {
     }
 }
 
-/// Where a blob is. One in the data folder has no such row.
-#[derive(Clone, Debug, PartialEq, Encode, Decode)]
-pub struct Location {
-    #[n(0)]
-    pub blob: Blob,
-    #[n(1)]
-    pub placement: Placement,
-}
-
 #[derive(Clone, Debug, PartialEq, Encode, Decode)]
 pub struct PartDigest {
     #[n(0)]
@@ -384,7 +375,7 @@ macro_rules! records {
 
 records!(
     BucketRecord => 1, Version => 1, ListedVersion => Version::VERSION, Manifest => 1, ManifestPage => 1,
-    UploadRecord => 1, Part => 1, Change => 1, Cursor => 1, Visit => 1, Location => 1
+    UploadRecord => 1, Part => 1, Change => 1, Cursor => 1, Visit => 1
 );
 
 impl Record for InlineBody {

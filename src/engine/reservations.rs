@@ -3,6 +3,7 @@
 //! A reservation ends in exactly one commit: the one that gives the blob an owner, or the one that revokes it and
 //! logs the blob's deletion. Both check it, so revoking is safe even while the other commit is under way.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -11,7 +12,8 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 use super::records::Change;
-use super::{Error, Result, keys};
+use super::upkeep::ledger;
+use super::{Engine, Error, Result, keys};
 use crate::blobs::BlobName;
 use crate::limits::{BACKGROUND_STEP, NAMES_PER_RESERVATION};
 use crate::meta::{Batch, Meta, Outcome, Read, Revision, Row, Scan};
@@ -19,74 +21,95 @@ use crate::meta::{Batch, Meta, Outcome, Read, Revision, Row, Scan};
 pub(super) struct Reservations {
     meta: Arc<dyn Meta>,
     run: u64,
-    unused: tokio::sync::Mutex<(Range<u64>, Option<Revision>)>,
+    unused: tokio::sync::Mutex<Unused>,
     /// No longer than the list of names handed out since the collector last ran.
     abandoned: Mutex<Vec<BlobName>>,
     pub on_abandoned: Notify,
 }
 
+#[derive(Default)]
+struct Unused {
+    next_serial: u64,
+    /// The data folder has the empty name.
+    by_pool: BTreeMap<String, (Range<u64>, Revision)>,
+}
+
 impl Reservations {
     pub fn new(meta: Arc<dyn Meta>, run: u64) -> Arc<Self> {
-        let unused = (0..0, None).into();
+        let unused = Default::default();
         Arc::new(Self { meta, run, unused, abandoned: Mutex::default(), on_abandoned: Notify::new() })
     }
 
-    pub async fn take(self: &Arc<Self>) -> Result<Reservation> {
-        let (serials, revision) = &mut *self.unused.lock().await;
+    /// For a blob in this pool, or in the data folder.
+    pub async fn take(self: &Arc<Self>, pool: Option<&str>) -> Result<Reservation> {
+        let (pool, Unused { next_serial, by_pool }) = (pool.unwrap_or_default(), &mut *self.unused.lock().await);
         loop {
-            if let Some(revision) = *revision
+            if let Some((serials, revision)) = by_pool.get_mut(pool)
                 && let Some(serial) = serials.next()
             {
                 return Ok(Reservation {
                     owner: Some(self.clone()),
                     name: BlobName { run: self.run, serial },
-                    revision,
+                    revision: *revision,
                 });
             }
-            let fresh = serials.end..serials.end + NAMES_PER_RESERVATION;
-            let mut batch = Batch::default();
+            let fresh = *next_serial..*next_serial + NAMES_PER_RESERVATION;
+            *next_serial = fresh.end;
+            // A pool can have room when the index has next to none, and moving shards is a way to make more.
+            let mut batch = Batch { frees_space: !pool.is_empty(), ..Batch::default() };
             for serial in fresh.clone() {
-                batch.put_raw(keys::reservation(BlobName { run: self.run, serial }), None, Bytes::new());
+                batch.put_raw(
+                    keys::reservation(BlobName { run: self.run, serial }),
+                    None,
+                    Bytes::copy_from_slice(pool.as_bytes()),
+                );
             }
-            let Outcome::Committed(committed) = self.meta.commit(batch).await? else { return Err(Error::Unavailable) };
-            (*serials, *revision) = (fresh, Some(committed));
+            let Outcome::Committed(revision) = self.meta.commit(batch).await? else { return Err(Error::Unavailable) };
+            by_pool.insert(pool.into(), (fresh, revision));
         }
     }
 
     /// Revokes the reservations of writes that this process gave up.
-    pub async fn revoke_abandoned(&self) -> Result<()> {
+    pub async fn revoke_abandoned(&self, engine: &Engine) -> Result<()> {
         loop {
             let names: Vec<BlobName> = self.abandoned.lock().iter().take(BACKGROUND_STEP).copied().collect();
             if names.is_empty() {
                 return Ok(());
             }
             let rows = self.meta.read(names.iter().map(|&name| Read::Get(keys::reservation(name))).collect()).await?;
-            if self.revoke(rows.iter().flatten()).await? {
+            if self.revoke(engine, rows.iter().flatten()).await? {
                 self.abandoned.lock().drain(..names.len());
             }
         }
     }
 
     /// Revokes all that earlier processes left.
-    pub async fn revoke_inherited(&self) -> Result<()> {
+    pub async fn revoke_inherited(&self, engine: &Engine) -> Result<()> {
         let mut scan = Scan::prefix(vec![keys::RESERVATIONS], BACKGROUND_STEP);
         loop {
             let rows = self.meta.scan(scan.clone()).await?;
             let Some(last) = rows.last() else { return Ok(()) };
             let is_inherited = |row: &&Row| keys::name_in(&row.key).is_ok_and(|name| name.run != self.run);
-            if self.revoke(rows.iter().filter(is_inherited)).await? {
+            if self.revoke(engine, rows.iter().filter(is_inherited)).await? {
                 scan = scan.after(&last.key);
             }
         }
     }
 
-    async fn revoke(&self, rows: impl Iterator<Item = &Row>) -> Result<bool> {
+    async fn revoke(&self, engine: &Engine, rows: impl Iterator<Item = &Row>) -> Result<bool> {
         let mut batch = Batch::freeing_space();
         for row in rows {
+            let (name, pool) = (keys::name_in(&row.key)?, String::from_utf8_lossy(&row.value));
+            if pool.is_empty() {
+                batch.log(&Change::Discarded(name));
+            } else if !ledger::discard(&engine.storage, &pool, name, engine.now(), &mut batch) {
+                continue;
+            }
             batch.take(row);
-            batch.log(&Change::Discarded(keys::name_in(&row.key)?));
         }
-        Ok(batch.writes.is_empty() || matches!(self.meta.commit(batch).await?, Outcome::Committed(_)))
+        let is_done = batch.writes.is_empty() || matches!(self.meta.commit(batch).await?, Outcome::Committed(_));
+        engine.signals.on_trash.send_replace(());
+        Ok(is_done)
     }
 }
 

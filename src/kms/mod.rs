@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, ensure};
 
-pub use self::generated::NAME as GENERATED_KEY;
+pub use self::generated::{FILE as KEY_FILE, NAME as GENERATED_KEY};
 pub use self::keys::{DataKey, WrappingKey};
 use self::vault::Vault;
 use crate::ambient::Entropy;

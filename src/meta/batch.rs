@@ -42,6 +42,15 @@ impl Batch {
         Self { frees_space: true, ..Self::default() }
     }
 
+    /// About the bytes that it writes.
+    pub fn size(&self) -> usize {
+        let size = |write: &Write| match write {
+            Write::Put { key, value, .. } => key.len() + value.len(),
+            Write::Delete(key) | Write::Add { key, .. } => key.len(),
+        };
+        self.writes.iter().map(size).sum()
+    }
+
     /// Requires that the row is still as it was read.
     pub fn check_row(&mut self, row: &Row) {
         self.checks.push(Check::Revision(row.key.to_vec(), row.revision));

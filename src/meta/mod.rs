@@ -47,6 +47,9 @@ pub trait Meta: Send + Sync {
 
     /// The largest object body that is worth keeping in a row.
     fn inline_limit(&self) -> usize;
+
+    /// Checks every copy of an index that has several, and has a damaged one replaced.
+    async fn scrub(&self) {}
 }
 
 impl dyn Meta + '_ {
@@ -188,6 +191,8 @@ pub enum MetaError {
     Full,
     #[error("the index takes no more writes, because the server is stopping or restarting")]
     Closed,
+    #[error("Too many drives are out for a write to be safe. Reads still work.")]
+    Degraded,
     #[error("the log position belongs to another history of this store")]
     ForeignEpoch,
     #[error("the index is damaged: {0}")]

@@ -9,7 +9,7 @@ use crate::ambient::Entropy;
 use crate::blobs::drive::write_file;
 use crate::config::{Credential, Secret};
 
-const FILE: &str = "credentials.env";
+pub const FILE: &str = "credentials.env";
 const ACCESS_KEY: &str = "AWS_ACCESS_KEY_ID=";
 const SECRET_KEY: &str = "AWS_SECRET_ACCESS_KEY=";
 

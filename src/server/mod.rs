@@ -9,8 +9,10 @@ mod listener;
 mod provision;
 mod proxies;
 mod self_signed;
+mod store;
 mod tls;
 
+use std::collections::BTreeSet;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -23,17 +25,18 @@ use tokio_util::task::TaskTracker;
 pub use self::credentials::Origin;
 use self::front::Front;
 pub use self::provision::check_bucket_names;
+use self::store::Store;
 use crate::access::Authorizer;
 use crate::admin;
 use crate::ambient::{Clock, Entropy};
 use crate::auth::Authenticator;
 use crate::blobs::drive::Drive;
-use crate::blobs::storage::Storage;
+
 use crate::config::{Credential, Settings};
 use crate::engine::{self, Collector, Engine, LifecycleWorker, UploadExpiry, Worker};
 use crate::iam::{self, Iam};
 use crate::kms::Kms;
-use crate::meta::embedded::Embedded;
+
 use crate::providers::Providers;
 use crate::s3::{self, Hosts};
 
@@ -44,8 +47,7 @@ pub struct Server {
     pub ca_file: Option<PathBuf>,
     pub credential: Credential,
     pub credential_origin: Origin,
-    drive: Drive,
-    meta: Arc<Embedded>,
+    store: Store,
     listener: TcpListener,
     front: Arc<Front>,
     workers: Vec<Box<dyn Worker>>,
@@ -86,10 +88,11 @@ impl Server {
             None => (None, None),
         };
 
-        let meta = Arc::new(Embedded::open(&drive, settings.engine, &*entropy)?);
+        let store = Store::open(drive, &settings.storage, settings.engine, clock.clone(), entropy.clone()).await?;
+        let (meta, drive) = (&store.meta, &store.data);
         let engine = Engine::new(engine::Parts {
             meta: meta.clone(),
-            storage: Storage::new(settings.storage.clone(), Arc::new(drive.blobs()), Default::default()),
+            storage: store.storage.clone(),
             clock: clock.clone(),
             entropy: entropy.clone(),
             site: meta.store_id().as_fields().0,
@@ -99,6 +102,12 @@ impl Server {
         provision::buckets(&engine, &settings).await?;
         workers.push(Box::new(Collector::new(engine.clone())));
         workers.push(Box::new(UploadExpiry::new(engine.clone())));
+        workers.extend(engine.upkeep_workers());
+        let stored = engine.stored_by_shelf().await?;
+        let pools: BTreeSet<_> = stored.keys().map(|shelf| &shelf.pool).collect();
+        for pool in pools.into_iter().filter(|pool| !settings.storage.pools.contains_key(*pool)) {
+            tracing::warn!(pool, "a pool that holds objects is not in the config, so they cannot be read");
+        }
 
         workers.push(Box::new(LifecycleWorker::new(engine.clone())));
         workers.push(Box::new(engine::TransitionWorker::new(engine.clone())));
@@ -108,6 +117,7 @@ impl Server {
         let authorizer = Arc::new(Authorizer::new(authorizer));
         let (credential, credential_origin) =
             credentials::resolve(settings.credential.clone(), drive.root(), &*entropy)?;
+        store.keep_secrets().await?;
         let parts = iam::Parts {
             meta: meta.clone(),
             clock: clock.clone(),
@@ -142,19 +152,19 @@ impl Server {
         let tls = certificates.map(tls::acceptor).transpose()?;
         let (address, is_tls) = (listener.local_addr().context("cannot read the bound address")?, tls.is_some());
         let front = Arc::new(Front::new(s3, admin, tls, settings.limits, settings.trusted_proxies, clock));
-        Ok(Self { address, is_tls, ca_file, credential, credential_origin, drive, meta, listener, front, workers })
+        Ok(Self { address, is_tls, ca_file, credential, credential_origin, store, listener, front, workers })
     }
 
     /// Serves until `shutdown`. Then requests under way get the grace period to finish, and the index is closed.
     pub async fn run(self, shutdown: impl Future<Output = ()>) -> Stopped {
-        let Self { drive, meta, listener, front, workers, .. } = self;
+        let Self { store, listener, front, workers, .. } = self;
         let (connections, stop_workers) = (TaskTracker::new(), CancellationToken::new());
         for worker in workers {
             tokio::spawn(engine::supervise(worker, stop_workers.clone()));
         }
         let stopped = tokio::select! {
             () = shutdown => Stopped::AsAsked,
-            () = meta.failed() => Stopped::IndexFailed,
+            () = store.meta.failed() => Stopped::IndexFailed,
             never = listener::accept(listener, &front, &connections) => match never {},
         };
 
@@ -169,13 +179,13 @@ impl Server {
             );
         }
         match stopped {
-            Stopped::AsAsked => meta.close().await,
+            Stopped::AsAsked => store.meta.close().await,
             Stopped::IndexFailed => {
-                if let Err(error) = drive.space().shed_ballast() {
+                if let Err(error) = store.data.space().shed_ballast() {
                     tracing::warn!(%error, "cannot free the ballast");
                 }
                 // Dropping a failed engine can hang, and the drive must stay locked for as long as it may write.
-                std::mem::forget((meta, drive));
+                std::mem::forget(store);
             }
         }
         stopped

@@ -6,6 +6,7 @@ mod entities;
 mod keys;
 mod objects;
 mod policies;
+mod storage;
 
 use std::sync::Arc;
 
@@ -81,6 +82,20 @@ const ROUTES: &[Route] = &[
     Route("lifecycle/preview", "PreviewLifecycle", ANY, &["bucket", "rules", "at", "after"], Async(objects::preview)),
     Route("kms/buckets", "KMSRewrap", ANY, &["after"], Async(objects::buckets)),
     Route("kms/rewrap", "KMSRewrap", ANY, &["bucket", "from", "to", "apply", "after"], Async(objects::rewrap)),
+
+    Route("drive/list", "StorageInfo", ANY, &[], Async(storage::drives)),
+    Route("drive/add", "ChangeDrives", ANY, &["pool", "path"], Async(storage::add_drive)),
+    Route("drive/replace", "ChangeDrives", ANY, &["pool", "path", "old"], Async(storage::replace_drive)),
+    Route("drive/drain", "ChangeDrives", ANY, &["pool", "drive", "apply", "cancel"], Async(storage::drain)),
+    Route("usage/show", "DataUsageInfo", ANY, &[], Async(storage::usage)),
+
+    Route("heal/start", "Heal", ANY, &["restripe"], Async(storage::start::<false>)),
+    Route("heal/stop", "Heal", ANY, &[], Async(storage::stop::<false>)),
+    Route("heal/status", "Heal", ANY, &[], Async(storage::status::<false>)),
+    Route("scrub/start", "Heal", ANY, &["local"], Async(storage::start::<true>)),
+    Route("scrub/stop", "Heal", ANY, &[], Async(storage::stop::<true>)),
+    Route("scrub/status", "Heal", ANY, &[], Async(storage::status::<true>)),
+    Route("scrub/damaged", "Heal", ANY, &["after"], Async(storage::damaged)),
 ];
 
 pub fn routes() -> Router<Arc<Parts>> {

@@ -4,14 +4,14 @@ use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::ops::Range;
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{DirBuilderExt, FileExt};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use async_trait::async_trait;
 
-use super::{Space, create_folder, sync};
+use super::{Space, hints, sync};
 use crate::blobs::{BlobError, BlobName, BlobReader, BlobWriter, Blobs, Buffer};
 use crate::limits::MIB;
 
@@ -22,18 +22,13 @@ const WRITEBACK_STEP: u64 = 2 * MIB;
 /// page cache with the upload. A blob's first step stays cached, so a small blob does whole.
 const RELEASE_WINDOW: u64 = 32 * MIB;
 
-pub struct DriveBlobs(Arc<Folder>);
+pub struct DriveBlobs(pub(super) Arc<Folder>);
 
-struct Folder {
+/// Every call blocks.
+pub struct Folder {
     path: PathBuf,
     space: Arc<Space>,
     shard_is_durable: [AtomicBool; SHARDS],
-}
-
-impl DriveBlobs {
-    pub(super) fn new(path: PathBuf, space: Arc<Space>) -> Self {
-        Self(Arc::new(Folder { path, space, shard_is_durable: [const { AtomicBool::new(false) }; SHARDS] }))
-    }
 }
 
 /// Runs of 256 names share a shard, so that blobs written together share a folder's sync.
@@ -50,15 +45,73 @@ impl Folder {
         self.shard_path(name).join(name.to_string())
     }
 
-    fn create(&self, name: BlobName) -> io::Result<File> {
+    pub(super) fn new(path: PathBuf, space: Arc<Space>) -> Arc<Self> {
+        Arc::new(Self { path, space, shard_is_durable: [const { AtomicBool::new(false) }; SHARDS] })
+    }
+
+    /// Fails if `blobs/` is not there, as on the mount point of a drive that was unmounted.
+    pub fn create(self: Arc<Self>, name: BlobName) -> io::Result<NewFile> {
         let is_durable = &self.shard_is_durable[usize::from(shard(name))];
-        if !is_durable.load(Ordering::Acquire) {
-            create_folder(&self.shard_path(name))?;
-            // Another thread or an earlier process may have made the shard without having synced it yet.
-            sync(&self.path)?;
+        if !is_durable.load(Ordering::Acquire) || !self.shard_path(name).exists() {
+            match fs::DirBuilder::new().mode(0o700).create(self.shard_path(name)) {
+                Err(error) if error.kind() != io::ErrorKind::AlreadyExists => return Err(error),
+                // Another thread or an earlier process may have made the shard without having synced it yet.
+                _ => sync(&self.path)?,
+            }
             is_durable.store(true, Ordering::Release);
         }
-        File::create_new(self.file_path(name))
+        Ok(NewFile { file: File::create_new(self.file_path(name))?, name, folder: self, written: 0, written_back: 0 })
+    }
+
+    pub fn open(&self, name: BlobName) -> io::Result<File> {
+        File::open(self.file_path(name))
+    }
+
+    pub fn size(&self, name: BlobName) -> io::Result<u64> {
+        Ok(fs::metadata(self.file_path(name))?.len())
+    }
+
+    pub fn delete(&self, names: &[BlobName]) -> io::Result<()> {
+        let absent_is_fine = |result: io::Result<()>| match result {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+            result => result,
+        };
+        // A blob that is already gone may have gone in a removal that was never synced.
+        let shards: BTreeSet<PathBuf> = names.iter().map(|&name| self.shard_path(name)).collect();
+        names.iter().try_for_each(|&name| absent_is_fine(fs::remove_file(self.file_path(name))))?;
+        shards.iter().try_for_each(|shard| absent_is_fine(sync(shard)))
+    }
+}
+
+/// Every call blocks.
+pub struct NewFile {
+    name: BlobName,
+    folder: Arc<Folder>,
+    file: File,
+    written: u64,
+    written_back: u64,
+}
+
+impl NewFile {
+    pub fn append(&mut self, bytes: &[u8]) -> io::Result<()> {
+        if !self.folder.space.has_room(bytes.len() as u64)? {
+            return Err(io::ErrorKind::StorageFull.into());
+        }
+        self.file.write_all(bytes)?;
+        self.written += bytes.len() as u64;
+        let steps = self.written - self.written % WRITEBACK_STEP;
+        if std::mem::replace(&mut self.written_back, steps) < steps {
+            hints::release(&self.file, release_window(steps));
+        }
+        Ok(())
+    }
+
+    pub fn finish(&self) -> io::Result<()> {
+        self.file.sync_data()?;
+        hints::release(&self.file, release_window(self.written));
+        sync(&self.folder.shard_path(self.name))?;
+        // Writes to a file that was removed with its folder go on succeeding.
+        self.folder.size(self.name).map(drop)
     }
 }
 
@@ -79,70 +132,52 @@ impl Blobs for DriveBlobs {
 
     async fn create(&self, name: BlobName) -> Result<Box<dyn BlobWriter>, BlobError> {
         let folder = self.0.clone();
-        off_thread(name, move || {
-            let file = Arc::new(folder.create(name)?);
-            Ok(Box::new(Writer { name, folder, file, written: 0, written_back: 0 }) as Box<dyn BlobWriter>)
-        })
-        .await
+        let file = off_thread(name, move || folder.create(name)).await?;
+        Ok(Box::new(Writer { name, file: Some(file) }))
     }
 
     async fn open(&self, name: BlobName, _size: u64) -> Result<Box<dyn BlobReader>, BlobError> {
-        let path = self.0.file_path(name);
-        let file = off_thread(name, move || File::open(path)).await?;
+        let folder = self.0.clone();
+        let file = off_thread(name, move || folder.open(name)).await?;
         Ok(Box::new(Reader { name, file: Arc::new(file) }))
     }
 
     async fn delete(&self, names: Vec<BlobName>) -> Result<(), BlobError> {
         let Some(&first) = names.first() else { return Ok(()) };
         let folder = self.0.clone();
-        off_thread(first, move || {
-            let absent_is_fine = |result: io::Result<()>| match result {
-                Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-                result => result,
-            };
-            // A blob that is already gone may have gone in a removal that was never synced.
-            let shards: BTreeSet<PathBuf> = names.iter().map(|&name| folder.shard_path(name)).collect();
-            names.iter().try_for_each(|&name| absent_is_fine(fs::remove_file(folder.file_path(name))))?;
-            shards.iter().try_for_each(|shard| absent_is_fine(sync(shard)))
-        })
-        .await
+        off_thread(first, move || folder.delete(&names)).await
     }
 }
 
 struct Writer {
     name: BlobName,
-    folder: Arc<Folder>,
-    file: Arc<File>,
-    written: u64,
-    written_back: u64,
+    /// `None` once a write has failed.
+    file: Option<NewFile>,
+}
+
+impl Writer {
+    async fn apply(
+        &mut self,
+        work: impl FnOnce(&mut NewFile) -> io::Result<()> + Send + 'static,
+    ) -> Result<(), BlobError> {
+        let file = self.file.take();
+        let done = off_thread(self.name, move || {
+            let mut file = file.ok_or_else(|| io::Error::other("an earlier write failed"))?;
+            work(&mut file).map(|()| file)
+        });
+        self.file = Some(done.await?);
+        Ok(())
+    }
 }
 
 #[async_trait]
 impl BlobWriter for Writer {
     async fn append(&mut self, bytes: Buffer) -> Result<(), BlobError> {
-        self.written += bytes.len() as u64;
-        let steps = self.written - self.written % WRITEBACK_STEP;
-        let due = (std::mem::replace(&mut self.written_back, steps) < steps).then(|| release_window(steps));
-        let (file, space) = (self.file.clone(), self.folder.space.clone());
-        off_thread(self.name, move || {
-            if !space.has_room(bytes.len() as u64)? {
-                return Err(io::ErrorKind::StorageFull.into());
-            }
-            (&*file).write_all(&bytes)?;
-            drop(bytes);
-            due.into_iter().for_each(|range| hints::release(&file, range));
-            Ok(())
-        })
-        .await
+        self.apply(move |file| file.append(&bytes)).await
     }
 
-    async fn finish(self: Box<Self>) -> Result<(), BlobError> {
-        off_thread(self.name, move || {
-            self.file.sync_data()?;
-            hints::release(&self.file, release_window(self.written));
-            sync(&self.folder.shard_path(self.name))
-        })
-        .await
+    async fn finish(mut self: Box<Self>) -> Result<(), BlobError> {
+        self.apply(|file| file.finish()).await
     }
 }
 
@@ -168,41 +203,5 @@ impl BlobReader for Reader {
             Ok(buffer)
         })
         .await
-    }
-}
-
-/// Calls that only save time. Their errors are left for the read or the sync that follows to report.
-#[cfg(target_os = "linux")]
-mod hints {
-    use std::fs::File;
-    use std::io::IoSliceMut;
-    use std::num::NonZeroU64;
-    use std::ops::Range;
-
-    use rustix::fs::{Advice, fadvise};
-    use rustix::io::{ReadWriteFlags, preadv2};
-
-    /// Starts the writeback of dirty pages without waiting for it, and drops the clean ones from the cache.
-    pub fn release(file: &File, range: Range<u64>) {
-        if let Some(length) = NonZeroU64::new(range.end.saturating_sub(range.start)) {
-            let _ = fadvise(file, range.start, Some(length), Advice::DontNeed);
-        }
-    }
-
-    /// Reads as much as the page cache holds, without waiting for the drive.
-    pub fn read_cached(file: &File, buffer: &mut [u8], offset: u64) -> usize {
-        preadv2(file, &mut [IoSliceMut::new(buffer)], offset, ReadWriteFlags::NOWAIT).unwrap_or(0)
-    }
-}
-
-#[cfg(not(target_os = "linux"))]
-mod hints {
-    use std::fs::File;
-    use std::ops::Range;
-
-    pub fn release(_: &File, _: Range<u64>) {}
-
-    pub fn read_cached(_: &File, _: &mut [u8], _: u64) -> usize {
-        0
     }
 }

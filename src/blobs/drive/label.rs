@@ -3,14 +3,16 @@
 use std::path::Path;
 use std::{fs, io};
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, bail, ensure};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-pub(super) const FILE: &str = "label.json";
+pub const FILE: &str = "label.json";
 
 /// The version of the whole store: the drive's layout, the index's keys and the frames.
 pub const FORMAT: u32 = 1;
+/// Of the drives of a pool, and of a data folder whose index is on them.
+pub const POOL_FORMAT: u32 = 2;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Label {
@@ -26,6 +28,8 @@ impl Label {
         #[derive(Deserialize)]
         struct Versioned {
             format: u32,
+            pool: Option<String>,
+            index: Option<String>,
         }
 
         let path = root.join(FILE);
@@ -34,7 +38,15 @@ impl Label {
             text => text.with_context(|| format!("cannot read {}", path.display()))?,
         };
         let damaged = || format!("{} is damaged; remove it to have it written anew from the index", path.display());
-        let Versioned { format } = serde_json::from_slice(&text).with_context(damaged)?;
+        let Versioned { format, pool, index } = serde_json::from_slice(&text).with_context(damaged)?;
+        if let (POOL_FORMAT, Some(pool)) = (format, pool) {
+            bail!("{} is a drive of the pool {pool}; give --data a folder of its own", root.display());
+        } else if let (POOL_FORMAT, Some(index)) = (format, index) {
+            bail!(
+                "the store in {} has its index on the drives of {index}; start with the config that lists them",
+                root.display()
+            );
+        }
         ensure!(
             format <= FORMAT,
             "{} is a store of format {format}, and this stowd reads up to format {FORMAT}; use a newer stowd",
@@ -45,5 +57,26 @@ impl Label {
 
     pub fn write(&self, root: &Path) -> io::Result<()> {
         super::write_file(&root.join(FILE), &serde_json::to_vec_pretty(self)?)
+    }
+}
+
+/// The label of a data folder whose store is on the drives of the default pool. With it, drives that are all
+/// unmounted are not taken for new ones, and a start without the config makes no empty store.
+#[derive(Serialize, Deserialize)]
+pub struct Pointer {
+    format: u32,
+    pub store: Uuid,
+    index: String,
+}
+
+impl Pointer {
+    /// `None` if the folder has no label, or another kind.
+    pub fn read(root: &Path) -> Option<Self> {
+        serde_json::from_slice(&fs::read(root.join(FILE)).ok()?).ok()
+    }
+
+    pub fn write(root: &Path, store: Uuid) -> io::Result<()> {
+        let pointer = Self { format: POOL_FORMAT, store, index: "pools.default".into() };
+        super::write_file(&root.join(FILE), &serde_json::to_vec_pretty(&pointer)?)
     }
 }

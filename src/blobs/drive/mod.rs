@@ -1,6 +1,7 @@
 //! A local drive: a folder that holds a label, `index/` and `blobs/`, and that one process uses at a time.
 
 mod files;
+mod hints;
 mod label;
 mod space;
 
@@ -12,8 +13,9 @@ use std::sync::Arc;
 
 use anyhow::{Context, bail};
 
-pub use files::DriveBlobs;
-pub use label::{FORMAT, Label};
+pub use files::{DriveBlobs, Folder, NewFile};
+pub use hints::read_cached;
+pub use label::{FILE as LABEL_FILE, FORMAT, Label, POOL_FORMAT, Pointer};
 pub use space::Space;
 
 /// Exists from the start of formatting to its end, so that a half-made store is told from a damaged one.
@@ -33,16 +35,38 @@ impl Drive {
             bail!("{shown} holds MinIO's data, which stowd cannot read in place; give --data an empty folder");
         }
         create_folder(root).with_context(|| format!("cannot make the data folder {shown}"))?;
-        let root = std::path::absolute(root)?;
+        Self::lock(root)
+    }
+
+    /// Takes a folder that exists for this process.
+    pub fn lock(root: &Path) -> anyhow::Result<Self> {
+        let (shown, root) = (root.display(), std::path::absolute(root)?);
         let lock = File::options().create(true).append(true).open(root.join("lock"));
         let lock = lock.with_context(|| format!("cannot write to the data folder {shown}"))?;
         match lock.try_lock() {
             Ok(()) => Ok(Self { space: Arc::new(Space::new(&root)?), root, _lock: lock }),
             Err(TryLockError::WouldBlock) => {
-                bail!("{shown} is in use by another stowd process; stop that one, or give --data another folder")
+                bail!("{shown} is in use by another stowd process; stop that one, or give this one another folder")
             }
             Err(TryLockError::Error(error)) => Err(error).with_context(|| format!("cannot lock {shown}")),
         }
+    }
+
+    /// Whether a folder is absent, or has nothing of a store in it, be it stowd's or MinIO's.
+    pub fn holds_nothing(root: &Path) -> io::Result<bool> {
+        [label::FILE, "index", "blobs", ".minio.sys"]
+            .iter()
+            .try_fold(true, |none, name| Ok(none && !root.join(name).try_exists()?))
+    }
+
+    pub fn holds_no_files(&self) -> io::Result<bool> {
+        self.make_folders()?;
+        Ok(fs::read_dir(self.index())?.chain(fs::read_dir(self.root.join("blobs"))?).next().is_none())
+    }
+
+    pub fn make_folders(&self) -> io::Result<()> {
+        create_folder(&self.index())?;
+        create_folder(&self.root.join("blobs"))
     }
 
     pub fn root(&self) -> &Path {
@@ -54,7 +78,11 @@ impl Drive {
     }
 
     pub fn blobs(&self) -> DriveBlobs {
-        DriveBlobs::new(self.root.join("blobs"), self.space.clone())
+        DriveBlobs(self.files())
+    }
+
+    pub fn files(&self) -> Arc<Folder> {
+        Folder::new(self.root.join("blobs"), self.space.clone())
     }
 
     pub fn space(&self) -> &Arc<Space> {
@@ -74,8 +102,7 @@ impl Drive {
         if self.index().try_exists()? {
             fs::remove_dir_all(self.index())?;
         }
-        create_folder(&self.index())?;
-        create_folder(&self.root.join("blobs"))?;
+        self.make_folders()?;
         let (label, index) = make_index()?;
         label.write(&self.root)?;
         fs::remove_file(marker)?;

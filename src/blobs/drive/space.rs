@@ -2,12 +2,13 @@
 //!
 //! New data stops at a floor. A ballast file covers what the floor cannot: another program filling the drive.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use rustix::fs::{FallocateFlags, fallocate, fstatvfs};
+use rustix::fs::{AtFlags, FallocateFlags, Mode, OFlags, fallocate, fstatvfs, openat, statat, unlinkat};
+use rustix::io::Errno;
 
 use crate::limits::MIB;
 
@@ -18,9 +19,14 @@ const FLOOR_INODES: u64 = 128;
 /// Room to flush the index's memory and commit deletions. Small drives keep a sixteenth of their size instead.
 const BALLAST_BYTES: u64 = 64 * MIB;
 
+/// Shards stop this far above the floor, so that a mirror of the index goes on when they have filled its drive.
+const SHARD_MARGIN_BYTES: u64 = 64 * MIB;
+const BALLAST: &str = "ballast";
+
+/// Works through the open folder, so that nothing lands on the mount point once the drive is unmounted.
 pub struct Space {
     folder: File,
-    ballast: PathBuf,
+
     index_headroom: AtomicU64,
 }
 
@@ -32,7 +38,7 @@ struct Usage {
 
 impl Space {
     pub(super) fn new(root: &Path) -> io::Result<Self> {
-        Ok(Self { folder: File::open(root)?, ballast: root.join("ballast"), index_headroom: AtomicU64::new(0) })
+        Ok(Self { folder: File::open(root)?, index_headroom: AtomicU64::new(0) })
     }
 
     /// Whether `bytes` more can be written without going below the floor.
@@ -43,6 +49,16 @@ impl Space {
 
     pub fn free(&self) -> io::Result<u64> {
         Ok(self.usage()?.free)
+    }
+
+    pub fn free_and_total(&self) -> io::Result<(u64, u64)> {
+        self.usage().map(|usage| (usage.free, usage.total))
+    }
+
+    pub fn room_for_shards(&self) -> io::Result<u64> {
+        let usage = self.usage()?;
+        let kept = self.floor(&usage) + SHARD_MARGIN_BYTES.min(usage.total / 32);
+        Ok(if usage.out_of_inodes { 0 } else { usage.free.saturating_sub(kept) })
     }
 
     /// Raises the floor by what the index needs to flush and compact at its present size.
@@ -57,21 +73,26 @@ impl Space {
     }
 
     pub fn shed_ballast(&self) -> io::Result<()> {
-        match fs::remove_file(&self.ballast) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        match unlinkat(&self.folder, BALLAST, AtFlags::empty()) {
+            Err(Errno::NOENT) => Ok(()),
             // Some file systems hand out freed blocks only after the removal is durable.
-            result => result.and_then(|()| self.folder.sync_all()),
+            Ok(()) => self.folder.sync_all(),
+            Err(error) => Err(error.into()),
         }
     }
 
     /// Takes the ballast on if it is missing and there is room. File systems that cannot reserve go without.
     pub fn restore_ballast(&self) -> io::Result<()> {
         let size = ballast_size(&self.usage()?);
-        if fs::metadata(&self.ballast).is_ok_and(|ballast| ballast.len() > 0) || !self.has_room(size)? {
+        if statat(&self.folder, BALLAST, AtFlags::empty()).is_ok_and(|ballast| ballast.st_size > 0)
+            || !self.has_room(size)?
+        {
             return Ok(());
         }
-        match fallocate(File::create(&self.ballast)?, FallocateFlags::empty(), 0, size) {
-            Err(rustix::io::Errno::OPNOTSUPP) => Ok(()),
+        let ballast =
+            openat(&self.folder, BALLAST, OFlags::WRONLY | OFlags::CREATE | OFlags::CLOEXEC, Mode::RUSR | Mode::WUSR)?;
+        match fallocate(ballast, FallocateFlags::empty(), 0, size) {
+            Err(Errno::OPNOTSUPP) => Ok(()),
             result => Ok(result?),
         }
     }

@@ -6,8 +6,14 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 pub use self::placement::{Code, Piece, Placement, Shelf};
+use super::erasure::{ShardReader, ShardWriter};
+use super::pool::{DriveSet, PoolLabel};
+use super::remote::RemoteBlobs;
 use super::{BlobError, BlobName, BlobReader, BlobWriter, Blobs, Buffer};
 use crate::config::{DEFAULT_POOL, StorageSettings};
+
+/// Files removed in one call, few enough that a busy drive does not look hung.
+const DELETES_PER_CALL: usize = 64;
 
 pub struct Storage {
     pub settings: StorageSettings,
@@ -16,7 +22,8 @@ pub struct Storage {
 }
 
 pub enum Pool {
-    Remote { direct: Arc<dyn Blobs>, cached: Arc<dyn Blobs> },
+    Drives(Arc<DriveSet>),
+    Remote { direct: Arc<RemoteBlobs>, cached: Arc<dyn Blobs> },
 }
 
 /// Where the blobs of a storage class go. Classes with equal destinations can share bytes.
@@ -39,18 +46,19 @@ pub enum Access {
 
 pub enum Writer {
     Whole(Box<dyn BlobWriter>, Option<Placement>),
+    Striped(ShardWriter),
 }
 
-/// A blob that is durable.
+/// A blob that is durable. Its drives cannot leave their pool until this is dropped.
+#[derive(Default)]
 pub struct Written {
     /// `None` in the data folder.
     pub placement: Option<Placement>,
-}
-
-impl Code {
-    pub fn shard_size(self, size: u64) -> u64 {
-        size
-    }
+    /// The pieces that were not written whole.
+    pub lacking: Vec<Piece>,
+    /// Whether it takes more room than it should, because drives were out.
+    pub is_narrow: bool,
+    pub(super) _leases: Vec<Arc<()>>,
 }
 
 impl Destination {
@@ -73,21 +81,45 @@ impl Storage {
 
     pub fn destination(&self, class: &str) -> Option<Destination> {
         let name = self.pool_of(class)?;
-        Some(Destination { pool: self.pools.contains_key(name).then(|| name.to_owned()), is_reduced: false })
+        let is_reduced = class == "REDUCED_REDUNDANCY" && self.drive_set(name).is_ok();
+        Some(Destination { pool: self.pools.contains_key(name).then(|| name.to_owned()), is_reduced })
     }
 
-    pub fn has_pools(&self) -> bool {
-        !self.pools.is_empty()
+    pub fn pools(&self) -> &BTreeMap<String, Pool> {
+        &self.pools
+    }
+
+    pub fn drive_sets(&self) -> impl Iterator<Item = &Arc<DriveSet>> {
+        self.pools.keys().filter_map(|name| self.drive_set(name).ok())
+    }
+
+    pub fn drive_set(&self, name: &str) -> Result<&Arc<DriveSet>, BlobError> {
+        match self.pool(name)? {
+            Pool::Drives(set) => Ok(set),
+            Pool::Remote { .. } => Err(changed_kind(name)),
+        }
     }
 
     pub fn data_folder(&self) -> &dyn Blobs {
         &*self.data
     }
 
+    /// Everywhere in the pool that a piece can be. Nowhere, if the pool is not in the config.
+    pub fn shelves(&self, pool: &str) -> Vec<Shelf> {
+        let drives = match self.pools.get(pool) {
+            Some(Pool::Drives(set)) => set.state().roster.members.iter().map(|member| member.number).collect(),
+            Some(Pool::Remote { .. }) => vec![0],
+            None => Vec::new(),
+        };
+        drives.into_iter().map(|drive| Shelf { pool: pool.into(), drive }).collect()
+    }
+
+    /// Refuses early if so many bytes are known not to fit.
     pub fn check_room(&self, destination: &Destination, size: u64) -> Result<(), BlobError> {
         match destination.pool.as_deref().map(|name| self.pool(name)).transpose()? {
             None => self.data.check_room(size),
             Some(Pool::Remote { direct, .. }) => direct.check_room(size),
+            Some(Pool::Drives(set)) => set.plan_blob(0, Some(size), destination.is_reduced).map(drop),
         }
     }
 
@@ -95,13 +127,17 @@ impl Storage {
         &self,
         destination: &Destination,
         name: BlobName,
-        _size: Option<u64>,
+        size: Option<u64>,
     ) -> Result<Writer, BlobError> {
         let Some(pool) = &destination.pool else { return Ok(Writer::Whole(self.data.create(name).await?, None)) };
         match self.pool(pool)? {
             Pool::Remote { direct, .. } => {
                 let placement = Placement { pool: pool.clone(), pieces: vec![Piece { drive: 0, name }], code: None };
                 Ok(Writer::Whole(direct.create(name).await?, Some(placement)))
+            }
+            Pool::Drives(set) => {
+                let plan = set.plan_blob(name.serial, size, destination.is_reduced)?;
+                ShardWriter::create(set.clone(), name, plan).await.map(Writer::Striped)
             }
         }
     }
@@ -112,12 +148,33 @@ impl Storage {
         size: u64,
         access: Access,
     ) -> Result<Box<dyn BlobReader>, BlobError> {
-        match self.pool(&placement.pool)? {
-            Pool::Remote { direct, cached } => {
-                let blobs = if access == Access::Cached { cached } else { direct };
-                blobs.open(placement.pieces[0].name, size).await
+        match (self.pool(&placement.pool)?, placement.code, &placement.pieces[..]) {
+            (Pool::Remote { cached, .. }, None, [whole]) if access == Access::Cached => {
+                cached.open(whole.name, size).await
             }
+            (Pool::Remote { direct, .. }, None, [whole]) => direct.open(whole.name, size).await,
+            (Pool::Drives(set), Some(code), pieces) => {
+                Ok(Box::new(ShardReader::new(set.clone(), code, pieces, size, access == Access::Thorough)))
+            }
+            _ => Err(changed_kind(&placement.pool)),
         }
+    }
+
+    /// Removes pieces durably. A name that does not exist is no error.
+    pub async fn delete(&self, shelf: &Shelf, names: Vec<BlobName>) -> Result<(), BlobError> {
+        let set = match self.pool(&shelf.pool)? {
+            Pool::Remote { cached, .. } => return cached.delete(names).await,
+            Pool::Drives(set) => set,
+        };
+        let out = || BlobError::Unavailable(format!("Drive {} of the pool {} is out.", shelf.drive, shelf.pool));
+        let drive = set.online(shelf.drive).ok_or_else(out)?;
+        for names in names.chunks(DELETES_PER_CALL) {
+            let (folder, root, id, names) = (drive.files.clone(), drive.path.clone(), drive.id, names.to_vec());
+            // On the mount point of a drive that has gone, every name would seem to be deleted.
+            let deleted = drive.write(move || folder.delete(&names).and_then(|()| PoolLabel::confirm(&root, id)));
+            deleted.await.map_err(|_| out())?;
+        }
+        Ok(())
     }
 
     fn pool(&self, name: &str) -> Result<&Pool, BlobError> {
@@ -125,16 +182,24 @@ impl Storage {
     }
 }
 
+fn changed_kind(pool: &str) -> BlobError {
+    BlobError::Unavailable(format!("The pool {pool} is of another kind than when the object was written."))
+}
+
 impl Writer {
     pub async fn append(&mut self, bytes: Buffer) -> Result<(), BlobError> {
         match self {
             Self::Whole(writer, _) => writer.append(bytes).await,
+            Self::Striped(writer) => writer.append(bytes).await,
         }
     }
 
     pub async fn finish(self) -> Result<Written, BlobError> {
         match self {
-            Self::Whole(writer, placement) => writer.finish().await.map(|()| Written { placement }),
+            Self::Whole(writer, placement) => {
+                writer.finish().await.map(|()| Written { placement, ..Written::default() })
+            }
+            Self::Striped(writer) => writer.finish().await,
         }
     }
 }

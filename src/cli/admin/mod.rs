@@ -1,10 +1,12 @@
 //! `stowd admin`: the admin API from a terminal. No secret is ever an argument, where other users could see it.
 
+mod drives;
 mod identities;
 mod inputs;
 mod kms;
 mod lifecycle;
 mod output;
+mod passes;
 mod remote;
 
 use std::sync::Arc;
@@ -46,6 +48,10 @@ enum Command {
     /// Move objects between master keys
     #[command(subcommand)]
     Kms(kms::Command),
+    #[command(flatten)]
+    Drives(drives::Command),
+    #[command(flatten)]
+    Passes(passes::Command),
 }
 
 pub fn run(args: Args) -> Result<()> {
@@ -57,6 +63,8 @@ pub fn run(args: Args) -> Result<()> {
         match args.command {
             Command::Identities(command) => identities::run(command, remote, format).await,
             Command::Lifecycle(command) => lifecycle::run(command, remote, format).await,
+            Command::Drives(command) => drives::run(command, remote, format).await,
+            Command::Passes(command) => passes::run(command, remote, format).await,
             Command::Kms(command) => kms::run(command, remote, format).await,
         }
     });

@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use anyhow::{Context, Result};
 use comfy_table::Table;
 use comfy_table::presets::NOTHING;
+use indicatif::HumanBytes;
 use serde_json::Value;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -15,10 +16,15 @@ pub enum Format {
 
 impl Format {
     pub fn print(self, answer: &Value) -> Result<()> {
-        let text = match self {
+        self.print_all(&[answer])
+    }
+
+    pub fn print_all(self, answers: &[&Value]) -> Result<()> {
+        let texts = answers.iter().map(|answer| match self {
             Self::Table => table(answer),
             Self::Json => format!("{answer:#}\n"),
-        };
+        });
+        let text = texts.collect::<Vec<_>>().join("\n");
         match io::stdout().write_all(text.as_bytes()) {
             // A reader such as `head` has seen all that it wants.
             Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
@@ -32,21 +38,31 @@ fn table(answer: &Value) -> String {
     let mut table = Table::new();
     table.load_style(NOTHING);
     if let Some(fields) = answer.as_object() {
-        table.add_rows(fields.iter().map(|(name, value)| [heading(name), cell(value)]));
+        table.add_rows(fields.iter().map(|(name, value)| [heading(name), field(name, value)]));
     }
     for (index, fields) in answer.as_array().into_iter().flatten().filter_map(Value::as_object).enumerate() {
         if index == 0 {
             table.set_header(fields.keys().map(|name| heading(name)));
         }
-        table.add_row(fields.values().map(cell));
+        table.add_row(fields.iter().map(|(name, value)| field(name, value)));
     }
     table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
     table.lines().map(|line| format!("{}\n", line.trim_end())).collect()
 }
 
-/// `accessKey` becomes `ACCESS KEY`.
+fn field(name: &str, value: &Value) -> String {
+    match value.as_u64() {
+        Some(bytes) if name == "bytes" || name.ends_with("Bytes") => HumanBytes(bytes).to_string(),
+        _ => cell(value),
+    }
+}
+
+/// `accessKey` becomes `ACCESS KEY`, and `freeBytes` becomes `FREE`.
 fn heading(name: &str) -> String {
-    let spaced = name.chars().flat_map(|letter| letter.is_uppercase().then_some(' ').into_iter().chain([letter]));
+    let spaced = name
+        .trim_end_matches("Bytes")
+        .chars()
+        .flat_map(|letter| letter.is_uppercase().then_some(' ').into_iter().chain([letter]));
     cell(&spaced.collect::<String>().to_uppercase().into())
 }
 

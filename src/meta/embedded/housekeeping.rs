@@ -17,8 +17,13 @@ const INTERVAL: Duration = Duration::from_secs(1);
 pub struct Housekeeper {
     pub store: Arc<dyn Store>,
     pub space: Arc<Space>,
-    pub state: watch::Receiver<State>,
     pub failed: CancellationToken,
+    /// `None` for a mirror, whose pool keeps the label.
+    pub label: Option<KeptLabel>,
+}
+
+pub struct KeptLabel {
+    pub state: watch::Receiver<State>,
     pub root: PathBuf,
     pub label: Label,
 }
@@ -53,9 +58,10 @@ impl Housekeeper {
     }
 
     fn update_label(&mut self) {
-        let group = self.state.borrow().group;
-        if std::mem::replace(&mut self.label.group, group) != group
-            && let Err(error) = self.label.write(&self.root)
+        let Some(KeptLabel { state, root, label }) = &mut self.label else { return };
+        let group = state.borrow().group;
+        if std::mem::replace(&mut label.group, group) != group
+            && let Err(error) = label.write(root)
         {
             // An older label is still a true one.
             tracing::warn!(%error, "cannot update the drive's label");

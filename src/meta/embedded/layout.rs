@@ -4,15 +4,18 @@
 //! |---|---|
 //! | `00 's'` | [`State`] |
 //! | `00 'l'`, the sequence of the group's last entry | All log entries of one group |
+//! | `00 'g'` | In a mirror, the keys that the last group wrote, for a mirror that a crash left without it |
 //! | Any other | Revision (8 bytes), length of the link (2 bytes), link, value |
 
 use bytes::{Buf, BufMut, Bytes};
 use minicbor::bytes::ByteVec;
 use minicbor::{Decode, Encode};
 
+use super::view::View;
 use crate::meta::{Key, MetaError, Record, Revision, Row};
 
 pub const STATE_KEY: &[u8] = b"\0s";
+pub const LAST_KEYS: &[u8] = b"\0g";
 pub const LOG_PREFIX: &[u8] = b"\0l";
 
 /// Written with every group.
@@ -48,6 +51,10 @@ impl Record for LogGroup {
     fn size_hint(&self) -> usize {
         self.0.iter().map(|entry| entry.len() + 3).sum::<usize>() + 3
     }
+}
+
+pub fn state(view: &dyn View) -> Result<State, MetaError> {
+    State::from_stored(&view.get(STATE_KEY)?.ok_or_else(|| MetaError::Damaged("it has no state".into()))?)
 }
 
 pub fn log_key(sequence: u64) -> Key {

@@ -1,27 +1,30 @@
 //! `Meta` inside this process, on fjall or sled.
 //!
 //! One thread commits, in groups that share a sync. Another keeps house: the label, the ballast and compaction.
+//! On a pool of drives, [`mirrors`] does the same for several copies.
 
 mod committer;
 mod fjall_store;
+mod group;
 mod housekeeping;
 mod layout;
+mod mirrors;
 mod open;
 mod sled_store;
 mod view;
 
 use std::sync::Arc;
-use std::thread::JoinHandle;
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use parking_lot::Mutex;
+
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
 use self::committer::{Job, Message};
 use self::layout::State;
+use self::mirrors::Mirrors;
 use self::view::View;
 use super::{BULK, Batch, Key, LogEntry, LogPosition, Meta, MetaError, Outcome, Read, Row};
 use crate::blobs::drive::Space;
@@ -52,12 +55,17 @@ trait Store: Send + Sync {
     fn close(&self) -> Result<(), MetaError>;
 }
 
+enum Index {
+    Single(Arc<dyn Store>),
+    Mirrored { mirrors: Arc<Mirrors>, inline_limit: usize },
+}
+
 pub struct Embedded {
-    store: Arc<dyn Store>,
+    index: Index,
     state: watch::Receiver<State>,
     queue: mpsc::Sender<Message>,
     failed: CancellationToken,
-    committer: Mutex<Option<JoinHandle<()>>>,
+    closed: CancellationToken,
 }
 
 impl Embedded {
@@ -72,10 +80,8 @@ impl Embedded {
 
     /// Commits what is queued, and leaves the drive so that the next start has nothing to recover.
     pub async fn close(&self) {
-        let Some(committer) = self.committer.lock().take() else { return };
-        if self.queue.send(Message::Close).await.is_ok() {
-            let _ = tokio::task::spawn_blocking(move || committer.join()).await;
-        }
+        let _ = self.queue.send(Message::Close).await;
+        self.closed.cancelled().await;
     }
 
     async fn submit(&self, batch: Batch, trims_log_through: u64) -> Result<Outcome, MetaError> {
@@ -87,10 +93,12 @@ impl Embedded {
 
     async fn off_thread<T: Send + 'static>(
         &self,
-        work: impl FnOnce(&dyn View) -> Result<T, MetaError> + Send + 'static,
+        work: impl Fn(&dyn View) -> Result<T, MetaError> + Send + Sync + 'static,
     ) -> Result<T, MetaError> {
-        let store = self.store.clone();
-        tokio::task::spawn_blocking(move || work(&*store.view())).await.map_err(MetaError::failed)?
+        match &self.index {
+            Index::Single(store) => on_store(store.clone(), work).await,
+            Index::Mirrored { mirrors, .. } => mirrors.read(work).await,
+        }
     }
 
     fn sequence(&self, position: Option<LogPosition>) -> Result<u64, MetaError> {
@@ -102,14 +110,23 @@ impl Embedded {
     }
 }
 
+async fn on_store<T: Send + 'static>(
+    store: Arc<dyn Store>,
+    work: impl FnOnce(&dyn View) -> Result<T, MetaError> + Send + 'static,
+) -> Result<T, MetaError> {
+    tokio::task::spawn_blocking(move || work(&*store.view())).await.map_err(MetaError::failed)?
+}
+
 #[async_trait]
 impl Meta for Embedded {
     async fn read(&self, reads: Vec<Read>) -> Result<Vec<Vec<Row>>, MetaError> {
-        // A few gets cost less than the hand-off to another thread would.
-        if self.store.views_wait() || reads.len() > 8 || reads.iter().any(|read| matches!(read, Read::Scan(_))) {
-            self.off_thread(move |view| view.answer(reads)).await
-        } else {
-            self.store.view().answer(reads)
+        let is_small = reads.len() <= 8 && !reads.iter().any(|read| matches!(read, Read::Scan(_)));
+        match &self.index {
+            // A few gets cost less than the hand-off to another thread would.
+            Index::Single(store) if is_small && !store.views_wait() => store.view().answer(reads),
+            Index::Single(store) => on_store(store.clone(), move |view| view.answer(reads)).await,
+            // A mirror's drive may hang, and must not take the runtime's threads with it.
+            Index::Mirrored { mirrors, .. } => mirrors.read(move |view| view.answer(reads.clone())).await,
         }
     }
 
@@ -118,10 +135,15 @@ impl Meta for Embedded {
     }
 
     async fn read_log(&self, after: Option<LogPosition>, limit: usize) -> Result<Vec<LogEntry>, MetaError> {
-        let (after, epoch) = (self.sequence(after)?, self.state.borrow().epoch);
+        let after = self.sequence(after)?;
+        // One mirror can show a group before all have it, and nothing may act on it yet.
+        let State { epoch, log_head, .. } = *self.state.borrow();
+        if after >= log_head {
+            return Ok(Vec::new());
+        }
         self.off_thread(move |view| {
             let mut entries = Vec::new();
-            for row in view.range(&layout::log_key(after + 1), &layout::log_key(u64::MAX)) {
+            for row in view.range(&layout::log_key(after + 1), &layout::log_key(log_head + 1)) {
                 let (key, value) = row?;
                 let later = layout::log_entries(&key, &value)?.filter(|&(sequence, _)| sequence > after);
                 entries.extend(
@@ -158,7 +180,11 @@ impl Meta for Embedded {
     }
 
     async fn export(&self, rows: mpsc::Sender<Row>) -> Result<(), MetaError> {
-        self.off_thread(move |view| {
+        let store = match &self.index {
+            Index::Single(store) => store.clone(),
+            Index::Mirrored { mirrors, .. } => mirrors.first()?.store(),
+        };
+        on_store(store, move |view| {
             for (start, end) in [(1, BULK), (BULK, BULK + 1), (BULK + 1, u8::MAX)] {
                 for row in view.range(&[start], &[end]) {
                     let (key, stored) = row?;
@@ -171,6 +197,15 @@ impl Meta for Embedded {
     }
 
     fn inline_limit(&self) -> usize {
-        self.store.inline_limit()
+        match &self.index {
+            Index::Single(store) => store.inline_limit(),
+            Index::Mirrored { inline_limit, .. } => *inline_limit,
+        }
+    }
+
+    async fn scrub(&self) {
+        if let Index::Mirrored { mirrors, .. } = &self.index {
+            mirrors.verify().await;
+        }
     }
 }

@@ -5,17 +5,17 @@ use std::sync::Arc;
 use std::thread;
 
 use anyhow::{Context, bail, ensure};
-use parking_lot::Mutex;
+
 use tokio::sync::{mpsc, watch};
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
 use super::committer::Committer;
 use super::fjall_store::FjallStore;
-use super::housekeeping::Housekeeper;
+use super::housekeeping::{Housekeeper, KeptLabel};
 use super::layout::{STATE_KEY, State};
 use super::sled_store::SledStore;
-use super::{Embedded, Store};
+use super::{Embedded, Index, Store};
 use crate::ambient::Entropy;
 use crate::blobs::drive::{self, Drive, FORMAT, Label};
 use crate::config::MetaEngine;
@@ -38,30 +38,32 @@ impl Embedded {
         let (queue, jobs) = mpsc::channel(COMMIT_QUEUE);
         let (publish, published) = watch::channel(state);
         let failed = CancellationToken::new();
-        let housekeeper = Housekeeper {
-            store: store.clone(),
-            space: space.clone(),
+        // The first round writes the label, in case it is missing or behind.
+        let label = KeptLabel {
             state: published.clone(),
-            failed: failed.clone(),
             root: drive.root().into(),
-            // The first round writes the label, in case it is missing or behind.
             label: Label { group: 0, ..label(&state, engine) },
         };
+        let housekeeper =
+            Housekeeper { store: store.clone(), space: space.clone(), failed: failed.clone(), label: Some(label) };
         let committer = Committer { store: store.clone(), space, state: publish, failed: failed.clone() };
 
         let (running, stop) = std::sync::mpsc::sync_channel(0);
         let housekeeper = spawn("housekeeper", &failed, move || housekeeper.run(&stop))?;
-        let committer = spawn("committer", &failed, move || {
+        let closed = CancellationToken::new();
+        let on_end = closed.clone().drop_guard();
+        spawn("committer", &failed, move || {
             committer.run(jobs);
-            drop(running);
+            drop((running, committer));
             let _ = housekeeper.join();
+            drop(on_end);
         })?;
-        Ok(Self { store, state: published, queue, failed, committer: Mutex::new(Some(committer)) })
+        Ok(Self { index: Index::Single(store), state: published, queue, failed, closed })
     }
 }
 
 /// A thread whose panic counts as a failure of the index.
-fn spawn(
+pub(super) fn spawn(
     name: &str,
     failed: &CancellationToken,
     work: impl FnOnce() + Send + 'static,
@@ -74,7 +76,7 @@ fn spawn(
     })
 }
 
-fn name(engine: MetaEngine) -> &'static str {
+pub(super) fn name(engine: MetaEngine) -> &'static str {
     match engine {
         MetaEngine::Fjall => "fjall",
         MetaEngine::Sled => "sled",
@@ -90,7 +92,7 @@ fn label(state: &State, engine: MetaEngine) -> Label {
     }
 }
 
-fn open_store(path: &Path, engine: MetaEngine) -> anyhow::Result<Arc<dyn Store>> {
+pub(super) fn open_store(path: &Path, engine: MetaEngine) -> anyhow::Result<Arc<dyn Store>> {
     let store: anyhow::Result<Arc<dyn Store>> = match engine {
         MetaEngine::Fjall => FjallStore::open(path).map(|store| Arc::new(store) as _),
         MetaEngine::Sled => SledStore::open(path).map(|store| Arc::new(store) as _),
@@ -98,11 +100,8 @@ fn open_store(path: &Path, engine: MetaEngine) -> anyhow::Result<Arc<dyn Store>>
     store.with_context(|| format!("cannot open the index in {}", path.display()))
 }
 
-fn create(drive: &Drive, engine: MetaEngine, entropy: &dyn Entropy) -> anyhow::Result<(Arc<dyn Store>, State)> {
-    let path = drive.index().join(name(engine));
-    drive::create_folder(&path)?;
-    let store = open_store(&path, engine)?;
-    let state = State {
+pub(super) fn new_state(entropy: &dyn Entropy) -> State {
+    State {
         store: uuid::Builder::from_random_bytes(entropy.bytes()).into_uuid().into_bytes(),
         format: FORMAT,
         epoch: u64::from_be_bytes(entropy.bytes()),
@@ -110,7 +109,14 @@ fn create(drive: &Drive, engine: MetaEngine, entropy: &dyn Entropy) -> anyhow::R
         revision: 0,
         log_head: 0,
         log_trimmed: 0,
-    };
+    }
+}
+
+fn create(drive: &Drive, engine: MetaEngine, entropy: &dyn Entropy) -> anyhow::Result<(Arc<dyn Store>, State)> {
+    let path = drive.index().join(name(engine));
+    drive::create_folder(&path)?;
+    let store = open_store(&path, engine)?;
+    let state = new_state(entropy);
     store.apply(vec![(STATE_KEY.to_vec(), Some(state.to_stored()))])?;
     Ok((store, state))
 }

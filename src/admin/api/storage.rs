@@ -1,0 +1,192 @@
+//! The admin routes for drives, pools, the heal and the scrub.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::sync::Arc;
+
+use futures_util::future::{BoxFuture, join_all};
+use serde_json::{Value, json};
+
+use super::engine_error;
+use crate::admin::Parts;
+use crate::admin::call::{Call, date};
+use crate::blobs::BlobError;
+use crate::blobs::pool::{DriveSet, DriveStatus};
+use crate::blobs::storage::{Pool, Shelf};
+use crate::config::DEFAULT_POOL;
+use crate::engine::PassKind;
+use crate::iam::limits::PAGE_ITEMS;
+use crate::iam::{Code, Error, Result};
+
+/// Queued repairs are counted up to this many.
+const COUNTED_REPAIRS: usize = 10_000;
+
+type Answer<'c> = BoxFuture<'c, Result<Value>>;
+
+fn refusal(error: anyhow::Error) -> Error {
+    let code = if error.is::<BlobError>() { Code::ServiceUnavailable } else { Code::InvalidInput };
+    code.saying(format_args!("{error:#}"))
+}
+
+/// The pool that the call names, or else the only one that knows the drive, or the only one that there is.
+fn pool_of<'p>(call: &Call, parts: &'p Parts, drive: &str) -> Result<&'p Arc<DriveSet>> {
+    let name = call.params.get("pool");
+    let sets: Vec<_> =
+        parts.engine.storage().drive_sets().filter(|set| name.is_none_or(|name| set.name == name)).collect();
+    let knows = |set: &&&Arc<DriveSet>| set.lists(Path::new(drive)) || set.state().find(drive).is_some();
+    match (&sets[..], &sets.iter().filter(knows).collect::<Vec<_>>()[..], name) {
+        (&[set], ..) | (_, &[&set], _) => Ok(set),
+        ([], _, Some(name)) => {
+            Err(Code::NoSuchEntity.saying(format_args!("The config has no pool of drives named {name}.")))
+        }
+        ([], ..) => Err(Code::NoSuchEntity.saying("The config has no pool of drives.")),
+        _ => Err(Error::invalid("There are several pools of drives. Name the one that you mean.")),
+    }
+}
+
+pub fn drives<'c>(_: &'c Call, parts: &'c Parts) -> Answer<'c> {
+    Box::pin(async move {
+        let stored = parts.engine.stored_by_shelf().await.map_err(engine_error)?;
+        let describe = |pool: &str, DriveStatus { number, path, state, is_mirror, space, problem }| {
+            let bytes = number.map(|drive| stored.get(&Shelf { pool: pool.into(), drive }).copied().unwrap_or(0));
+            json!({
+                "pool": pool, "drive": number, "path": path.to_string_lossy(), "state": state, "index": is_mirror,
+                "storedBytes": bytes, "freeBytes": space.map(|(free, _)| free),
+                "totalBytes": space.map(|(_, total)| total), "problem": problem,
+            })
+        };
+        let sets = parts.engine.storage().drive_sets();
+        Ok(sets.flat_map(|set| set.status().into_iter().map(|drive| describe(&set.name, drive))).collect())
+    })
+}
+
+pub fn add_drive<'c>(call: &'c Call, parts: &'c Parts) -> Answer<'c> {
+    Box::pin(async move {
+        let path = call.params.text("path")?;
+        let (set, path) =
+            (pool_of(call, parts, path)?.clone(), Path::new(path).components().collect::<std::path::PathBuf>());
+        // In a task of its own, so that a disconnect cannot stop it between two labels.
+        let added = tokio::spawn(async move {
+            let number = set.add(path.clone()).await?;
+            Ok(json!({"pool": set.name, "drive": number, "isInConfig": set.lists(&path)}))
+        });
+        added.await.unwrap_or_else(|panic| Err(panic.into())).map_err(refusal)
+    })
+}
+
+pub fn replace_drive<'c>(call: &'c Call, parts: &'c Parts) -> Answer<'c> {
+    Box::pin(async move {
+        let (path, old) = (call.params.text("path")?, call.params.get("old").map(String::from));
+        let set = pool_of(call, parts, old.as_deref().unwrap_or(path))?.clone();
+        let path: std::path::PathBuf = Path::new(path).components().collect();
+        let replaced = tokio::spawn(async move {
+            let (old, new) = set.replace(path.clone(), old.as_deref()).await?;
+            Ok(json!({"pool": set.name, "drive": new, "replaces": old, "isInConfig": set.lists(&path)}))
+        });
+        replaced.await.unwrap_or_else(|panic| Err(panic.into())).map_err(refusal)
+    })
+}
+
+pub fn drain<'c>(call: &'c Call, parts: &'c Parts) -> Answer<'c> {
+    Box::pin(async move {
+        let (name, apply, cancel) =
+            (call.params.text("drive")?, call.params.flag("apply")?, call.params.flag("cancel")?);
+        let set = pool_of(call, parts, name)?.clone();
+        let number = set.state().find(name).map(|member| member.number);
+        let number = number
+            .ok_or_else(|| Code::NoSuchEntity.saying(format_args!("The pool {} has no drive {name}.", set.name)))?;
+        let stored = parts.engine.stored_by_shelf().await.map_err(engine_error)?;
+        let bytes = stored.get(&Shelf { pool: set.name.clone(), drive: number }).copied().unwrap_or(0);
+        let room = set.room_without(number);
+        let answer = json!({"pool": set.name, "drive": number, "storedBytes": bytes, "roomBytes": room, "applied": apply || cancel});
+        if !cancel {
+            set.check_drain(number).map_err(refusal)?;
+            if bytes > room {
+                let why =
+                    format!("The drive holds {bytes} bytes, and the others have room for {room}. Add a drive first.");
+                return Err(Error::invalid(why));
+            }
+        }
+        if apply || cancel {
+            let changed = tokio::spawn(async move { set.set_draining(number, !cancel).await });
+            changed.await.unwrap_or_else(|panic| Err(panic.into())).map_err(refusal)?;
+        }
+        Ok(answer)
+    })
+}
+
+/// Classes count the objects' own bytes. Pools count what they store for them, apart from bodies in the index.
+pub fn usage<'c>(_: &'c Call, parts: &'c Parts) -> Answer<'c> {
+    Box::pin(async move {
+        let (engine, storage) = (&parts.engine, parts.engine.storage());
+        let classes = engine.class_usage().await.map_err(engine_error)?;
+        let classes = classes.iter().map(|(class, usage)| {
+            json!({"class": class, "pool": storage.pool_of(class), "objects": usage.objects, "bytes": usage.bytes})
+        });
+        let stored = engine.stored_by_shelf().await.map_err(engine_error)?;
+        let named = storage.pools().keys().chain(stored.keys().map(|shelf| &shelf.pool));
+        let names: BTreeSet<&str> = named.map(String::as_str).chain([DEFAULT_POOL]).collect();
+        let pools = join_all(names.into_iter().map(async |name| {
+            let bytes: u64 = stored.iter().filter(|(shelf, _)| shelf.pool == name).map(|(_, bytes)| bytes).sum();
+            let (kind, state, bytes, room) = match storage.pools().get(name) {
+                Some(Pool::Drives(set)) => ("drives", set.condition().to_owned(), Some(bytes), Some(set.room_without(0))),
+                Some(Pool::Remote { direct, .. }) => {
+                    ("remote", direct.check().await.map_or_else(|error| error.to_string(), |()| "online".into()), Some(bytes), None)
+                }
+                None if bytes > 0 => ("unknown", "not in the config".into(), Some(bytes), None),
+                None => ("data folder", "online".into(), None, None),
+            };
+            let repairs = engine.queued_repairs(name, COUNTED_REPAIRS).await.map_err(engine_error)?;
+            Ok(json!({"pool": name, "kind": kind, "state": state, "storedBytes": bytes, "roomBytes": room, "queuedRepairs": repairs}))
+        }));
+        Ok(json!({"classes": classes.collect::<Value>(), "pools": pools.await.into_iter().collect::<Result<Value>>()?}))
+    })
+}
+
+const fn kind(is_scrub: bool) -> PassKind {
+    if is_scrub { PassKind::Scrub } else { PassKind::Heal }
+}
+
+pub fn start<'c, const IS_SCRUB: bool>(call: &'c Call, parts: &'c Parts) -> Answer<'c> {
+    Box::pin(async move {
+        let is_extended = if IS_SCRUB { !call.params.flag("local")? } else { call.params.flag("restripe")? };
+        parts.engine.start_pass(kind(IS_SCRUB), is_extended).await.map_err(engine_error)?;
+        status::<IS_SCRUB>(call, parts).await
+    })
+}
+
+pub fn stop<'c, const IS_SCRUB: bool>(call: &'c Call, parts: &'c Parts) -> Answer<'c> {
+    Box::pin(async move {
+        parts.engine.stop_pass(kind(IS_SCRUB)).await.map_err(engine_error)?;
+        status::<IS_SCRUB>(call, parts).await
+    })
+}
+
+pub fn status<'c, const IS_SCRUB: bool>(_: &'c Call, parts: &'c Parts) -> Answer<'c> {
+    Box::pin(async move {
+        let pass = parts.engine.pass(kind(IS_SCRUB)).await.map_err(engine_error)?;
+        let state = match (pass.started, pass.ended) {
+            (None, _) => "never run",
+            (_, None) => "running",
+            _ if pass.was_stopped => "stopped",
+            _ => "done",
+        };
+        Ok(json!({
+            "state": state, "started": pass.started.map(date), "ended": pass.started.and(pass.ended).map(date),
+            "checked": pass.checked, "checkedBytes": pass.bytes, "repaired": pass.repaired, "failed": pass.failed,
+        }))
+    })
+}
+
+pub fn damaged<'c>(call: &'c Call, parts: &'c Parts) -> Answer<'c> {
+    Box::pin(async move {
+        let after = hex::decode(call.params.get("after").unwrap_or_default());
+        let after = after.map_err(|_| Error::invalid("after must be the next of an earlier page."))?;
+        let page = parts.engine.damage(&after, PAGE_ITEMS).await.map_err(engine_error)?;
+        let items = page.iter().map(|(_, damage)| {
+            json!({"bucket": damage.bucket, "key": damage.key, "version": damage.version.to_string(), "cause": damage.cause})
+        });
+        let next = page.last().filter(|_| page.len() == PAGE_ITEMS).map(|(position, _)| hex::encode(position));
+        Ok(json!({"items": items.collect::<Value>(), "next": next}))
+    })
+}

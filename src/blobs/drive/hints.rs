@@ -1,0 +1,27 @@
+//! Calls that only save time. Their errors are left for the read or the sync that follows to report.
+
+use std::fs::File;
+use std::ops::Range;
+
+/// Starts the writeback of dirty pages without waiting for it, and drops the clean ones from the cache.
+#[cfg(target_os = "linux")]
+pub fn release(file: &File, range: Range<u64>) {
+    if let Some(length) = std::num::NonZeroU64::new(range.end.saturating_sub(range.start)) {
+        let _ = rustix::fs::fadvise(file, range.start, Some(length), rustix::fs::Advice::DontNeed);
+    }
+}
+
+/// Reads as much as the page cache holds, without waiting for the drive.
+#[cfg(target_os = "linux")]
+pub fn read_cached(file: &File, buffer: &mut [u8], offset: u64) -> usize {
+    let flags = rustix::io::ReadWriteFlags::NOWAIT;
+    rustix::io::preadv2(file, &mut [std::io::IoSliceMut::new(buffer)], offset, flags).unwrap_or(0)
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn release(_: &File, _: Range<u64>) {}
+
+#[cfg(not(target_os = "linux"))]
+pub fn read_cached(_: &File, _: &mut [u8], _: u64) -> usize {
+    0
+}

@@ -1,0 +1,95 @@
+//! Keeps the rows of locations, of bytes on each shelf, and of pieces to delete in step with each other.
+
+use std::collections::BTreeMap;
+
+use bytes::Bytes;
+
+use super::rows::{self, Location, Repair};
+use crate::blobs::BlobName;
+use crate::blobs::storage::{Piece, Shelf, Storage, Written};
+use crate::engine::records::Blob;
+use crate::engine::{Engine, Error, Result, Time};
+use crate::meta::{Batch, Meta, Outcome, Read, Scan};
+
+/// A PUT that was given up can still land in a remote store, so its name is deleted again this much later.
+const LATE_PUT_MILLISECONDS: i64 = 15 * 60 * 1000;
+
+/// Adds to `batch` where a blob is now. `old` is where it was.
+pub fn record(blob: Blob, written: &Written, old: Option<&Location>, batch: &mut Batch) {
+    let Some(placement) = written.placement.clone() else { return };
+    if written.is_narrow || !written.lacking.is_empty() {
+        let repair = Repair { bad: written.lacking.clone(), restripe: written.is_narrow };
+        batch.put(rows::repair(&placement.pool, blob.name), &repair);
+    }
+    let new = Location { blob, placement };
+    count(&new, 1, batch);
+    old.into_iter().for_each(|old| let_go(old, &new.placement.pieces, batch));
+    batch.put(rows::location(blob.name), &new);
+}
+
+fn count(Location { blob, placement }: &Location, sign: i64, batch: &mut Batch) {
+    let size = placement.piece_size(blob.stored_size()).cast_signed();
+    placement.pieces.iter().for_each(|piece| batch.add(rows::stored(&placement.shelf(piece)), sign * size));
+}
+
+fn let_go(old: &Location, kept: &[Piece], batch: &mut Batch) {
+    count(old, -1, batch);
+    for piece in old.placement.pieces.iter().filter(|piece| !kept.contains(piece)) {
+        batch.put_raw(rows::trash(&old.placement.shelf(piece), Time(0), piece.name), None, Bytes::new());
+    }
+}
+
+/// Adds to `batch` the deletion of a name that may have been written anywhere in the pool. Returns false, and adds
+/// nothing, if the pool is not in the config.
+pub fn discard(storage: &Storage, pool: &str, name: BlobName, now: Time, batch: &mut Batch) -> bool {
+    let shelves = storage.shelves(pool);
+    for shelf in &shelves {
+        batch.put_raw(rows::trash(shelf, Time(0), name), None, Bytes::new());
+        if storage.drive_set(pool).is_err() {
+            batch.put_raw(rows::trash(shelf, Time(now.0 + LATE_PUT_MILLISECONDS), name), None, Bytes::new());
+        }
+    }
+    !shelves.is_empty()
+}
+
+pub async fn is_pool_known(meta: &(dyn Meta + 'static), name: &str) -> Result<bool> {
+    Ok(meta.get(rows::pool(name)).await?.is_some())
+}
+
+/// From now on, blank drives are not taken for a new pool of this name.
+pub async fn note_pool(meta: &dyn Meta, name: &str) -> Result<()> {
+    let mut batch = Batch::freeing_space();
+    batch.put_raw(rows::pool(name), None, Bytes::new());
+    matches!(meta.commit(batch).await?, Outcome::Committed(_)).then_some(()).ok_or(Error::OutcomeUnknown)
+}
+
+impl Engine {
+    /// Deletes the blobs that are in the data folder now, and those in pools once `batch` is committed. So a pool
+    /// that is down holds up nothing else.
+    pub(in crate::engine) async fn delete_blobs(&self, names: Vec<BlobName>, batch: &mut Batch) -> Result<()> {
+        let found = self.meta.read(names.iter().map(|&name| Read::Get(rows::location(name))).collect()).await?;
+        let mut in_data_folder = Vec::new();
+        for (name, rows) in names.into_iter().zip(found) {
+            match rows.first() {
+                Some(row) => {
+                    batch.take(row);
+                    let_go(&row.record()?, &[], batch);
+                }
+                None => in_data_folder.push(name),
+            }
+        }
+        Ok(self.storage.data_folder().delete(in_data_folder).await?)
+    }
+
+    /// The bytes of pieces on each shelf that has any, in the config or not.
+    pub async fn stored_by_shelf(&self) -> Result<BTreeMap<Shelf, u64>> {
+        let rows = self.meta.scan(Scan::prefix(vec![rows::STORED], usize::MAX)).await?;
+        let known = rows.iter().filter_map(|row| Some((rows::shelf_in(&row.key)?, row)));
+        known.map(|(shelf, row)| Ok((shelf, row.count()?.max(0).cast_unsigned()))).collect()
+    }
+
+    /// Counts no further than `most`.
+    pub async fn queued_repairs(&self, pool: &str, most: usize) -> Result<usize> {
+        Ok(self.meta.scan(Scan::prefix(rows::repairs(pool), most)).await?.len())
+    }
+}

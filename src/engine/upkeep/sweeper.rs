@@ -1,0 +1,79 @@
+//! Deletes the pieces that one pool no longer needs. Those on a drive or in a store that is out wait for it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use futures_util::future::try_join_all;
+use tokio::sync::watch;
+use tokio::time::{Instant, sleep};
+
+use super::rows;
+use crate::blobs::storage::Shelf;
+use crate::engine::{Engine, Result, Time, Worker};
+use crate::limits::BACKGROUND_STEP;
+use crate::meta::{Batch, Scan};
+
+const RETRY: Duration = Duration::from_secs(3);
+
+pub struct Sweeper {
+    engine: Arc<Engine>,
+    pool: String,
+    on_trash: watch::Receiver<()>,
+    has_leftovers: bool,
+    /// How long it took to find the first row, behind those that were deleted and not yet compacted away.
+    seek_time: Duration,
+}
+
+impl Sweeper {
+    pub fn new(engine: Arc<Engine>, pool: &str) -> Self {
+        let on_trash = engine.signals.on_trash.subscribe();
+        Self { engine, pool: pool.into(), on_trash, has_leftovers: false, seek_time: Duration::ZERO }
+    }
+
+    /// Returns whether rows are left, and how long the first read took.
+    async fn sweep(&self, shelf: Shelf) -> Result<(bool, Duration)> {
+        let (engine, started, mut seek_time) = (&self.engine, Instant::now(), None);
+        let mut scan = Scan::prefix(rows::trash_on(&shelf), BACKGROUND_STEP);
+        loop {
+            let rows = engine.meta.scan(scan.clone()).await?;
+            let seek_time = *seek_time.get_or_insert_with(|| started.elapsed());
+            let not_yet = rows::trash_from(&shelf, Time(engine.now().0 + 1));
+            let due = &rows[..rows.partition_point(|row| row.key < not_yet)];
+            let Some(last) = due.last() else { return Ok((!rows.is_empty(), seek_time)) };
+            let names = due.iter().filter_map(|row| rows::last_name_in(&row.key)).collect();
+            if let Err(error) = engine.storage.delete(&shelf, names).await {
+                tracing::debug!(%error, "deleted blobs wait for their pool");
+                return Ok((true, seek_time));
+            }
+            let mut batch = Batch::freeing_space();
+            due.iter().for_each(|row| batch.delete(row.key.to_vec()));
+            engine.commit(batch).await?;
+            scan = scan.after(&last.key);
+        }
+    }
+}
+
+#[async_trait]
+impl Worker for Sweeper {
+    fn name(&self) -> &'static str {
+        "sweeper"
+    }
+
+    async fn step(&mut self) -> Result<bool> {
+        self.on_trash.mark_unchanged();
+        let swept =
+            try_join_all(self.engine.storage.shelves(&self.pool).into_iter().map(|shelf| self.sweep(shelf))).await?;
+        self.has_leftovers = swept.iter().any(|&(has_leftovers, _)| has_leftovers);
+        self.seek_time = swept.iter().map(|&(_, time)| time).sum();
+        Ok(false)
+    }
+
+    async fn wait(&mut self) {
+        tokio::select! {
+            _ = self.on_trash.changed() => {}
+            () = sleep(RETRY), if self.has_leftovers => {}
+        }
+        sleep((4 * self.seek_time).min(20 * RETRY)).await;
+    }
+}

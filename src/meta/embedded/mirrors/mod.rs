@@ -1,0 +1,89 @@
+//! The index on parity + 1 drives of a pool, so that it outlives as many drives as the data does.
+//!
+//! A group goes to every mirror. It is acknowledged once the roster names only mirrors that have it, and at least
+//! two of them. So each mirror in the roster has all that was acknowledged, and none is more than a group ahead.
+
+mod commit;
+mod mirror;
+mod open;
+mod rebuild;
+
+use std::sync::Arc;
+
+use parking_lot::RwLock;
+use tokio::sync::{Notify, watch};
+use tokio_util::sync::CancellationToken;
+
+use self::mirror::Mirror;
+use super::view::View;
+use crate::blobs::pool::DriveSet;
+use crate::config::MetaEngine;
+use crate::meta::MetaError;
+
+pub struct Mirrors {
+    set: Arc<DriveSet>,
+    engine: MetaEngine,
+    /// Reads go to the first that is sound.
+    current: RwLock<Vec<Arc<Mirror>>>,
+    /// Held around every write. It holds the mirror that is being built, which gets each group too.
+    writing: tokio::sync::Mutex<Option<Arc<Mirror>>>,
+    on_loss: Notify,
+    on_gain: watch::Sender<()>,
+    /// Set when no mirror is left. The next start may find one.
+    failed: CancellationToken,
+}
+
+impl Mirrors {
+    fn sound(&self) -> Vec<Arc<Mirror>> {
+        self.current.read().iter().filter(|mirror| mirror.is_sound()).cloned().collect()
+    }
+
+    fn wanted(&self) -> usize {
+        self.set.parities.of(self.set.state().roster.active().count(), false) + 1
+    }
+
+    pub(super) fn first(&self) -> Result<Arc<Mirror>, MetaError> {
+        let first = self.current.read().iter().find(|mirror| mirror.is_sound()).cloned();
+        first.ok_or_else(|| {
+            self.failed.cancel();
+            MetaError::Closed
+        })
+    }
+
+    /// Runs `work` again on the next mirror if one is damaged or its drive hangs.
+    pub(super) async fn read<T: Send + 'static>(
+        &self,
+        work: impl Fn(&dyn View) -> Result<T, MetaError> + Send + Sync + 'static,
+    ) -> Result<T, MetaError> {
+        let work = Arc::new(work);
+        loop {
+            let (mirror, work) = (self.first()?, work.clone());
+            match mirror.read(move |view| work(view)).await {
+                Some(Err(error @ MetaError::Failed(_))) if self.sound().len() > 1 => mirror.fail(error),
+                Some(result) => return result,
+                None if mirror.is_sound() => return Err(MetaError::Damaged("a read has panicked".into())),
+                None => {}
+            }
+            self.on_loss.notify_one();
+        }
+    }
+
+    /// Makes the roster name the sound mirrors and no others. Returns how many they are, or `None` if it cannot.
+    async fn settle(&self) -> Option<usize> {
+        self.first().ok()?;
+        let places = || self.sound().iter().map(|mirror| mirror.place.clone()).collect::<Vec<_>>();
+        let mut named = places();
+        if !self.set.is_settled() || self.set.state().roster.mirrors != named {
+            self.on_loss.notify_one();
+            let amended = self.set.amend(|roster| {
+                named = places();
+                // If the last is lost meanwhile, the next start needs to know where they were.
+                if !named.is_empty() {
+                    (roster.mirrors, roster.is_formed) = (named.clone(), true);
+                }
+            });
+            amended.await.ok()?;
+        }
+        Some(named.len())
+    }
+}

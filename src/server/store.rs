@@ -1,0 +1,142 @@
+//! Opens the data folder, the pools and the index, and keeps watch over the drives for as long as the server runs.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use tokio::task::JoinSet;
+
+use super::credentials;
+use crate::ambient::{Clock, Entropy};
+use crate::blobs::Blobs;
+use crate::blobs::cache::Cache;
+use crate::blobs::drive::{Drive, Pointer};
+use crate::blobs::pool::{DriveSet, Expected};
+use crate::blobs::remote::RemoteBlobs;
+use crate::blobs::storage::{Pool, Storage};
+use crate::config::{DEFAULT_POOL, MetaEngine, PoolSettings, StorageSettings};
+use crate::meta::embedded::Embedded;
+use crate::{engine, kms};
+
+const CACHE_TIDY: Duration = Duration::from_secs(60);
+
+pub struct Store {
+    pub data: Drive,
+    pub meta: Arc<Embedded>,
+    pub storage: Arc<Storage>,
+    /// The default pool, if the index is on its drives.
+    home: Option<Arc<DriveSet>>,
+    /// They end when this is dropped, so after the index is closed.
+    _watchers: JoinSet<()>,
+}
+
+struct Opener<'s> {
+    settings: &'s StorageSettings,
+    entropy: Arc<dyn Entropy>,
+    watchers: JoinSet<()>,
+}
+
+impl Opener<'_> {
+    async fn drives(
+        &mut self,
+        name: &str,
+        paths: &[PathBuf],
+        data: &Path,
+        expected: Expected,
+    ) -> Result<Arc<DriveSet>> {
+        let shared = paths.iter().find(|path| data.starts_with(path));
+        ensure!(
+            shared.is_none(),
+            "the data folder {} is on a drive of the pool {name}; give --data a folder of its own",
+            data.display()
+        );
+        let set = DriveSet::open(name, paths, self.settings.parities, expected, self.entropy.clone()).await?;
+        let watched = set.clone();
+        self.watchers.spawn(async move { match watched.watch().await {} });
+        Ok(set)
+    }
+
+    async fn home(&mut self, data: &Drive, paths: &[PathBuf], engine: MetaEngine) -> Result<(Arc<DriveSet>, Embedded)> {
+        let (root, store) = (data.root(), Pointer::read(data.root()).map(|pointer| pointer.store));
+        ensure!(
+            store.is_some() || data.is_blank()?,
+            "{} holds a store of its own, which pools.default would hide; give --data an empty folder, or give the \
+             pool another name and map storage classes to it",
+            root.display()
+        );
+        let set = self.drives(DEFAULT_POOL, paths, root, Expected { store, may_be_new: store.is_none() }).await?;
+        let meta = Embedded::open_mirrored(set.clone(), engine).await?;
+        if store.is_none() {
+            Pointer::write(root, set.store).with_context(|| format!("cannot write to {}", root.display()))?;
+        }
+        set.restore_vital(credentials::FILE, root, true).await?;
+        set.restore_vital(kms::KEY_FILE, root, false).await?;
+        Ok((set, meta))
+    }
+
+    async fn further(&mut self, name: &str, paths: &[PathBuf], data: &Drive, meta: &Embedded) -> Result<Arc<DriveSet>> {
+        let is_known = engine::is_pool_known(meta, name).await?;
+        let set =
+            self.drives(name, paths, data.root(), Expected { store: Some(meta.store_id()), may_be_new: !is_known });
+        let set = set.await?;
+        if !set.state().roster.is_formed {
+            set.amend(|roster| roster.is_formed = true).await?;
+        }
+        if !is_known {
+            engine::note_pool(meta, name).await?;
+        }
+        Ok(set)
+    }
+}
+
+impl Store {
+    /// Waits for no remote store, so one that is down does not stop the start.
+    pub async fn open(
+        data: Drive,
+        settings: &StorageSettings,
+        engine: MetaEngine,
+        clock: Arc<dyn Clock>,
+        entropy: Arc<dyn Entropy>,
+    ) -> Result<Self> {
+        let mut opener = Opener { settings, entropy, watchers: JoinSet::new() };
+        let (home, meta) = match settings.pools.get(DEFAULT_POOL) {
+            Some(PoolSettings::Drives(paths)) => {
+                opener.home(&data, paths, engine).await.map(|(set, meta)| (Some(set), meta))?
+            }
+            _ => (None, Embedded::open(&data, engine, &*opener.entropy)?),
+        };
+        let cache = settings.cache.as_ref().map(|cache| Cache::open(cache, clock)).transpose()?;
+        let mut pools = BTreeMap::new();
+        for (name, pool) in &settings.pools {
+            let pool = match (pool, &home) {
+                (PoolSettings::Drives(_), Some(home)) if name == DEFAULT_POOL => Pool::Drives(home.clone()),
+                (PoolSettings::Drives(paths), _) => Pool::Drives(opener.further(name, paths, &data, &meta).await?),
+                (PoolSettings::Remote(remote), _) => {
+                    let direct =
+                        Arc::new(RemoteBlobs::new(name, remote).with_context(|| format!("cannot use pools.{name}"))?);
+                    let blobs: Arc<dyn Blobs> = direct.clone();
+                    Pool::Remote { direct, cached: cache.as_ref().map_or(blobs.clone(), |cache| cache.around(blobs)) }
+                }
+            };
+            pools.insert(name.clone(), pool);
+        }
+        if let Some(cache) = cache {
+            opener.watchers.spawn(async move {
+                loop {
+                    cache.tidy().await;
+                    tokio::time::sleep(CACHE_TIDY).await;
+                }
+            });
+        }
+        let storage = Storage::new(settings.clone(), Arc::new(data.blobs()), pools);
+        Ok(Self { data, meta: Arc::new(meta), storage, home, _watchers: opener.watchers })
+    }
+
+    /// Follows the making of any secret that the server generates, and comes before its first use.
+    pub async fn keep_secrets(&self) -> Result<()> {
+        let Some(home) = &self.home else { return Ok(()) };
+        home.keep_vitals(&[credentials::FILE, kms::KEY_FILE], self.data.root()).await
+    }
+}
