@@ -35,6 +35,8 @@ USER = "bench"
 PASSWORD = secrets.token_hex(16)
 START_SECONDS = 60
 STOP_SECONDS = 15
+PARITY = "EC:2"
+LAYOUTS = {1: "One drive", 6: f"Six drives, as folders on one disk, at {PARITY}"}
 
 
 class BenchError(Exception):
@@ -81,28 +83,42 @@ class Sample:
 Samples = dict[tuple[Row, str], list[Sample]]
 
 
-def stowd_server(binary: Path) -> Server:
+def stowd_arguments(folder: Path, address: str, drives: int) -> list[str]:
+    arguments = ["serve", "--data", str(folder / "data"), "--address", address]
+    if drives == 1:
+        return arguments
+    pools = {"default": {"drives": [f"d{{1...{drives}}}"]}}
+    config = folder / "stowd.json"
+    config.write_text(json.dumps({"version": "34", "pools": pools, "storageclass": {"standard": PARITY}}))
+    return [*arguments, "--config", str(config)]
+
+
+def stowd_server(binary: Path, drives: int = 1) -> Server:
     return Server(
         "stowd",
         binary,
-        lambda folder, address: ["serve", "--data", str(folder / "data"), "--address", address],
+        lambda folder, address: stowd_arguments(folder, address, drives),
         {"STOWD_ROOT_USER": USER, "STOWD_ROOT_PASSWORD": PASSWORD},
         "/_stowd/health/ready",
     )
 
 
-def minio_server(binary: Path) -> Server:
+def minio_server(binary: Path, drives: int) -> Server:
+    data = "data" if drives == 1 else f"d{{1...{drives}}}"
+    # Without the second variable, MinIO refuses drives that are folders on the system's own disk.
+    pooled = {} if drives == 1 else {"MINIO_STORAGE_CLASS_STANDARD": PARITY, "MINIO_CI_CD": "1"}
     return Server(
         "MinIO",
         binary,
         # Without a folder for certificates, MinIO makes and reads one in the user's home.
-        lambda folder, address: ["server", f"{folder}/data", "--address", address, "--certs-dir", f"{folder}/certs"],
+        lambda folder, address: ["server", f"{folder}/{data}", "--address", address, "--certs-dir", f"{folder}/certs"],
         {
             "MINIO_ROOT_USER": USER,
             "MINIO_ROOT_PASSWORD": PASSWORD,
             "MINIO_UPDATE": "off",
             "MINIO_BROWSER": "off",
             "MINIO_CALLHOME_ENABLE": "off",
+            **pooled,
         },
         # Its "ready" route answers before it can take writes.
         "/minio/health/cluster",
@@ -272,6 +288,9 @@ def parse_arguments() -> argparse.Namespace:
         "--duration", type=float, default=5, metavar="SECONDS", help="of each row; default: %(default)s"
     )
     parser.add_argument("--only", nargs="+", choices=names, default=names, metavar="ROW", help="any of %(choices)s")
+    parser.add_argument(
+        "--drives", nargs="+", type=int, choices=LAYOUTS, default=list(LAYOUTS), metavar="N", help="1, 6, or both"
+    )
     arguments = parser.parse_args()
     if arguments.rounds < 1 or not arguments.duration > 0:
         parser.error("--rounds and --duration must be above zero")
@@ -282,12 +301,13 @@ def compare(arguments: argparse.Namespace) -> None:
     SCRATCH.mkdir(parents=True, exist_ok=True)
     if file_system(SCRATCH) in ("tmpfs", "ramfs"):
         raise BenchError(f"{SCRATCH} is in memory, where a durable write costs nothing: use a checkout on a disk")
-    ours, peer = stowd_server(arguments.stowd), minio_server(arguments.minio or install_minio())
+    minio, rows = arguments.minio or install_minio(), [row for row in ROWS if row.name in arguments.only]
+    for drives in arguments.drives:
+        ours, peer = stowd_server(arguments.stowd, drives), minio_server(minio, drives)
+        samples = run_rounds(arguments.stowd, [ours, peer], rows, arguments.rounds, arguments.duration)
+        print(f"{LAYOUTS[drives]}:\n\n{table(samples, rows, ours.name, peer.name)}\n", flush=True)
     versions = f"{version(ours)} against {version(peer)}"
-    rows = [row for row in ROWS if row.name in arguments.only]
-    samples = run_rounds(arguments.stowd, [ours, peer], rows, arguments.rounds, arguments.duration)
-    print(table(samples, rows, ours.name, peer.name))
-    print(f"\n{versions}. Rounds: {arguments.rounds} of {arguments.duration:g} s; figures are medians.")
+    print(f"{versions}. Rounds: {arguments.rounds} of {arguments.duration:g} s; figures are medians.")
     print("Plain HTTP on loopback, unsigned payloads, warm cache; the load generator shares the cores.")
     print(f"Hardware: {hardware()}.")
 

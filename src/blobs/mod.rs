@@ -24,6 +24,11 @@ pub trait Blobs: Send + Sync {
     /// Refuses early if `expected_size` more bytes are known not to fit.
     fn check_room(&self, expected_size: u64) -> Result<(), BlobError>;
 
+    /// Fails if the store is known to be out of reach.
+    async fn check(&self) -> Result<(), BlobError> {
+        Ok(())
+    }
+
     /// Starts a blob. Until it is finished it may exist in part, and only `delete` removes it.
     async fn create(&self, name: BlobName) -> Result<Box<dyn BlobWriter>, BlobError>;
 

@@ -114,10 +114,12 @@ impl Store {
                 (PoolSettings::Drives(_), Some(home)) if name == DEFAULT_POOL => Pool::Drives(home.clone()),
                 (PoolSettings::Drives(paths), _) => Pool::Drives(opener.further(name, paths, &data, &meta).await?),
                 (PoolSettings::Remote(remote), _) => {
-                    let direct =
-                        Arc::new(RemoteBlobs::new(name, remote).with_context(|| format!("cannot use pools.{name}"))?);
-                    let blobs: Arc<dyn Blobs> = direct.clone();
-                    Pool::Remote { direct, cached: cache.as_ref().map_or(blobs.clone(), |cache| cache.around(blobs)) }
+                    let blobs = RemoteBlobs::new(name, remote).with_context(|| format!("cannot use pools.{name}"))?;
+                    let direct: Arc<dyn Blobs> = Arc::new(blobs);
+                    Pool::Remote {
+                        cached: cache.as_ref().map_or(direct.clone(), |cache| cache.around(direct.clone())),
+                        direct,
+                    }
                 }
             };
             pools.insert(name.clone(), pool);

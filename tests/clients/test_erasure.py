@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import programs
+from harness import programs, wire
 from harness.bucket import Bucket
 from harness.content import MIB, TWO_PARTS, noise
 from harness.drives import Pool, assert_holds, fill, flip, shard_files
@@ -38,7 +38,7 @@ def test_everything_outlives_two_drives_and_the_data_folder_twice(launch, tmp_pa
 
     rebuilt = []
     for turn in range(2):
-        lost = sorted(set(pool.paths) - set(rebuilt), key=lambda path, mirrors=pool.mirrors(): path not in mirrors)[:2]
+        lost = [path for path in dict.fromkeys(pool.mirrors() + pool.paths) if path not in rebuilt][:2]
         server.kill()
         pool.lose(*lost)
         shutil.rmtree(server.data)
@@ -240,3 +240,19 @@ def test_half_of_four_drives_serve_reads_and_take_writes_again_once_one_is_repla
         bucket.put("small", b"x")
     pool.admin("drives", "replace", pool.paths[0], "--wait")
     assert_holds(bucket, objects | fill(bucket, "later"))
+
+
+def test_a_write_that_loses_a_drive_is_acknowledged_and_repaired_when_it_is_back(pool, bucket):
+    body = noise(2 * MIB)
+    upload = wire.begin_upload(pool.server, bucket.presign("put_object", "k"), len(body), body[:MIB])
+    wait_until(lambda: len(pool.shards()) == 6, "the shards are begun")
+    pool.unmount(pool.paths[0])
+    upload.send(body[MIB:])
+    assert upload.getresponse().status == 200
+    upload.close()
+    assert pool.admin("usage")["pools"][0]["queuedRepairs"] == 1
+    pool.server.restart()
+    pool.mount(pool.paths[0])
+    pool.await_repairs()
+    pool.lose(*pool.paths[1:3])
+    assert bucket.read("k") == body

@@ -43,8 +43,9 @@ def assert_holds(bucket, objects):
 
 
 class Pool:
-    def __init__(self, launch, folder, count=6, parity=2, config=None, **settings):
+    def __init__(self, launch, folder, count=6, parity=2, config=None, first=None, **settings):
         self.paths = [folder / f"d{number}" for number in range(1, count + 1)]
+        self.paths[0] = first or self.paths[0]
         self.server = launch(config=pool_config(self.paths, parity, **config or {}), **settings)
 
     def admin(self, *arguments):

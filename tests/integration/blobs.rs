@@ -1,6 +1,7 @@
 //! The contract that every store of blobs keeps.
 
 mod cache;
+pub mod erasure;
 mod mock;
 mod remote;
 

@@ -17,4 +17,4 @@ def disk(tmp_path):
 @pytest.fixture
 def launch(disk, launch):
     """Puts the data on the disk. Asking for the disk first has the servers ended before it is unmounted."""
-    return lambda **settings: launch(data=disk.path / "data", **settings)
+    return lambda **settings: launch(**{"data": disk.path / "data"} | settings)

@@ -35,6 +35,10 @@ class LoopDisk:
             subprocess.run(["umount", self.path], check=True)
             self.is_mounted = False
 
+    def try_to_unmount(self):
+        self.is_mounted = subprocess.run(["umount", "--quiet", self.path], check=False).returncode != 0
+        return not self.is_mounted
+
     def remount(self):
         self.unmount()
         self.mount()

@@ -7,7 +7,8 @@ import pytest
 
 from harness.bucket import Bucket
 from harness.content import GIB, KIB, MIB, noise
-from harness.variants import each_engine
+from harness.drives import pool_config, shard_files
+from harness.identities import Caller
 from harness.waiting import wait_until
 from loop_disk import opened
 from writer import Writer
@@ -60,9 +61,22 @@ def test_cut_drops_what_was_not_synced(disk):
     assert (disk.path / "synced").read_bytes() == (disk.path / "overwritten").read_bytes() == body
 
 
-@each_engine
-def test_nothing_acknowledged_is_lost_torn_or_leaked_in_20_cuts(disk, launch, engine):
-    server = launch(engine=engine)
+def pool_on(disk):
+    return [disk.path / f"d{number}" for number in range(1, 7)]
+
+
+def blobs_on(disk):
+    return shard_files(disk.path / "data", *pool_on(disk))
+
+
+each_store = pytest.mark.parametrize(
+    ("engine", "is_pooled"), [("fjall", False), ("sled", False), ("fjall", True)], ids=["fjall", "sled", "erasure"]
+)
+
+
+@each_store
+def test_nothing_acknowledged_is_lost_torn_or_leaked_in_20_cuts(disk, launch, engine, is_pooled):
+    server = launch(engine=engine, config=pool_config(pool_on(disk)) if is_pooled else None)
     bucket, moments = Bucket.create(server), random.Random(SEED)
     writers = [Writer(disk, bucket, f"{SEED}-{number}") for number in range(WRITERS)]
 
@@ -76,16 +90,22 @@ def test_nothing_acknowledged_is_lost_torn_or_leaked_in_20_cuts(disk, launch, en
         promised = {key: held[:2] for writer in writers for key, held in writer.promised.items() if held}
         assert {entry["Key"]: (entry["ETag"], entry["Size"]) for entry in bucket.listing()} == promised
 
-    assert server.blob_files()
+    if is_pooled:
+        # What was acknowledged must be durable in every shard and mirror, and not only in enough to be read.
+        scrubbed = Caller(server).admin("scrub", "--wait")
+        assert (scrubbed["checked"], scrubbed["repaired"]) == (len(promised), 0)
+        assert "mirror of the index is lost" not in server.log()
+    assert blobs_on(disk)
     bucket.delete_all()
     for upload in bucket.uploads():
         bucket.abort_multipart_upload(Key=upload["Key"], UploadId=upload["UploadId"])
-    wait_until(lambda: not server.blob_files(), "no blob is left")
+    wait_until(lambda: not blobs_on(disk), "no blob is left")
 
 
-@each_engine
-def test_store_survives_a_cut_right_after_its_first_start(disk, launch, engine):
-    server = launch(engine=engine, credentials=False, arguments=["--bucket", "first"])
+@each_store
+def test_store_survives_a_cut_right_after_its_first_start(disk, launch, engine, is_pooled):
+    config = pool_config(pool_on(disk)) if is_pooled else None
+    server = launch(engine=engine, config=config, credentials=False, arguments=["--bucket", "first"])
     disk.cut_power()
     server.kill()
     disk.remount()

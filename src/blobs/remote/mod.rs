@@ -67,11 +67,6 @@ impl RemoteBlobs {
         Self { uploads: Uploads::new(folder), ..self }
     }
 
-    /// Shows with one short listing whether the store answers, has the bucket and accepts the keys.
-    pub async fn check(&self) -> Result<(), BlobError> {
-        self.link.check().await.map_err(|failure| self.link.unavailable(&failure))
-    }
-
     fn stem(&self, name: BlobName) -> Stem {
         Stem(format!("{}{:016x}-{:x}/{name}.", self.prefix, name.run, name.serial / NAMES_PER_GROUP))
     }
@@ -110,6 +105,11 @@ impl Blobs for RemoteBlobs {
     /// No store says how much room it has.
     fn check_room(&self, _expected_size: u64) -> Result<(), BlobError> {
         Ok(())
+    }
+
+    /// Shows with one short listing whether the store answers, has the bucket and accepts the keys.
+    async fn check(&self) -> Result<(), BlobError> {
+        self.link.check().await.map_err(|failure| self.link.unavailable(&failure))
     }
 
     async fn create(&self, name: BlobName) -> Result<Box<dyn BlobWriter>, BlobError> {

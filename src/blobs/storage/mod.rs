@@ -8,7 +8,7 @@ use std::sync::Arc;
 pub use self::placement::{Code, Piece, Placement, Shelf};
 use super::erasure::{ShardReader, ShardWriter};
 use super::pool::{DriveSet, PoolLabel};
-use super::remote::RemoteBlobs;
+
 use super::{BlobError, BlobName, BlobReader, BlobWriter, Blobs, Buffer};
 use crate::config::{DEFAULT_POOL, StorageSettings};
 
@@ -23,7 +23,7 @@ pub struct Storage {
 
 pub enum Pool {
     Drives(Arc<DriveSet>),
-    Remote { direct: Arc<RemoteBlobs>, cached: Arc<dyn Blobs> },
+    Remote { direct: Arc<dyn Blobs>, cached: Arc<dyn Blobs> },
 }
 
 /// Where the blobs of a storage class go. Classes with equal destinations can share bytes.

@@ -4,6 +4,7 @@ mod batches;
 mod compaction;
 mod concurrency;
 mod log;
+mod mirrors;
 mod model;
 mod opening;
 mod reads;
@@ -12,7 +13,7 @@ mod restarts;
 use bytes::Bytes;
 use stowd::meta::{Batch, Meta, Outcome, Revision, Row};
 
-use crate::store::Store;
+use crate::store::{Mirrored, Store};
 
 /// An empty index, and the ways to restart it.
 trait Subject {
@@ -36,11 +37,31 @@ impl Subject for Store {
     }
 }
 
+impl Subject for Mirrored {
+    fn meta(&self) -> &(dyn Meta + 'static) {
+        &self.meta
+    }
+
+    fn after_close(self) -> Self {
+        wait_for(self.meta.close());
+        self.after_crash()
+    }
+
+    fn after_crash(self) -> Self {
+        wait_for(Self::open(self.crash_image(&[])))
+    }
+}
+
+fn wait_for<T>(future: impl Future<Output = T>) -> T {
+    tokio::task::block_in_place(|| tokio::runtime::Handle::current().block_on(future))
+}
+
 /// Runs each named function against every `Meta`.
 macro_rules! contract {
     ($($test:ident),* $(,)?) => {
         contract!(fjall: crate::store::Store::new(stowd::config::MetaEngine::Fjall) => $($test)*);
         contract!(sled: crate::store::Store::new(stowd::config::MetaEngine::Sled) => $($test)*);
+        contract!(mirrored: crate::store::Mirrored::open(crate::store::new_folder()).await => $($test)*);
     };
     ($name:ident: $subject:expr => $($test:ident)*) => {
         mod $name {

@@ -2,6 +2,7 @@
 
 mod ambient;
 mod faults;
+mod pool;
 mod rig;
 mod tier;
 
@@ -22,6 +23,7 @@ use tokio::sync::mpsc;
 
 pub use self::ambient::{ManualClock, Seeded};
 pub use self::faults::Fault;
+pub use self::pool::{Mirrored, copy_tree, drive_set};
 pub use self::rig::{Rig, UPLOAD_EXPIRY, key, whole};
 
 /// Only there to turn a hang into a failure.
