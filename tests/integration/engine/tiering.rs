@@ -73,7 +73,8 @@ async fn an_object_goes_down_the_classes_unchanged_and_then_expires() {
     assert_eq!((rig.warm.state().written, rig.cold.state().written), (1, 1), "the last two classes share a pool");
     assert_eq!(usage(&rig).await, ["STANDARD 1 131071", "DEEP_ARCHIVE 1 150000"]);
     moved_after_days(&rig, 2).await;
-    assert_eq!((rig.collect().await, usage(&rig).await), (0, vec!["STANDARD 0 0".into()]));
+    assert_eq!(usage(&rig).await, ["STANDARD 0 0"]);
+    rig.assert_collects_everything().await;
 }
 
 #[tokio::test]

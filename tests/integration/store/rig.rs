@@ -11,6 +11,7 @@ use stowd::blobs::storage::{Pool, Storage};
 use stowd::config::{CompressSettings, MetaEngine, StorageSettings};
 use stowd::engine::records::{BucketRecord, Event, Summary, Versioning};
 use stowd::engine::settings::StorageClass;
+use stowd::engine::upkeep::Sweeper;
 use stowd::engine::{
     AccountId, Algorithm, Bucket, BucketName, Collector, Completion, Deleted, Deletion, ETag, Engine, Error, Intake,
     ListedPart, NewObject, ObjectKey, PartNumber, Parts, Result, Staged, Stowage, UploadId, UploadStart, VersionId,
@@ -205,10 +206,13 @@ impl Rig {
         self.engine.complete_upload(self.bucket().await, key(name), id, claim).await
     }
 
-    /// Steps the collector until it finds nothing to do, and returns how many blobs are left.
+    /// Steps the collector and the sweepers until they find nothing to do, and returns how many blobs are left.
     pub async fn collect(&mut self) -> usize {
         loop {
             let commits = self.meta.commits();
+            for pool in self.engine.storage().pools().keys() {
+                Sweeper::new(self.engine.clone(), pool).step().await.unwrap();
+            }
             if !self.collector.step().await.unwrap() && self.meta.commits() == commits {
                 return self.blobs().len();
             }
