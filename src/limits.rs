@@ -160,6 +160,8 @@ pub const REMOTE_SMALLEST_SHARE: usize = 256 * KIB;
 pub const REMOTE_PUTS_PER_UPLOAD: usize = 4;
 /// A PUT is given up below this rate even if the store is alive. Eight of them fit in half a megabit.
 pub const REMOTE_SLOWEST_BYTES_PER_SECOND: u64 = 8 * 1024;
+/// TCP and TLS handshakes, on a link that uploads have filled.
+pub const TRANSFER_CONNECT: Duration = Duration::from_secs(8);
 /// How long a store may be silent under a call before it is probed.
 pub const REMOTE_SILENCE: Duration = Duration::from_secs(5);
 /// With the silence before it, this finds a hung store within 20 seconds, well before SDKs give up.

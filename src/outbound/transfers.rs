@@ -9,13 +9,14 @@ use http_body_util::BodyExt;
 use http_body_util::combinators::BoxBody;
 
 use super::{OutboundError, Url, address, guarded};
+use crate::limits::TRANSFER_CONNECT;
 
 #[derive(Clone, Debug)]
 pub struct Transfers(reqwest::Client);
 
 impl Transfers {
     pub fn new(ca_bundle: Option<&Path>) -> anyhow::Result<Self> {
-        Ok(Self(guarded(ca_bundle)?.build()?))
+        Ok(Self(guarded(ca_bundle)?.connect_timeout(TRANSFER_CONNECT).build()?))
     }
 
     /// Returns the response whatever its status.
