@@ -88,8 +88,6 @@ class Minio(Store):
 class Seaweed(Store):
     def __init__(self, folder):
         super().__init__(folder, tls=False)
-        # Asked for several volumes at once, a master that has just started waits 15 seconds.
-        self.environment["WEED_MASTER_VOLUME_GROWTH_COPY_1"] = "1"
         listeners = [f"{part}.port{kind}" for part in ("master", "volume", "filer") for kind in ("", ".grpc")]
         self.ports = dict(zip([*listeners, "s3.port.grpc"], _free_ports(7), strict=True)) | {"s3.port": self.port}
 

@@ -32,8 +32,9 @@ def minio(tmp_path_factory):
     yield from running(Minio(tmp_path_factory.mktemp("minio")))
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="module", autouse=True)
 def seaweed(tmp_path_factory):
+    """Starts first and is used last, because it makes large writes wait during its first 15 seconds."""
     yield from running(Seaweed(tmp_path_factory.mktemp("seaweed")))
 
 
@@ -62,50 +63,6 @@ def assert_unavailable(store, call, *arguments, **keywords):
     message = response["Error"]["Message"]
     assert "pool" in message
     assert str(store.port) not in message
-
-
-def test_default_pool_holds_every_size_and_range_and_is_left_empty(launch, store, prefix):
-    bucket = as_default(launch, store, prefix)
-    whole = noise(2 * OBJECT + 5)
-    bodies = {str(size): whole[:size] for size in (0, 1, 300 * KIB, FULL - 1, FULL, FULL + 1, len(whole))}
-    for key, body in bodies.items():
-        assert bucket.put(key, body)["ETag"] == etag(body)
-    bucket.put_in_parts("parts", TWO_PARTS)
-    bodies["parts"] = b"".join(TWO_PARTS)
-    sizes = list(store.sizes(prefix).values())
-    assert (max(sizes), sizes.count(OBJECT)) == (OBJECT, 4)
-    assert not bucket.server.blob_files()
-
-    bucket.server.restart()
-    for key, body in bodies.items():
-        assert bucket.read(key) == body, key
-    for first, last in [(0, 0), (FULL - 1, FULL), (FULL - MIB, 2 * FULL + 9), (len(whole) - 1, len(whole) - 1)]:
-        assert bucket.read(str(len(whole)), Range=f"bytes={first}-{last}") == whole[first : last + 1]
-
-    aborted = bucket.begin("aborted")
-    aborted.send(1, BODY)
-    aborted.abort()
-    with refused(400, "BadDigest"):
-        bucket.put("refused", whole, ChecksumCRC32="AAAAAA==")
-    bucket.delete_all()
-    wait_until(lambda: not store.sizes(prefix), "the store is empty")
-
-
-def test_class_sends_only_its_objects_to_the_store_and_encrypts_them_first(launch, store, prefix):
-    bucket = behind_a_class(launch, store, prefix)
-    marker = b"plain-text-marker-48213"
-    bucket.put("near", BODY)
-    assert not store.sizes(prefix)
-
-    bucket.put("secret", marker * 10_000, ServerSideEncryption="AES256", **COLD)
-    [key] = store.sizes(prefix)
-    assert marker not in store.bucket.read(key)
-    assert bucket.read("secret") == marker * 10_000
-    assert bucket.head_object(Key="secret")["StorageClass"] == "STANDARD_IA"
-
-    bucket.put_in_parts("parts", TWO_PARTS, **COLD)
-    assert len(store.sizes(prefix)) == 3
-    assert bucket.read("parts") == b"".join(TWO_PARTS)
 
 
 def test_outage_fails_only_the_stores_objects_and_what_it_held_up_resumes(launch, minio, prefix):
@@ -179,3 +136,47 @@ def test_cache_outlasts_rot_a_restart_and_an_outage_but_holds_nothing_excluded(l
 
     bucket.delete_all()
     wait_until(lambda: not list(drive.rglob("*.chunk")), "the cache is empty")
+
+
+def test_default_pool_holds_every_size_and_range_and_is_left_empty(launch, store, prefix):
+    bucket = as_default(launch, store, prefix)
+    whole = noise(2 * OBJECT + 5)
+    bodies = {str(size): whole[:size] for size in (0, 1, 300 * KIB, FULL - 1, FULL, FULL + 1, len(whole))}
+    for key, body in bodies.items():
+        assert bucket.put(key, body)["ETag"] == etag(body)
+    bucket.put_in_parts("parts", TWO_PARTS)
+    bodies["parts"] = b"".join(TWO_PARTS)
+    sizes = list(store.sizes(prefix).values())
+    assert (max(sizes), sizes.count(OBJECT)) == (OBJECT, 4)
+    assert not bucket.server.blob_files()
+
+    bucket.server.restart()
+    for key, body in bodies.items():
+        assert bucket.read(key) == body, key
+    for first, last in [(0, 0), (FULL - 1, FULL), (FULL - MIB, 2 * FULL + 9), (len(whole) - 1, len(whole) - 1)]:
+        assert bucket.read(str(len(whole)), Range=f"bytes={first}-{last}") == whole[first : last + 1]
+
+    aborted = bucket.begin("aborted")
+    aborted.send(1, BODY)
+    aborted.abort()
+    with refused(400, "BadDigest"):
+        bucket.put("refused", whole, ChecksumCRC32="AAAAAA==")
+    bucket.delete_all()
+    wait_until(lambda: not store.sizes(prefix), "the store is empty")
+
+
+def test_class_sends_only_its_objects_to_the_store_and_encrypts_them_first(launch, store, prefix):
+    bucket = behind_a_class(launch, store, prefix)
+    marker = b"plain-text-marker-48213"
+    bucket.put("near", BODY)
+    assert not store.sizes(prefix)
+
+    bucket.put("secret", marker * 10_000, ServerSideEncryption="AES256", **COLD)
+    [key] = store.sizes(prefix)
+    assert marker not in store.bucket.read(key)
+    assert bucket.read("secret") == marker * 10_000
+    assert bucket.head_object(Key="secret")["StorageClass"] == "STANDARD_IA"
+
+    bucket.put_in_parts("parts", TWO_PARTS, **COLD)
+    assert len(store.sizes(prefix)) == 3
+    assert bucket.read("parts") == b"".join(TWO_PARTS)
