@@ -2,8 +2,7 @@
 //!
 //! Blobs are deleted before the rows that name them, and the cursor moves in the commit that deletes those rows, so
 //! a crash at any point repeats work and never loses track of it. That commit checks the cursor, so that no release
-//! is counted twice, even if a commit that was given up for lost lands late. The pieces of a blob in a pool
-//! are listed in that commit, for the sweeper to delete.
+//! is counted twice, even if a commit that was given up for lost lands late.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -98,7 +97,7 @@ impl Collector {
         self.unsaved += entries.len();
         let trims = self.unsaved >= UNSAVED_ENTRIES;
         if let Some(position) = position.filter(|_| trims || !blobs.is_empty() || !batch.writes.is_empty()) {
-            self.engine.delete_blobs(blobs, &mut batch).await?;
+            self.engine.delete_blobs(&blobs).await?;
             batch.put(keys::cursor(READER), &Cursor(position));
             batch.check(keys::cursor(READER), self.saved);
             match self.engine.meta.commit(batch).await? {
@@ -106,7 +105,7 @@ impl Collector {
                 Outcome::Conflict => return Ok(None),
                 Outcome::Unknown => return Err(Error::OutcomeUnknown),
             }
-            self.engine.signals.on_trash.send_replace(());
+
             if trims {
                 self.engine.meta.trim_log(position).await?;
                 self.unsaved = 0;
@@ -137,7 +136,7 @@ impl Collector {
             return Ok(false);
         }
         if sweep.blobs.len() >= BACKGROUND_STEP {
-            self.engine.delete_blobs(std::mem::take(&mut sweep.blobs), &mut sweep.batch).await?;
+            self.engine.delete_blobs(&std::mem::take(&mut sweep.blobs)).await?;
         }
         Ok(true)
     }

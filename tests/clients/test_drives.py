@@ -91,9 +91,8 @@ def test_a_drain_that_cannot_read_an_object_keeps_the_drive_and_can_be_cancelled
     bucket.put("k", noise(MIB))
     for file in pool.shards():
         flip(file, 5)
-    pool.admin("drain", "1", "--apply")
-    wait_until(lambda: "cannot be repaired now" in pool.server.log(), "the drain gives up")
-    assert (pool.states()[str(pool.paths[0])], len(pool.shards())) == ("draining", 5)
+    assert "1 blobs cannot be moved now" in pool.refusal("drain", "1", "--apply", "--wait")
+    assert (pool.states()[str(pool.paths[0])], len(pool.shards())) == ("stuck", 5)
     pool.admin("drain", "1", "--cancel")
     assert pool.states()[str(pool.paths[0])] == "online"
 

@@ -47,7 +47,9 @@ fn pool_of<'p>(call: &Call, parts: &'p Parts, drive: &str) -> Result<&'p Arc<Dri
 pub fn drives<'c>(_: &'c Call, parts: &'c Parts) -> Answer<'c> {
     Box::pin(async move {
         let stored = parts.engine.stored_by_shelf().await.map_err(engine_error)?;
-        let describe = |pool: &str, DriveStatus { number, path, state, is_mirror, space, problem }| {
+        let describe = |set: &DriveSet, DriveStatus { number, path, state, is_mirror, space, problem }| {
+            let stuck = parts.engine.why_stuck(set).filter(|_| matches!(state, "draining" | "replaced"));
+            let (pool, state, problem) = (&set.name, if stuck.is_some() { "stuck" } else { state }, stuck.or(problem));
             let bytes = number.map(|drive| stored.get(&Shelf { pool: pool.into(), drive }).copied().unwrap_or(0));
             json!({
                 "pool": pool, "drive": number, "path": path.to_string_lossy(), "state": state, "index": is_mirror,
@@ -56,7 +58,7 @@ pub fn drives<'c>(_: &'c Call, parts: &'c Parts) -> Answer<'c> {
             })
         };
         let sets = parts.engine.storage().drive_sets();
-        Ok(sets.flat_map(|set| set.status().into_iter().map(|drive| describe(&set.name, drive))).collect())
+        Ok(sets.flat_map(|set| set.status().into_iter().map(|drive| describe(set, drive))).collect())
     })
 }
 

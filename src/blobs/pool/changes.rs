@@ -6,7 +6,7 @@ use std::{fs, io};
 use anyhow::{Context, Result, bail, ensure};
 
 use super::open::{format, look};
-use super::{DriveSet, Member, Online, PoolLabel, Role, State, new_id};
+use super::{DriveSet, Epoch, Member, Online, PoolLabel, Role, State, new_id};
 use crate::blobs::BlobError;
 use crate::blobs::drive::LABEL_FILE;
 use crate::limits::{DRIVE_DEADLINE, LISTED_DRIVES};
@@ -121,7 +121,7 @@ impl DriveSet {
 
     /// Takes drives that hold no shard off the roster, and leaves them blank. Returns which: none that mirrors the
     /// index, and none at all if the roster is no longer that of `epoch`, since they may have taken shards again.
-    pub async fn retire(&self, numbers: &[u32], epoch: (u64, u64)) -> Result<Vec<u32>, BlobError> {
+    pub async fn retire(&self, numbers: &[u32], epoch: Epoch) -> Result<Vec<u32>, BlobError> {
         let mut term = self.term.lock().await;
         let roster = self.state().roster.clone();
         let is_free =

@@ -22,7 +22,7 @@ use uuid::Uuid;
 
 pub use self::online::Online;
 pub use self::open::Expected;
-pub use self::roster::{Member, MirrorPlace, PoolLabel, Role, Roster};
+pub use self::roster::{Epoch, Member, MirrorPlace, PoolLabel, Role, Roster};
 pub use self::status::DriveStatus;
 use super::BlobError;
 use super::drive::POOL_FORMAT;

@@ -15,6 +15,7 @@ use tokio::sync::{Semaphore, watch};
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
+use super::Epoch;
 use crate::blobs::drive::{Drive, Folder, Space};
 use crate::limits::THREADS_PER_DRIVE;
 
@@ -25,7 +26,7 @@ pub struct Online {
     pub files: Arc<Folder>,
     pub space: Arc<Space>,
     /// The epoch and the group in its label.
-    pub(super) labelled: Mutex<Option<((u64, u64), u64)>>,
+    pub(super) labelled: Mutex<Option<(Epoch, u64)>>,
     /// Holds the drive's lock.
     drive: Mutex<Option<Drive>>,
     out: CancellationToken,

@@ -15,6 +15,9 @@ use uuid::Uuid;
 
 use crate::blobs::drive::{LABEL_FILE, POOL_FORMAT, write_file};
 
+/// A term, and a count of changes within it.
+pub type Epoch = (u64, u64);
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct PoolLabel {
     pub format: u32,
@@ -31,8 +34,7 @@ pub struct PoolLabel {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Roster {
-    /// A term, and a count of changes within it.
-    pub epoch: (u64, u64),
+    pub epoch: Epoch,
     /// False until the first start has laid out every drive. Nothing is stored before that.
     pub is_formed: bool,
     pub parity: usize,

@@ -135,14 +135,17 @@ async fn until_gone(remote: &mut Remote, pool: &Value, number: &Value) -> Result
         let drives = remote.call("drive/list", &json!({})).await?;
         let mut all = drives.as_array().into_iter().flatten();
         let Some(drive) = all.find(|drive| drive["pool"] == *pool && drive["drive"] == *number) else { break };
-        if drive["state"] != "draining" && drive["state"] != "replaced" {
-            bail!("the drain was cancelled");
+        let problem = drive["problem"].as_str().unwrap_or_default().replace(char::is_control, " ");
+        match drive["state"].as_str() {
+            Some("draining" | "replaced") => {}
+            Some("stuck") => bail!("{problem}. The server keeps trying"),
+            _ => bail!("the drain was cancelled"),
         }
         let left = drive["storedBytes"].as_u64().unwrap_or(0);
         let total = progress.length().unwrap_or(0).max(left);
         progress.set_length(total);
         progress.set_position(total - left);
-        progress.set_message(drive["problem"].as_str().unwrap_or_default().replace(char::is_control, " "));
+        progress.set_message(problem);
         tokio::time::sleep(POLL).await;
     }
     progress.finish_and_clear();

@@ -10,7 +10,7 @@ use tokio::time::{Instant, sleep_until};
 
 use super::rows::{self, LOCATIONS, Location, Repair};
 use crate::blobs::BlobName;
-use crate::blobs::pool::{DriveSet, Role};
+use crate::blobs::pool::{DriveSet, Epoch, Role};
 use crate::blobs::storage::{Piece, Shelf};
 use crate::engine::{Engine, Result, Worker};
 use crate::limits::{BACKGROUND_STEP, CONCURRENT_REPAIRS};
@@ -34,12 +34,14 @@ struct Round {
     started: Instant,
     queue: Option<Scan>,
     locations: Scan,
-    epoch: (u64, u64),
+    epoch: Epoch,
     leaving: Vec<u32>,
     /// Those of them that nothing was being written to at the start, and on which no shard has been left so far.
     clear: Vec<u32>,
     failures: usize,
     last_failure: String,
+    /// The failures among moves off those drives.
+    unmoved: usize,
 }
 
 impl Round {
@@ -69,6 +71,7 @@ impl Healer {
             leaving,
             failures: 0,
             last_failure: String::new(),
+            unmoved: 0,
         }
     }
 
@@ -134,6 +137,7 @@ impl Healer {
         for (location, result) in moves.buffer_unordered(CONCURRENT_REPAIRS).collect::<Vec<_>>().await {
             let pieces = location.map(|location| location.placement.pieces).unwrap_or_default();
             round.clear.retain(|&number| pieces.iter().all(|piece| piece.drive != number));
+            round.unmoved += usize::from(result.is_err());
             round.note(result);
         }
         Ok(true)
@@ -181,6 +185,15 @@ impl Worker for Healer {
         if self.advance(&mut round).await? {
             self.round = Some(round);
             return Ok(true);
+        }
+        let mut stuck = self.engine.signals.stuck.lock();
+        stuck.remove(&self.set.name);
+        if round.unmoved > 0 {
+            let why = format!(
+                "{} blobs cannot be moved now ({}); a scrub names objects that cannot be read",
+                round.unmoved, round.last_failure
+            );
+            stuck.insert(self.set.name.clone(), (round.epoch, why));
         }
         let mut pause = (10 * round.started.elapsed()).min(720 * PAUSE).max(PAUSE);
         if round.failures > 0 {

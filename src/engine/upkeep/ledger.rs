@@ -6,9 +6,11 @@ use bytes::Bytes;
 
 use super::rows::{self, Location, Repair};
 use crate::blobs::BlobName;
+use crate::blobs::pool::DriveSet;
 use crate::blobs::storage::{Piece, Shelf, Storage, Written};
 use crate::engine::records::Blob;
 use crate::engine::{Engine, Error, Result, Time};
+use crate::limits::BACKGROUND_STEP;
 use crate::meta::{Batch, Meta, Outcome, Read, Scan};
 
 /// A PUT that was given up can still land in a remote store, so its name is deleted again this much later.
@@ -64,21 +66,26 @@ pub async fn note_pool(meta: &dyn Meta, name: &str) -> Result<()> {
 }
 
 impl Engine {
-    /// Deletes the blobs that are in the data folder now, and those in pools once `batch` is committed. So a pool
-    /// that is down holds up nothing else.
-    pub(in crate::engine) async fn delete_blobs(&self, names: Vec<BlobName>, batch: &mut Batch) -> Result<()> {
-        let found = self.meta.read(names.iter().map(|&name| Read::Get(rows::location(name))).collect()).await?;
-        let mut in_data_folder = Vec::new();
-        for (name, rows) in names.into_iter().zip(found) {
-            match rows.first() {
-                Some(row) => {
-                    batch.take(row);
-                    let_go(&row.record()?, &[], batch);
-                }
-                None => in_data_folder.push(name),
+    /// Deletes the blobs that are in the data folder, and lists the pieces of the others for the sweeper. So a pool
+    /// that is down holds up nothing else. It can be repeated.
+    pub(in crate::engine) async fn delete_blobs(&self, names: &[BlobName]) -> Result<()> {
+        let mut steps = names.chunks(BACKGROUND_STEP).peekable();
+        while let Some(names) = steps.peek() {
+            let found = self.meta.read(names.iter().map(|&name| Read::Get(rows::location(name))).collect()).await?;
+            let mut batch = Batch::freeing_space();
+            for row in found.iter().flatten() {
+                batch.take(row);
+                let_go(&row.record()?, &[], &mut batch);
+            }
+            let in_data_folder = names.iter().zip(&found).filter(|(_, rows)| rows.is_empty()).map(|(&name, _)| name);
+            self.storage.data_folder().delete(in_data_folder.collect()).await?;
+            // A conflict means that a repair has just moved one of them.
+            if batch.writes.is_empty() || self.commit(batch).await? {
+                steps.next();
+                self.signals.on_trash.send_replace(());
             }
         }
-        Ok(self.storage.data_folder().delete(in_data_folder).await?)
+        Ok(())
     }
 
     /// The bytes of pieces on each shelf that has any, in the config or not.
@@ -86,6 +93,12 @@ impl Engine {
         let rows = self.meta.scan(Scan::prefix(vec![rows::STORED], usize::MAX)).await?;
         let known = rows.iter().filter_map(|row| Some((rows::shelf_in(&row.key)?, row)));
         known.map(|(shelf, row)| Ok((shelf, row.count()?.max(0).cast_unsigned()))).collect()
+    }
+
+    /// Why shards are left on the pool's drives that are leaving, if the last try was made under this roster.
+    pub fn why_stuck(&self, set: &DriveSet) -> Option<String> {
+        let (epoch, why) = self.signals.stuck.lock().get(&set.name).cloned()?;
+        (epoch == set.state().roster.epoch).then_some(why)
     }
 
     /// Counts no further than `most`.

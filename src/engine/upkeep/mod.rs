@@ -24,6 +24,7 @@ pub use self::passes::{PassKind, PassWorker};
 pub use self::sweeper::Sweeper;
 use super::{Engine, Worker};
 use crate::blobs::BlobName;
+use crate::blobs::pool::Epoch;
 use crate::blobs::storage::Piece;
 use crate::limits::SUSPECT_BLOBS;
 
@@ -33,6 +34,8 @@ pub(super) struct Signals {
     /// The bad pieces that reads have met, by pool and blob.
     suspects: Mutex<BTreeMap<String, BTreeMap<BlobName, Vec<Piece>>>>,
     on_suspect: watch::Sender<()>,
+    /// By pool: a roster's epoch, and why shards could not be moved under it.
+    stuck: Mutex<BTreeMap<String, (Epoch, String)>>,
     pub on_trash: watch::Sender<()>,
     on_order: [watch::Sender<()>; 2],
 }
