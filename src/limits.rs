@@ -122,7 +122,7 @@ pub const CONCURRENT_REPAIRS: usize = 8;
 
 /// Frames moved in one read or write: enough to hide the hand-off between threads, few enough to stay in cache.
 pub const FRAMES_PER_BUFFER: usize = 8;
-/// Pooled buffers for uploads, and as many for downloads: 24 MiB each way.
+/// Pooled buffers for downloads, and as many for the uploads to each pool: 24 MiB each.
 pub const POOLED_BUFFERS: usize = 48;
 /// How long an upload may wait for its client while it holds a pooled buffer.
 pub const BUFFER_PATIENCE: Duration = Duration::from_millis(20);

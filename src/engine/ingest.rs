@@ -161,6 +161,7 @@ impl Engine {
             Sealer::Raw { framing, next: 0 }
         };
 
+        let buffers = writer.buffers.clone();
         let (to_seal, mut received) = mpsc::channel::<(Buffer, bool)>(1);
         let (to_write, mut sealed) = mpsc::channel::<Buffer>(1);
 
@@ -168,8 +169,8 @@ impl Engine {
         let receive = async move {
             while let Ok(slot) = to_seal.reserve().await {
                 inflow.await_frame().await?;
-                let mut buffer = self.upload_buffers.take().await;
-                let is_plenty = self.upload_buffers.available() > POOLED_BUFFERS / 4;
+                let mut buffer = buffers.take().await;
+                let is_plenty = buffers.available() > POOLED_BUFFERS / 4;
                 inflow.fill(&mut buffer, is_plenty.then(|| Instant::now() + BUFFER_PATIENCE)).await?;
                 slot.send((buffer, inflow.ended));
                 if inflow.ended {

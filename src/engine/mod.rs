@@ -42,6 +42,7 @@ mod uploads;
 mod verified;
 mod worker;
 
+use std::collections::BTreeMap;
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
@@ -111,7 +112,8 @@ pub struct Engine {
     signals: upkeep::Signals,
     key_locks: Box<[Mutex<()>]>,
     key_hasher: RandomState,
-    upload_buffers: Arc<BufferPool>,
+    /// By pool, so that a slow one starves no other. The data folder has the empty name.
+    upload_buffers: BTreeMap<String, Arc<BufferPool>>,
     download_buffers: Arc<BufferPool>,
 }
 
@@ -120,6 +122,8 @@ impl Engine {
         let Parts { meta, storage, clock, entropy, site, upload_expiry, worm } = parts;
         let run = u64::from_be_bytes(entropy.bytes());
         let buffers = || BufferPool::new(POOLED_BUFFERS, FRAMES_PER_BUFFER * frame::LONGEST);
+        let upload_buffers =
+            storage.pools().keys().cloned().chain([String::new()]).map(|pool| (pool, buffers())).collect();
         Arc::new(Self {
             reservations: Reservations::new(meta.clone(), run),
             meta,
@@ -137,7 +141,7 @@ impl Engine {
             signals: upkeep::Signals::default(),
             key_locks: (0..KEY_LOCKS).map(|_| Mutex::new(())).collect(),
             key_hasher: RandomState::new(),
-            upload_buffers: buffers(),
+            upload_buffers,
             download_buffers: buffers(),
         })
     }

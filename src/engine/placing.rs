@@ -7,13 +7,15 @@ use super::reservations::Reservation;
 use super::upkeep::ledger;
 use super::{Engine, Error, Result};
 use crate::blobs::storage::{Access, Destination, Writer, Written};
-use crate::blobs::{BlobName, Buffer};
+use crate::blobs::{BlobName, Buffer, BufferPool};
 use crate::meta::Batch;
 
 /// Dropping it leaves nothing behind.
 pub(super) struct NewBlob {
     reservation: Reservation,
     writer: Writer,
+    /// Where an upload to this blob gets its buffers.
+    pub buffers: Arc<BufferPool>,
 }
 
 /// A durable blob that nothing owns yet. Dropping it leaves nothing behind.
@@ -59,10 +61,15 @@ impl Engine {
     /// `size` is about what will be stored, if that is known.
     pub(super) async fn create_blob(&self, destination: &Destination, size: Option<u64>) -> Result<NewBlob> {
         let reservation = self.reservations.take(destination.pool.as_deref()).await?;
+        let buffers = self.upload_buffers[destination.pool.as_deref().unwrap_or_default()].clone();
         let (storage, destination) = (self.storage.clone(), destination.clone());
         // In a task of its own, so that a disconnect cannot have the name collected before the blob exists.
         let created = tokio::spawn(async move {
-            storage.create(&destination, reservation.name, size).await.map(|writer| NewBlob { reservation, writer })
+            storage.create(&destination, reservation.name, size).await.map(|writer| NewBlob {
+                reservation,
+                writer,
+                buffers,
+            })
         });
         Ok(created.await??)
     }

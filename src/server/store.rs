@@ -114,7 +114,7 @@ impl Store {
                 (PoolSettings::Drives(_), Some(home)) if name == DEFAULT_POOL => Pool::Drives(home.clone()),
                 (PoolSettings::Drives(paths), _) => Pool::Drives(opener.further(name, paths, &data, &meta).await?),
                 (PoolSettings::Remote(remote), _) => {
-                    let blobs = RemoteBlobs::new(name, remote).with_context(|| format!("cannot use pools.{name}"))?;
+                    let blobs = RemoteBlobs::new(name, remote)?.spilling_to(data.root().into());
                     let direct: Arc<dyn Blobs> = Arc::new(blobs);
                     Pool::Remote {
                         cached: cache.as_ref().map_or(direct.clone(), |cache| cache.around(direct.clone())),

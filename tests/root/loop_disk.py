@@ -36,7 +36,7 @@ class LoopDisk:
             self.is_mounted = False
 
     def try_to_unmount(self):
-        self.is_mounted = subprocess.run(["umount", "--quiet", self.path], check=False).returncode != 0
+        self.is_mounted = subprocess.run(["umount", self.path], check=False, capture_output=True).returncode != 0
         return not self.is_mounted
 
     def remount(self):

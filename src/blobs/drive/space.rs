@@ -5,8 +5,10 @@
 use std::fs::File;
 use std::io;
 use std::path::Path;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use arc_swap::ArcSwapOption;
 use rustix::fs::{AtFlags, FallocateFlags, Mode, OFlags, fallocate, fstatvfs, openat, statat, unlinkat};
 use rustix::io::Errno;
 
@@ -25,7 +27,8 @@ const BALLAST: &str = "ballast";
 
 /// Works through the open folder, so that nothing lands on the mount point once the drive is unmounted.
 pub struct Space {
-    folder: File,
+    /// `None` once closed.
+    folder: ArcSwapOption<File>,
 
     index_headroom: AtomicU64,
 }
@@ -38,7 +41,16 @@ struct Usage {
 
 impl Space {
     pub(super) fn new(root: &Path) -> io::Result<Self> {
-        Ok(Self { folder: File::open(root)?, index_headroom: AtomicU64::new(0) })
+        Ok(Self { folder: ArcSwapOption::from_pointee(File::open(root)?), index_headroom: AtomicU64::new(0) })
+    }
+
+    /// Lets go of the folder, so that the drive can be unmounted. Every later call fails.
+    pub fn close(&self) {
+        self.folder.store(None);
+    }
+
+    fn folder(&self) -> io::Result<Arc<File>> {
+        self.folder.load_full().ok_or_else(|| io::Error::other("the drive is out"))
     }
 
     /// Whether `bytes` more can be written without going below the floor.
@@ -73,10 +85,10 @@ impl Space {
     }
 
     pub fn shed_ballast(&self) -> io::Result<()> {
-        match unlinkat(&self.folder, BALLAST, AtFlags::empty()) {
+        match unlinkat(self.folder()?, BALLAST, AtFlags::empty()) {
             Err(Errno::NOENT) => Ok(()),
             // Some file systems hand out freed blocks only after the removal is durable.
-            Ok(()) => self.folder.sync_all(),
+            Ok(()) => self.folder()?.sync_all(),
             Err(error) => Err(error.into()),
         }
     }
@@ -84,13 +96,17 @@ impl Space {
     /// Takes the ballast on if it is missing and there is room. File systems that cannot reserve go without.
     pub fn restore_ballast(&self) -> io::Result<()> {
         let size = ballast_size(&self.usage()?);
-        if statat(&self.folder, BALLAST, AtFlags::empty()).is_ok_and(|ballast| ballast.st_size > 0)
+        if statat(self.folder()?, BALLAST, AtFlags::empty()).is_ok_and(|ballast| ballast.st_size > 0)
             || !self.has_room(size)?
         {
             return Ok(());
         }
-        let ballast =
-            openat(&self.folder, BALLAST, OFlags::WRONLY | OFlags::CREATE | OFlags::CLOEXEC, Mode::RUSR | Mode::WUSR)?;
+        let ballast = openat(
+            self.folder()?,
+            BALLAST,
+            OFlags::WRONLY | OFlags::CREATE | OFlags::CLOEXEC,
+            Mode::RUSR | Mode::WUSR,
+        )?;
         match fallocate(ballast, FallocateFlags::empty(), 0, size) {
             Err(Errno::OPNOTSUPP) => Ok(()),
             result => Ok(result?),
@@ -102,7 +118,7 @@ impl Space {
     }
 
     fn usage(&self) -> io::Result<Usage> {
-        let stat = fstatvfs(&self.folder)?;
+        let stat = fstatvfs(self.folder()?)?;
         Ok(Usage {
             free: stat.f_bavail.saturating_mul(stat.f_frsize),
             total: stat.f_blocks.saturating_mul(stat.f_frsize),

@@ -143,6 +143,7 @@ impl Online {
     pub(super) fn release(&self) {
         self.out.cancel();
         self.drive.lock().take();
+        self.space.close();
         self.changed.send_replace(());
     }
 

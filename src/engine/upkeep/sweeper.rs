@@ -41,6 +41,13 @@ impl Sweeper {
             let not_yet = rows::trash_from(&shelf, Time(engine.now().0 + 1));
             let due = &rows[..rows.partition_point(|row| row.key < not_yet)];
             let Some(last) = due.last() else { return Ok((!rows.is_empty(), seek_time)) };
+            if let Ok(set) = engine.storage.drive_set(&shelf.pool) {
+                if set.online(shelf.drive).is_none() {
+                    return Ok((true, seek_time));
+                }
+                // One mirror can show a repair that the others lack. Once any later batch is committed, all have it.
+                engine.commit(Batch::freeing_space()).await?;
+            }
             let names = due.iter().filter_map(|row| rows::last_name_in(&row.key)).collect();
             if let Err(error) = engine.storage.delete(&shelf, names).await {
                 tracing::debug!(%error, "deleted blobs wait for their pool");

@@ -125,8 +125,7 @@ impl Meta for Embedded {
             // A few gets cost less than the hand-off to another thread would.
             Index::Single(store) if is_small && !store.views_wait() => store.view().answer(reads),
             Index::Single(store) => on_store(store.clone(), move |view| view.answer(reads)).await,
-            // A mirror's drive may hang, and must not take the runtime's threads with it.
-            Index::Mirrored { mirrors, .. } => mirrors.read(move |view| view.answer(reads.clone())).await,
+            Index::Mirrored { mirrors, .. } => mirrors.answer(reads).await,
         }
     }
 

@@ -69,6 +69,7 @@ impl Mirrors {
         let learner = self.writing.lock().await;
         join_all(self.sound().iter().chain(&*learner).map(|mirror| mirror.apply(writes.clone()))).await;
         drop(learner);
+        self.hot_rows.forget(writes.iter().map(|(key, _)| key));
         if self.is_secure().await {
             self.set.note_group(state.group);
             published.send_replace(state);

@@ -4,6 +4,7 @@
 //! two of them. So each mirror in the roster has all that was acknowledged, and none is more than a group ahead.
 
 mod commit;
+mod hot_rows;
 mod mirror;
 mod open;
 mod rebuild;
@@ -14,11 +15,12 @@ use parking_lot::RwLock;
 use tokio::sync::{Notify, watch};
 use tokio_util::sync::CancellationToken;
 
+use self::hot_rows::HotRows;
 use self::mirror::Mirror;
 use super::view::View;
 use crate::blobs::pool::DriveSet;
 use crate::config::MetaEngine;
-use crate::meta::MetaError;
+use crate::meta::{BULK, MetaError, Read, Row};
 
 pub struct Mirrors {
     set: Arc<DriveSet>,
@@ -27,6 +29,7 @@ pub struct Mirrors {
     current: RwLock<Vec<Arc<Mirror>>>,
     /// Held around every write. It holds the mirror that is being built, which gets each group too.
     writing: tokio::sync::Mutex<Option<Arc<Mirror>>>,
+    hot_rows: HotRows,
     on_loss: Notify,
     on_gain: watch::Sender<()>,
     /// Set when no mirror is left. The next start may find one.
@@ -48,6 +51,17 @@ impl Mirrors {
             self.failed.cancel();
             MetaError::Closed
         })
+    }
+
+    /// A mirror's drive may hang, so no read of it runs on the runtime's own threads.
+    pub(super) async fn answer(&self, reads: Vec<Read>) -> Result<Vec<Vec<Row>>, MetaError> {
+        let read = |reads: Vec<Read>| self.read(move |view| view.answer(reads.clone()));
+        match &reads[..] {
+            [Read::Get(key)] if key.first() != Some(&BULK) => {
+                Ok(vec![self.hot_rows.get(key, async { Ok(read(reads.clone()).await?.concat()) }).await?])
+            }
+            _ => read(reads).await,
+        }
     }
 
     /// Runs `work` again on the next mirror if one is damaged or its drive hangs.

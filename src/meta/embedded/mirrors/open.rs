@@ -29,6 +29,7 @@ impl Embedded {
             engine,
             current: RwLock::default(),
             writing: Default::default(),
+            hot_rows: Default::default(),
             on_loss: Notify::new(),
             on_gain: watch::Sender::new(()),
             failed: failed.clone(),
