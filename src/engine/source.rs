@@ -17,8 +17,8 @@ pub(super) struct Source {
     access: Access,
     placement: Option<Placement>,
     reader: Box<dyn BlobReader>,
-    /// How many bad pieces have been reported.
-    reported: usize,
+    /// The bad pieces that somebody is already seeing to.
+    pub reported: Vec<Piece>,
 }
 
 impl Engine {
@@ -32,7 +32,7 @@ impl Engine {
             (None, Some(placement)) => self.storage.open(placement, size, access).await?,
             (None, None) => data.open(blob.name, size).await?,
         };
-        Ok(Source { blob, engine: self.clone(), access, placement, reader, reported: 0 })
+        Ok(Source { blob, engine: self.clone(), access, placement, reader, reported: Vec::new() })
     }
 
     pub(super) async fn placement(&self, name: BlobName) -> Result<Option<Placement>> {
@@ -59,7 +59,7 @@ impl Source {
         loop {
             let read = self.reader.read_at(offset, buffer).await;
             // A piece that a repair has replaced and deleted is not damaged.
-            let has_moved = (read.is_err() || self.damaged().len() > self.reported) && self.follow().await?;
+            let has_moved = (read.is_err() || self.has_news()) && self.follow().await?;
             match read.map(|mut buffer| check(&mut buffer).map(|found| (buffer, found))) {
                 Ok(Ok(checked)) => return Ok(checked),
                 _ if has_moved => {}
@@ -77,17 +77,21 @@ impl Source {
         match self.engine.placement(self.blob.name).await? {
             Some(now) if now != *known => {
                 self.reader = self.engine.storage.open(&now, self.blob.stored_size(), self.access).await?;
-                (self.placement, self.reported) = (Some(now), 0);
+                self.placement = Some(now);
                 return Ok(true);
             }
             // The scrub repairs what it finds by itself.
-            Some(_) if self.access != Access::Thorough && self.damaged().len() > self.reported => {
+            Some(_) if self.access != Access::Thorough && self.has_news() => {
                 self.engine.signals.suspect(&known.pool, self.blob.name, self.damaged());
             }
             _ => {}
         }
-        self.reported = self.damaged().len();
+        self.reported.extend(self.damaged());
         Ok(false)
+    }
+
+    fn has_news(&self) -> bool {
+        self.damaged().iter().any(|piece| !self.reported.contains(piece))
     }
 
     pub fn damaged(&self) -> Vec<Piece> {

@@ -38,6 +38,7 @@ impl Engine {
             };
 
             let mut frames = self.open_blob(blob, Access::Direct).await?.verified();
+            frames.source.reported.clone_from(&order.bad);
             // A blob that cannot be read mostly shows it at once, and then nothing needs to be cleaned up.
             let mut next = frames.next().await?;
             let reservation = self.reservations.take(Some(&set.name)).await?;
