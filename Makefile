@@ -6,13 +6,14 @@ PYTHON ?= python3
 
 TARGET_DIR := $(or $(CARGO_TARGET_DIR),target)
 DEV_BIN := $(TARGET_DIR)/debug/stowd
+TUNED_BIN := $(TARGET_DIR)/debug/stowd-tuned
 RELEASE_BIN := $(TARGET_DIR)/release/stowd
 
 VENV := .tools/venv
 CLIENTS := .tools/clients
 PYTEST := $(VENV)/bin/python -m pytest
 
-.PHONY: run test lint bench test-services test-root release
+.PHONY: run test lint bench test-services test-root release tuned
 
 run:
 	$(CARGO) run --release --locked -- serve $(ARGS)
@@ -35,15 +36,20 @@ bench: release
 	test ! -d /proc || $(PYTHON) bench/policy_cost.py "$(RELEASE_BIN)"
 
 # Needs Debian, micromamba and the packages that .ci/run installs. The tests start every server.
-test-services: release $(VENV)/installed-services $(CLIENTS)/installed
-	PATH="$(CURDIR)/$(CLIENTS)/bin:$$PATH" STOWD_BIN="$(RELEASE_BIN)" $(PYTEST) tests/services $(ARGS)
+test-services: tuned $(VENV)/installed-services $(CLIENTS)/installed
+	PATH="$(CURDIR)/$(CLIENTS)/bin:$$PATH" STOWD_BIN="$(TUNED_BIN)" $(PYTEST) tests/services $(ARGS)
 
 # Needs Linux, root, loop devices and mkfs.ext4.
-test-root: release $(VENV)/installed
-	STOWD_BIN="$(RELEASE_BIN)" $(PYTEST) tests/root $(ARGS)
+test-root: tuned $(VENV)/installed
+	STOWD_BIN="$(TUNED_BIN)" $(PYTEST) tests/root $(ARGS)
 
 release:
 	$(CARGO) build --release --locked
+
+# Fast enough for gigabytes. It keeps the overflow checks, and shares its libraries with the unit tests' build.
+tuned:
+	$(CARGO) build --locked --config profile.dev.package.stowd.opt-level=1 --config profile.dev.package.stowd.debug=false
+	cp "$(DEV_BIN)" "$(TUNED_BIN)"
 
 $(VENV)/installed: tests/requirements.txt
 	$(PYTHON) -m venv --clear $(VENV)

@@ -175,7 +175,7 @@ pub fn status<'c, const IS_SCRUB: bool>(_: &'c Call, parts: &'c Parts) -> Answer
         };
         Ok(json!({
             "state": state, "started": pass.started.map(date), "ended": pass.started.and(pass.ended).map(date),
-            "checked": pass.checked, "checkedBytes": pass.bytes, "repaired": pass.repaired, "failed": pass.failed,
+            "checked": pass.checked, "bytes": pass.bytes, "repaired": pass.repaired, "failed": pass.failed,
         }))
     })
 }

@@ -54,7 +54,7 @@ pub async fn run(command: Command, remote: &mut Remote, format: Format) -> Resul
     if control.wait {
         let progress = bar(total_bytes(remote, name).await)?;
         while pass["state"] == "running" {
-            progress.set_position(pass["checkedBytes"].as_u64().unwrap_or(0));
+            progress.set_position(pass["bytes"].as_u64().unwrap_or(0));
             tokio::time::sleep(POLL).await;
             pass = remote.call(&status, &json!({})).await?;
         }
