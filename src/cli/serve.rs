@@ -41,6 +41,10 @@ pub struct Args {
     /// Serve TLS without a certificate of your own
     #[arg(long, value_name = "MODE")]
     tls: Option<TlsMode>,
+
+    /// Start although more drives of a pool are gone for good than it has parity, to save what is left
+    #[arg(long)]
+    accept_lost_drives: bool,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -52,6 +56,7 @@ enum TlsMode {
 pub fn run(args: Args) -> Result<()> {
     let Loaded { mut settings, warnings } = config::load(args.config.as_deref(), &Environment::from_process())?;
     settings.address = args.address.unwrap_or(settings.address);
+    settings.storage.accepts_lost_drives = args.accept_lost_drives;
     for name in args.buckets {
         settings.buckets.entry(name).or_default();
     }

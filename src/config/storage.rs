@@ -27,6 +27,8 @@ pub struct StorageSettings {
     pub cache: Option<CacheSettings>,
     pub compress: Option<CompressSettings>,
     pub scrub: ScrubSettings,
+    /// Whether a pool opens with fewer drives than it needs. Only a flag sets it.
+    pub accepts_lost_drives: bool,
 }
 
 /// `None` leaves one to the number of drives.
@@ -82,6 +84,7 @@ pub fn resolve(overlay: Overlay, warnings: &mut Vec<String>) -> Result<StorageSe
         cache,
         compress: compress::resolve(overlay)?,
         scrub: ScrubSettings::from(&config.scrub),
+        accepts_lost_drives: false,
     })
 }
 

@@ -1,5 +1,7 @@
 //! What a storage class means for an object: where its bytes go, how they are counted, and what a restore does.
 
+use super::manifest::Walk;
+use super::records::BodyId;
 use super::records::Summary;
 use super::settings::StorageClass;
 use super::{Attributes, Engine, Error, ObjectKey, Result, Time, Usage, keys};
@@ -39,9 +41,20 @@ impl Engine {
         Stowage { class, compresses, is_part: false }
     }
 
-    /// A class that the config no longer maps is kept nowhere, so its bytes are copied and not shared.
-    pub(super) fn is_kept_at(&self, class: StorageClass, destination: &Destination) -> bool {
-        self.storage.destination(class.name()).as_ref() == Some(destination)
+    /// Where each blob of a manifest is. The config says only where a class puts new ones.
+    pub(super) async fn homes(&self, id: BodyId) -> Result<Vec<Destination>> {
+        let (mut walk, mut homes) =
+            (Walk::new(self.meta.clone(), id, self.meta.get(keys::body(id)).await?.as_ref())?, Vec::new());
+        while let Some((_, extent)) = walk.next().await? {
+            let placement = self.placement(extent.blob.name).await?;
+            let is_reduced =
+                placement.as_ref().and_then(|placement| placement.code).is_some_and(|code| code.is_reduced);
+            let home = Destination { pool: placement.map(|placement| placement.pool), is_reduced };
+            if !homes.contains(&home) {
+                homes.push(home);
+            }
+        }
+        Ok(homes)
     }
 
     /// Of the whole server: `STANDARD`, and then every other class that has a version.

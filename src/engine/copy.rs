@@ -46,7 +46,7 @@ impl Engine {
             batch,
         };
         let destination = self.destination(new.class.name())?;
-        if self.is_kept_at(summary.class, &destination) {
+        if self.homes(id).await? == [destination.clone()] {
             // While the source's row stands, its manifest has not been released.
             let mut batch = Batch::default();
             batch.check_row(&source.stored.row);

@@ -13,7 +13,7 @@
 //! | `u` bucket, key, upload | An unfinished upload |
 //! | `x` upload | Links to an unfinished upload, oldest first |
 //! | `p` upload, number | A part |
-//! | `r` blob | A blob's name that is reserved and not yet committed. It holds the name of its pool, if any |
+//! | `r` blob | A blob's name that is reserved and not yet committed. In a pool, it holds "POOL FINGERPRINT" |
 //! | `n` bucket, `o` or `b` | Counts a bucket's object versions or their bytes |
 //! | `y` class, `o` or `b` | The same for a storage class other than `STANDARD`, in all buckets |
 //! | `f` class, class, bucket, key as it is | A key with versions to move from the first class to the second |

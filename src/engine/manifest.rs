@@ -149,7 +149,7 @@ mod tests {
         let meta = Arc::new(Embedded::open(&drive, MetaEngine::Fjall, &System).unwrap());
         let engine = Engine::new(Parts {
             meta: meta.clone(),
-            storage: Storage::new(Default::default(), Arc::new(drive.blobs()), Default::default()),
+            storage: Storage::new(Default::default(), Arc::new(drive.blobs()), Default::default(), 0),
             clock: Arc::new(System),
             entropy: Arc::new(System),
             site: 0,

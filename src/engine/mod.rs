@@ -125,7 +125,7 @@ impl Engine {
         let upload_buffers =
             storage.pools().keys().cloned().chain([String::new()]).map(|pool| (pool, buffers())).collect();
         Arc::new(Self {
-            reservations: Reservations::new(meta.clone(), run),
+            reservations: Reservations::new(meta.clone(), run, storage.fingerprint),
             meta,
             storage,
             clock,

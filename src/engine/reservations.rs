@@ -15,12 +15,14 @@ use super::records::Change;
 use super::upkeep::ledger;
 use super::{Engine, Error, Result, keys};
 use crate::blobs::BlobName;
+use crate::blobs::storage::Pool;
 use crate::limits::{BACKGROUND_STEP, NAMES_PER_RESERVATION};
 use crate::meta::{Batch, Meta, Outcome, Read, Revision, Row, Scan};
 
 pub(super) struct Reservations {
     meta: Arc<dyn Meta>,
     run: u64,
+    fingerprint: String,
     unused: tokio::sync::Mutex<Unused>,
     /// No longer than the list of names handed out since the collector last ran.
     abandoned: Mutex<Vec<BlobName>>,
@@ -35,9 +37,10 @@ struct Unused {
 }
 
 impl Reservations {
-    pub fn new(meta: Arc<dyn Meta>, run: u64) -> Arc<Self> {
+    pub fn new(meta: Arc<dyn Meta>, run: u64, fingerprint: u64) -> Arc<Self> {
         let unused = Default::default();
-        Arc::new(Self { meta, run, unused, abandoned: Mutex::default(), on_abandoned: Notify::new() })
+        let fingerprint = format!("{fingerprint:016x}");
+        Arc::new(Self { meta, run, fingerprint, unused, abandoned: Mutex::default(), on_abandoned: Notify::new() })
     }
 
     /// For a blob in this pool, or in the data folder.
@@ -57,12 +60,9 @@ impl Reservations {
             *next_serial = fresh.end;
             // A pool can have room when the index has next to none, and moving shards is a way to make more.
             let mut batch = Batch { frees_space: !pool.is_empty(), ..Batch::default() };
+            let value = if pool.is_empty() { Bytes::new() } else { format!("{pool} {}", self.fingerprint).into() };
             for serial in fresh.clone() {
-                batch.put_raw(
-                    keys::reservation(BlobName { run: self.run, serial }),
-                    None,
-                    Bytes::copy_from_slice(pool.as_bytes()),
-                );
+                batch.put_raw(keys::reservation(BlobName { run: self.run, serial }), None, value.clone());
             }
             let Outcome::Committed(revision) = self.meta.commit(batch).await? else { return Err(Error::Unavailable) };
             by_pool.insert(pool.into(), (fresh, revision));
@@ -99,10 +99,14 @@ impl Reservations {
     async fn revoke(&self, engine: &Engine, rows: impl Iterator<Item = &Row>) -> Result<bool> {
         let mut batch = Batch::freeing_space();
         for row in rows {
-            let (name, pool) = (keys::name_in(&row.key)?, String::from_utf8_lossy(&row.value));
+            let (name, value) = (keys::name_in(&row.key)?, String::from_utf8_lossy(&row.value));
+            let (pool, fingerprint) = value.split_once(' ').unwrap_or_default();
+            let is_remote = matches!(engine.storage.pools().get(pool), Some(Pool::Remote { .. }));
             if pool.is_empty() {
                 batch.log(&Change::Discarded(name));
-            } else if !ledger::discard(&engine.storage, &pool, name, engine.now(), &mut batch) {
+            } else if is_remote && fingerprint != self.fingerprint {
+                // This store is a copy, and its original may have used the name since. A leak is the lesser harm.
+            } else if !ledger::discard(&engine.storage, pool, name, engine.now(), &mut batch) {
                 continue;
             }
             batch.take(row);

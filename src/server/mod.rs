@@ -12,7 +12,6 @@ mod self_signed;
 mod store;
 mod tls;
 
-use std::collections::BTreeSet;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -99,16 +98,11 @@ impl Server {
             upload_expiry: settings.upload_expiry,
             worm: settings.worm,
         });
+        engine.confirm_pools().await?;
         provision::buckets(&engine, &settings).await?;
         workers.push(Box::new(Collector::new(engine.clone())));
         workers.push(Box::new(UploadExpiry::new(engine.clone())));
         workers.extend(engine.upkeep_workers());
-        let stored = engine.stored_by_shelf().await?;
-        let pools: BTreeSet<_> = stored.keys().map(|shelf| &shelf.pool).collect();
-        for pool in pools.into_iter().filter(|pool| !settings.storage.pools.contains_key(*pool)) {
-            tracing::warn!(pool, "a pool that holds objects is not in the config, so they cannot be read");
-        }
-
         workers.push(Box::new(LifecycleWorker::new(engine.clone())));
         workers.push(Box::new(engine::TransitionWorker::new(engine.clone())));
 
@@ -164,7 +158,7 @@ impl Server {
         }
         let stopped = tokio::select! {
             () = shutdown => Stopped::AsAsked,
-            () = store.meta.failed() => Stopped::IndexFailed,
+            () = store.failed() => Stopped::IndexFailed,
             never = listener::accept(listener, &front, &connections) => match never {},
         };
 

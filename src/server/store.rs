@@ -6,13 +6,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
 use tokio::task::JoinSet;
 
 use super::credentials;
 use crate::ambient::{Clock, Entropy};
 use crate::blobs::Blobs;
 use crate::blobs::cache::Cache;
-use crate::blobs::drive::{Drive, Pointer};
+use crate::blobs::drive::{Drive, FORMAT, POOL_FORMAT, Pointer};
 use crate::blobs::pool::{DriveSet, Expected};
 use crate::blobs::remote::RemoteBlobs;
 use crate::blobs::storage::{Pool, Storage};
@@ -66,7 +68,14 @@ impl Opener<'_> {
              pool another name and map storage classes to it",
             root.display()
         );
-        let set = self.drives(DEFAULT_POOL, paths, root, Expected { store, may_be_new: store.is_none() }).await?;
+        let set = self
+            .drives(
+                DEFAULT_POOL,
+                paths,
+                root,
+                Expected { store, may_be_new: store.is_none(), may_lack_drives: self.settings.accepts_lost_drives },
+            )
+            .await?;
         let meta = Embedded::open_mirrored(set.clone(), engine).await?;
         if store.is_none() {
             Pointer::write(root, set.store).with_context(|| format!("cannot write to {}", root.display()))?;
@@ -78,14 +87,22 @@ impl Opener<'_> {
 
     async fn further(&mut self, name: &str, paths: &[PathBuf], data: &Drive, meta: &Embedded) -> Result<Arc<DriveSet>> {
         let is_known = engine::is_pool_known(meta, name).await?;
-        let set =
-            self.drives(name, paths, data.root(), Expected { store: Some(meta.store_id()), may_be_new: !is_known });
+        let set = self.drives(
+            name,
+            paths,
+            data.root(),
+            Expected {
+                store: Some(meta.store_id()),
+                may_be_new: !is_known,
+                may_lack_drives: self.settings.accepts_lost_drives,
+            },
+        );
         let set = set.await?;
         if !set.state().roster.is_formed {
             set.amend(|roster| roster.is_formed = true).await?;
         }
         if !is_known {
-            engine::note_pool(meta, name).await?;
+            engine::note_pool(meta, name, "").await?;
         }
         Ok(set)
     }
@@ -101,11 +118,14 @@ impl Store {
         entropy: Arc<dyn Entropy>,
     ) -> Result<Self> {
         let mut opener = Opener { settings, entropy, watchers: JoinSet::new() };
+        // A release that knows none of these would misread what they store.
+        let is_plain = settings.pools.is_empty() && settings.classes.is_empty() && settings.compress.is_none();
+        let format = if is_plain { FORMAT } else { POOL_FORMAT };
         let (home, meta) = match settings.pools.get(DEFAULT_POOL) {
             Some(PoolSettings::Drives(paths)) => {
                 opener.home(&data, paths, engine).await.map(|(set, meta)| (Some(set), meta))?
             }
-            _ => (None, Embedded::open(&data, engine, &*opener.entropy)?),
+            _ => (None, Embedded::open_as(&data, engine, format, &*opener.entropy)?),
         };
         let cache = settings.cache.as_ref().map(|cache| Cache::open(cache, clock)).transpose()?;
         let mut pools = BTreeMap::new();
@@ -132,8 +152,17 @@ impl Store {
                 }
             });
         }
-        let storage = Storage::new(settings.clone(), Arc::new(data.blobs()), pools);
+        let storage = Storage::new(settings.clone(), Arc::new(data.blobs()), pools, data.fingerprint()?);
         Ok(Self { data, meta: Arc::new(meta), storage, home, _watchers: opener.watchers })
+    }
+
+    /// Returns when only a new process can go on.
+    pub async fn failed(&self) {
+        let mut outdated: FuturesUnordered<_> = self.storage.drive_sets().map(|set| set.outdated()).collect();
+        tokio::select! {
+        () = self.meta.failed() => {}
+        Some(()) = outdated.next() => {}
+        }
     }
 
     /// Follows the making of any secret that the server generates, and comes before its first use.

@@ -147,6 +147,8 @@ def test_only_a_blank_drive_replaces_only_one_that_is_out(pool, launch, tmp_path
     assert "is not blank" in pool.refusal("drives", "add", other.paths[0])
     assert "inside another drive" in pool.refusal("drives", "add", first / "within")
     assert "data folder" in pool.refusal("drives", "add", pool.server.data)
+    (tmp_path / "used" / "secrets").mkdir(parents=True)
+    assert "it holds data" in pool.refusal("drives", "add", tmp_path / "used")
     assert "absolute" in pool.refusal("drives", "add", "relative")
     assert "no drive 9" in pool.refusal("drain", "9")
     pool.lose(first, second)
@@ -193,3 +195,58 @@ def test_a_further_pool_is_not_made_anew_and_its_objects_wait_while_it_is_left_o
         path.with_suffix(".away").rename(path)
     server.start()
     assert bucket.read("far") == b"small"
+
+
+def test_a_start_on_the_stale_half_of_a_pool_gives_way_to_the_other(launch, tmp_path):
+    pool = Pool(launch, tmp_path, count=4)
+    bucket, fresh, stale = Bucket.create(pool.server), [*pool.paths[:2], tmp_path / "new"], pool.paths[2:]
+    for path in stale:
+        pool.unmount(path)
+    pool.admin("drives", "replace", fresh[2], "--old", stale[0], "--wait")
+    bucket.put("k", b"acknowledged")
+    pool.server.stop()
+    for path in fresh:
+        pool.unmount(path)
+    for path in stale:
+        pool.mount(path)
+    pool.server.start()
+    for path in reversed(fresh):
+        pool.mount(path)
+    wait_until(lambda: "starting again" in pool.server.log(), "the server gives way")
+    pool.server.kill()
+    pool.server.start()
+    assert bucket.read("k") == b"acknowledged"
+
+
+def test_less_parity_in_the_config_leaves_the_index_as_safe_as_the_old_objects(pool, bucket):
+    objects, mirrors = fill(bucket), pool.mirrors()
+    config = pool.server.folder / "stowd.json"
+    config.write_text(config.read_text().replace("EC:2", "EC:1"))
+    pool.server.restart()
+    fill(bucket, "later")
+    pool.server.kill()
+    pool.lose(*mirrors[:2])
+    pool.server.start()
+    assert_holds(bucket, objects)
+
+
+def test_what_is_left_of_a_pool_can_be_saved_on_request(pool, bucket):
+    bucket.put("small", b"in the index")
+    bucket.put("large", noise(MIB))
+    lost = [path for path in pool.paths if path != pool.mirrors()[0]][:3]
+    pool.server.kill()
+    pool.lose(*lost)
+    pool.server.command.append("--accept-lost-drives")
+    pool.server.start()
+    assert bucket.read("small") == b"in the index"
+    with refused(503, "ServiceUnavailable"):
+        bucket.read("large")
+    assert "cannot be moved" in pool.refusal("drives", "replace", lost[0], "--wait")
+    bucket.delete_object(Key="large")
+
+
+def test_a_drive_that_comes_back_without_its_shards_is_healed(pool, bucket):
+    fill(bucket)
+    shutil.rmtree(pool.paths[4] / "blobs")
+    bucket.put("k", noise(MIB))
+    wait_until(lambda: len(shard_files(pool.paths[4])) == len(shard_files(pool.paths[0])), "it has every shard again")

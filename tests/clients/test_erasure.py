@@ -178,7 +178,7 @@ def test_the_scrub_repairs_what_parity_can_and_names_the_rest(pool, bucket):
     for file in shards["lost"][1][3:5]:
         file.unlink()
 
-    assert "1 objects cannot be read" in pool.refusal("scrub", "--wait")
+    assert "1 objects are damaged" in pool.refusal("scrub", "--wait")
     report = pool.admin("scrub", "--status")
     assert [report[field] for field in ("state", "checked", "repaired", "failed")] == ["done", 4, 1, 1]
     assert [(each["bucket"], each["key"], each["version"]) for each in report["damaged"]] == [

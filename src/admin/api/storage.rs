@@ -53,8 +53,8 @@ pub fn drives<'c>(_: &'c Call, parts: &'c Parts) -> Answer<'c> {
             let bytes = number.map(|drive| stored.get(&Shelf { pool: pool.into(), drive }).copied().unwrap_or(0));
             json!({
                 "pool": pool, "drive": number, "path": path.to_string_lossy(), "state": state, "index": is_mirror,
-                "storedBytes": bytes, "freeBytes": space.map(|(free, _)| free),
-                "totalBytes": space.map(|(_, total)| total), "problem": problem,
+                "storedBytes": bytes, "freeBytes": space.map(|room| room.free),
+                "totalBytes": space.map(|room| room.total), "problem": problem,
             })
         };
         let sets = parts.engine.storage().drive_sets();
@@ -99,8 +99,9 @@ pub fn drain<'c>(call: &'c Call, parts: &'c Parts) -> Answer<'c> {
             .ok_or_else(|| Code::NoSuchEntity.saying(format_args!("The pool {} has no drive {name}.", set.name)))?;
         let stored = parts.engine.stored_by_shelf().await.map_err(engine_error)?;
         let bytes = stored.get(&Shelf { pool: set.name.clone(), drive: number }).copied().unwrap_or(0);
-        let room = set.room_without(number);
-        let answer = json!({"pool": set.name, "drive": number, "storedBytes": bytes, "roomBytes": room, "applied": apply || cancel});
+        let (room, rest) =
+            (set.room_without(number), set.state().roster.active().filter(|member| member.number != number).count());
+        let answer = json!({"pool": set.name, "drive": number, "storedBytes": bytes, "roomBytes": room, "parityAfter": set.parities.of(rest, false), "applied": apply || cancel});
         if !cancel {
             set.check_drain(number).map_err(refusal)?;
             if bytes > room {

@@ -11,7 +11,7 @@ pub const FILE: &str = "label.json";
 
 /// The version of the whole store: the drive's layout, the index's keys and the frames.
 pub const FORMAT: u32 = 1;
-/// Of the drives of a pool, and of a data folder whose index is on them.
+/// Of a store that has had pools, further classes or compression, and of the drives of a pool. It is the newest.
 pub const POOL_FORMAT: u32 = 2;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -48,8 +48,8 @@ impl Label {
             );
         }
         ensure!(
-            format <= FORMAT,
-            "{} is a store of format {format}, and this stowd reads up to format {FORMAT}; use a newer stowd",
+            format <= POOL_FORMAT,
+            "{} is a store of format {format}, and this stowd reads up to format {POOL_FORMAT}; use a newer stowd",
             root.display()
         );
         serde_json::from_slice(&text).map(Some).with_context(damaged)

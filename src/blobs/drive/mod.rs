@@ -7,21 +7,28 @@ mod space;
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::UNIX_EPOCH;
 
 use anyhow::{Context, bail};
+use twox_hash::XxHash3_64;
 
 pub use files::{DriveBlobs, Folder, NewFile};
 pub use hints::read_cached;
 pub use label::{FILE as LABEL_FILE, FORMAT, Label, POOL_FORMAT, Pointer};
-pub use space::Space;
+pub use space::{Room, Space};
 
 /// Exists from the start of formatting to its end, so that a half-made store is told from a damaged one.
 const FORMATTING: &str = "formatting";
 
+/// On a drive of a pool, the copies of what the server has generated.
+pub const SECRETS: &str = "secrets";
+
 pub struct Drive {
+    /// Whether `blobs/` was there when the folder was taken.
+    pub had_blobs: bool,
     root: PathBuf,
     space: Arc<Space>,
     _lock: File,
@@ -44,7 +51,12 @@ impl Drive {
         let lock = File::options().create(true).append(true).open(root.join("lock"));
         let lock = lock.with_context(|| format!("cannot write to the data folder {shown}"))?;
         match lock.try_lock() {
-            Ok(()) => Ok(Self { space: Arc::new(Space::new(&root)?), root, _lock: lock }),
+            Ok(()) => Ok(Self {
+                had_blobs: root.join("blobs").exists(),
+                space: Arc::new(Space::new(&root)?),
+                root,
+                _lock: lock,
+            }),
             Err(TryLockError::WouldBlock) => {
                 bail!("{shown} is in use by another stowd process; stop that one, or give this one another folder")
             }
@@ -54,7 +66,7 @@ impl Drive {
 
     /// Whether a folder is absent, or has nothing of a store in it, be it stowd's or MinIO's.
     pub fn holds_nothing(root: &Path) -> io::Result<bool> {
-        [label::FILE, "index", "blobs", ".minio.sys"]
+        [label::FILE, "index", "blobs", SECRETS, ".minio.sys"]
             .iter()
             .try_fold(true, |none, name| Ok(none && !root.join(name).try_exists()?))
     }
@@ -71,6 +83,17 @@ impl Drive {
 
     pub fn root(&self) -> &Path {
         &self.root
+    }
+
+    /// The same from start to start, and different for a copy of the folder or a snapshot at another path.
+    pub fn fingerprint(&self) -> io::Result<u64> {
+        let (folder, path) = (self.root.metadata()?, self.root.canonicalize()?);
+        let facts = format!(
+            "{:?} {:?} {path:?}",
+            folder.ino(),
+            folder.created().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok())
+        );
+        Ok(XxHash3_64::oneshot(facts.as_bytes()))
     }
 
     pub fn index(&self) -> PathBuf {

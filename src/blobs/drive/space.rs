@@ -9,6 +9,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use arc_swap::ArcSwapOption;
+use parking_lot::Mutex;
 use rustix::fs::{AtFlags, FallocateFlags, Mode, OFlags, fallocate, fstatvfs, openat, statat, unlinkat};
 use rustix::io::Errno;
 
@@ -31,17 +32,29 @@ pub struct Space {
     folder: ArcSwapOption<File>,
 
     index_headroom: AtomicU64,
+    last: Mutex<Usage>,
 }
 
+#[derive(Clone, Copy, Default)]
 struct Usage {
     free: u64,
     total: u64,
     out_of_inodes: bool,
 }
 
+#[derive(Clone, Copy)]
+pub struct Room {
+    pub free: u64,
+    pub total: u64,
+    pub above_floor: u64,
+    pub for_shards: u64,
+}
+
 impl Space {
     pub(super) fn new(root: &Path) -> io::Result<Self> {
-        Ok(Self { folder: ArcSwapOption::from_pointee(File::open(root)?), index_headroom: AtomicU64::new(0) })
+        let folder = ArcSwapOption::from_pointee(File::open(root)?);
+        let space = Self { folder, index_headroom: AtomicU64::new(0), last: Mutex::default() };
+        space.measure().map(|()| space)
     }
 
     /// Lets go of the folder, so that the drive can be unmounted. Every later call fails.
@@ -63,19 +76,25 @@ impl Space {
         Ok(self.usage()?.free)
     }
 
-    pub fn free_and_total(&self) -> io::Result<(u64, u64)> {
-        self.usage().map(|usage| (usage.free, usage.total))
+    pub fn measure(&self) -> io::Result<()> {
+        self.usage().map(drop)
     }
 
-    pub fn room_for_shards(&self) -> io::Result<u64> {
-        let usage = self.usage()?;
-        let kept = self.floor(&usage) + SHARD_MARGIN_BYTES.min(usage.total / 32);
-        Ok(if usage.out_of_inodes { 0 } else { usage.free.saturating_sub(kept) })
+    /// As it was last measured, which every write does. This does not touch the drive, which may hang.
+    pub fn recent(&self) -> Room {
+        let usage = *self.last.lock();
+        let above_floor = if usage.out_of_inodes { 0 } else { usage.free.saturating_sub(self.floor(&usage)) };
+        let for_shards = above_floor.saturating_sub(SHARD_MARGIN_BYTES.min(usage.total / 32));
+        Room { free: usage.free, total: usage.total, above_floor, for_shards }
     }
 
     /// Raises the floor by what the index needs to flush and compact at its present size.
     pub fn set_index_headroom(&self, bytes: u64) {
         self.index_headroom.store(bytes, Relaxed);
+    }
+
+    pub fn index_headroom(&self) -> u64 {
+        self.index_headroom.load(Relaxed)
     }
 
     /// Gives the ballast's room to the index if the drive has next to none.
@@ -119,12 +138,14 @@ impl Space {
 
     fn usage(&self) -> io::Result<Usage> {
         let stat = fstatvfs(self.folder()?)?;
-        Ok(Usage {
+        let usage = Usage {
             free: stat.f_bavail.saturating_mul(stat.f_frsize),
             total: stat.f_blocks.saturating_mul(stat.f_frsize),
             // File systems with no fixed number of inodes report a total of zero.
             out_of_inodes: stat.f_files > 0 && stat.f_favail < FLOOR_INODES,
-        })
+        };
+        *self.last.lock() = usage;
+        Ok(usage)
     }
 }
 

@@ -29,8 +29,7 @@ pub(super) enum Shard {
 impl State {
     /// Those with the most room come first, so that drives of all sizes fill up at about the same time.
     fn roomiest(&self) -> Vec<(u64, &Arc<Online>)> {
-        let mut drives: Vec<_> =
-            self.usable().map(|drive| (drive.space.room_for_shards().unwrap_or(0), drive)).collect();
+        let mut drives: Vec<_> = self.usable().map(|drive| (drive.space.recent().for_shards, drive)).collect();
         drives.sort_by_key(|&(room, _)| Reverse(room));
         drives
     }

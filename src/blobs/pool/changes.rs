@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 use super::open::{format, look};
 use super::{DriveSet, Epoch, Member, Online, PoolLabel, Role, State, new_id};
 use crate::blobs::BlobError;
-use crate::blobs::drive::LABEL_FILE;
+use crate::blobs::drive::{LABEL_FILE, SECRETS};
 use crate::limits::{DRIVE_DEADLINE, LISTED_DRIVES};
 
 impl State {
@@ -148,7 +148,7 @@ impl DriveSet {
 
 /// Removes only what stowd puts on a drive.
 fn wipe(root: &Path) -> io::Result<()> {
-    for name in ["blobs", "index", super::vitals::FOLDER, "ballast", "lock", LABEL_FILE] {
+    for name in ["blobs", "index", SECRETS, "ballast", "lock", LABEL_FILE] {
         let path = root.join(name);
         match if path.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) } {
             Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),

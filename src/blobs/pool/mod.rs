@@ -18,6 +18,7 @@ use std::sync::{Arc, Weak};
 
 use futures_util::future::join_all;
 use parking_lot::{Mutex, RwLock, RwLockReadGuard};
+use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
 pub use self::online::Online;
@@ -41,6 +42,9 @@ pub struct DriveSet {
     /// Whether enough labels are known to hold `state.roster` and none a later one.
     is_settled: AtomicBool,
     group: AtomicU64,
+    /// Set when a drive comes back without its shards.
+    needs_heal: AtomicBool,
+    outdated: CancellationToken,
     changed: tokio::sync::watch::Sender<()>,
     vitals: RwLock<BTreeMap<&'static str, Vec<u8>>>,
     entropy: Arc<dyn Entropy>,
@@ -118,6 +122,16 @@ impl DriveSet {
         self.changed.subscribe()
     }
 
+    /// Returns if a drive turns up with a later roster than the start found. Only a new start can go by it.
+    pub async fn outdated(&self) {
+        self.outdated.cancelled().await;
+    }
+
+    /// True once after a drive has come back without its shards.
+    pub fn take_need_of_heal(&self) -> bool {
+        self.needs_heal.swap(false, Ordering::Relaxed)
+    }
+
     pub fn is_settled(&self) -> bool {
         self.is_settled.load(Ordering::Acquire)
     }
@@ -150,7 +164,9 @@ impl DriveSet {
         let present = self.state().roster.clone();
         let mut next = present.clone();
         change(&mut next);
-        next.parity = self.parities.of(next.voters().count(), false);
+        // Objects keep the parity that they were written with, so the pool's own does not fall with the config's.
+        let voters = next.voters().count();
+        next.parity = self.parities.of(voters, false).max(present.parity.min(voters / 2));
         for member in &mut next.members {
             if let Some(drive) = self.online(member.number) {
                 (member.path, member.is_listed) = (drive.path.clone(), self.listed.contains(&drive.path));
@@ -158,7 +174,7 @@ impl DriveSet {
         }
         if next == present && self.is_settled() {
             return Ok(());
-        } else if self.state().voters_in(&next) < next.needed_to_change() {
+        } else if self.outdated.is_cancelled() || self.state().voters_in(&next) < next.needed_to_change() {
             return Err(self.too_few_drives());
         }
 

@@ -3,6 +3,7 @@
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use futures_util::future::join_all;
@@ -23,6 +24,8 @@ pub struct Expected {
     pub store: Option<Uuid>,
     /// Whether blank drives may be taken for a pool that was never used.
     pub may_be_new: bool,
+    /// Whether the operator has accepted that too many drives are gone, and that their roster may be an old one.
+    pub may_lack_drives: bool,
 }
 
 /// What a path holds. `None` if it is blank or does not exist.
@@ -79,6 +82,8 @@ impl DriveSet {
             term: Term { number: 1, is_promised: false, changes: 0 }.into(),
             is_settled: false.into(),
             group: 0.into(),
+            needs_heal: false.into(),
+            outdated: Default::default(),
             changed: tokio::sync::watch::Sender::new(()),
             vitals: RwLock::default(),
             entropy,
@@ -103,7 +108,7 @@ impl DriveSet {
         }
         drop(term);
         found.into_iter().for_each(|(path, found)| _ = set.admit(path, found));
-        set.check_quorum()?;
+        set.check_quorum(expected.may_lack_drives)?;
         set.state()
             .strays
             .iter()
@@ -127,7 +132,7 @@ impl DriveSet {
         Ok(())
     }
 
-    fn owns(&self, label: &PoolLabel) -> bool {
+    pub(super) fn owns(&self, label: &PoolLabel) -> bool {
         label.store == self.store && label.pool == self.name
     }
 
@@ -138,6 +143,7 @@ impl DriveSet {
             let (drive, label) = found.context(BLANK)?;
             ensure!(label.store == self.store, "it belongs to store {}, and this is store {}", label.store, self.store);
             ensure!(label.pool == self.name, "it belongs to the pool {}", label.pool);
+            self.needs_heal.fetch_or(!drive.had_blobs, Ordering::Relaxed);
             let member = state.roster.members.iter().find(|member| member.id == label.drive);
             let number = member.context("it is no longer one of the pool's drives")?.number;
             match state.drives.get(&number) {
@@ -160,11 +166,11 @@ impl DriveSet {
         }
     }
 
-    fn check_quorum(&self) -> Result<()> {
+    fn check_quorum(&self, may_lack_drives: bool) -> Result<()> {
         let (state, name) = (self.state(), &self.name);
         let (roster, present) = (&state.roster, state.voters_in(&state.roster));
         let mut message = match roster.is_formed {
-            true if present >= roster.needed_to_start() => return Ok(()),
+            true if may_lack_drives || present >= roster.needed_to_start() => return Ok(()),
             true => format!(
                 "the pool {name} needs {} of its {} drives to start, and only {present} are here",
                 roster.needed_to_start(),
@@ -174,7 +180,7 @@ impl DriveSet {
                 format!("none of the drives of the pool {name} is here, and a new pool cannot be made in their place")
             }
         };
-        message += "; nothing was changed. Mount the drives, or correct their paths in the config";
+        message += "; nothing was changed. Mount the drives, or correct their paths in the config. If they are gone for good, --accept-lost-drives serves what is left";
         state.strays.iter().try_for_each(|(path, why)| write!(message, "\n  {}: {why}", path.display()))?;
         bail!(message)
     }

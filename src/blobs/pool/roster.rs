@@ -2,7 +2,8 @@
 //!
 //! Of n drives, a roster is written to max(n - parity, parity + 1) and a start reads n - parity, so a start always
 //! sees the last roster that was acted on. A process promises its term to as many before it writes a roster, so no
-//! two rosters have the same epoch.
+//! two rosters have the same epoch. Only a replacement counts a new drive in the place of an old one, and for that
+//! case `watch` checks every drive that comes back.
 
 use std::path::{Path, PathBuf};
 use std::{fs, io};

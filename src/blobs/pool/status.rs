@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use super::open::BLANK;
 use super::{DriveSet, Role};
+use crate::blobs::drive::Room;
 
 pub struct DriveStatus {
     /// `None` for a path in the config that holds none of the pool's drives.
@@ -11,8 +12,7 @@ pub struct DriveStatus {
     pub path: PathBuf,
     pub state: &'static str,
     pub is_mirror: bool,
-    /// Free and total bytes.
-    pub space: Option<(u64, u64)>,
+    pub space: Option<Room>,
     pub problem: Option<String>,
 }
 
@@ -21,7 +21,7 @@ impl DriveSet {
     pub fn room_without(&self, number: u32) -> u64 {
         let state = self.state();
         let others = state.usable().filter(|drive| drive.number != number);
-        others.map(|drive| drive.space.room_for_shards().unwrap_or(0)).sum()
+        others.map(|drive| drive.space.recent().for_shards).sum()
     }
 
     pub fn condition(&self) -> &'static str {
@@ -50,7 +50,7 @@ impl DriveSet {
                     (Role::Replaced, _) => "replaced",
                 },
                 is_mirror: drive.is_some() && state.roster.mirrors.iter().any(|mirror| mirror.drive == member.number),
-                space: drive.and_then(|drive| drive.space.free_and_total().ok()),
+                space: drive.map(|drive| drive.space.recent()),
                 problem: (drive.is_none() && member.role != Role::Replaced).then(|| problem.into()),
             }
         });

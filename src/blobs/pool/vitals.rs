@@ -7,9 +7,7 @@ use anyhow::{Context, Result, ensure};
 use futures_util::future::join_all;
 
 use super::{DriveSet, Online, PoolLabel};
-use crate::blobs::drive::{create_folder, write_file};
-
-pub(super) const FOLDER: &str = "secrets";
+use crate::blobs::drive::{SECRETS, create_folder, write_file};
 
 fn read(path: &Path) -> io::Result<Option<Vec<u8>>> {
     match fs::read(path) {
@@ -23,7 +21,7 @@ impl DriveSet {
     /// already there win over it.
     pub async fn restore_vital(&self, name: &str, data: &Path, may_differ: bool) -> Result<()> {
         let copies = join_all(self.drives_in().iter().map(async |drive| {
-            let path = drive.path.join(FOLDER).join(name);
+            let path = drive.path.join(SECRETS).join(name);
             drive.read(move || read(&path)).await.ok().flatten()
         }))
         .await;
@@ -59,9 +57,9 @@ impl DriveSet {
         let written = drive.write(move || {
             PoolLabel::confirm(&root, id)?;
             for (name, bytes) in files {
-                let path = root.join(FOLDER).join(name);
+                let path = root.join(SECRETS).join(name);
                 if read(&path).ok().flatten().as_ref() != Some(&bytes) {
-                    create_folder(&root.join(FOLDER))?;
+                    create_folder(&root.join(SECRETS))?;
                     write_file(&path, &bytes)?;
                 }
             }

@@ -6,13 +6,13 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, anyhow};
+use anyhow::{Context, anyhow, ensure};
 use futures_util::future::join_all;
 use tokio::task::JoinHandle;
 use tokio::time::sleep;
 
 use super::open::{Found, look};
-use super::{DriveSet, PoolLabel};
+use super::{DriveSet, PoolLabel, Term};
 use crate::blobs::drive::write_file;
 use crate::limits::{DRIVE_DEADLINE, DRIVE_PATIENCE};
 
@@ -53,8 +53,10 @@ impl DriveSet {
 
     pub(super) async fn take_out_vanished(&self) {
         join_all(self.drives_in().iter().map(async |drive| {
-            let (path, id) = (drive.path.clone(), drive.id);
-            if let Ok(Err(error)) = drive.promptly(move || PoolLabel::confirm(&path, id)).await {
+            let (path, id, space) = (drive.path.clone(), drive.id, drive.space.clone());
+            if let Ok(Err(error)) =
+                drive.promptly(move || PoolLabel::confirm(&path, id).and_then(|()| space.measure())).await
+            {
                 drive.blame(&error);
             }
         }))
@@ -64,7 +66,7 @@ impl DriveSet {
     /// A path has one probe at a time, since a probe of a hung drive never ends.
     async fn take_back(&self, probes: &mut BTreeMap<PathBuf, JoinHandle<Found>>) {
         // A command that labels a drive holds the term too, so no probe from before it is taken for news.
-        let _term = self.term.lock().await;
+        let mut term = self.term.lock().await;
         let vacant: Vec<PathBuf> = {
             let state = self.state();
             let unlisted = state.roster.members.iter().filter(|member| !member.is_listed).map(|member| &member.path);
@@ -84,11 +86,32 @@ impl DriveSet {
                     continue;
                 }
             };
+            let found = found.and_then(|found| {
+                found.iter().try_for_each(|(_, label)| self.check_returning(label, &mut term)).map(|()| found)
+            });
             if self.admit(path.clone(), found) {
                 tracing::info!(drive = %path.display(), "a drive is back");
                 self.changed.send_replace(());
             }
         }
+    }
+
+    /// A start with too few drives for a write can have found an old roster, which must not overwrite a later one.
+    fn check_returning(&self, label: &PoolLabel, term: &mut Term) -> anyhow::Result<()> {
+        if !self.owns(label) {
+            return Ok(());
+        } else if !term.is_promised {
+            term.number = term.number.max(label.promised + 1);
+            if label.roster.epoch > self.state().roster.epoch {
+                tracing::error!(pool = self.name, "a drive has a later roster than those that the start found");
+                self.outdated.cancel();
+            }
+        }
+        ensure!(
+            !self.outdated.is_cancelled() && label.roster.epoch <= (term.number, term.changes),
+            "it has a later roster"
+        );
+        Ok(())
     }
 
     async fn refresh_labels(&self) {

@@ -17,6 +17,8 @@ const DELETES_PER_CALL: usize = 64;
 
 pub struct Storage {
     pub settings: StorageSettings,
+    /// Differs in a copy of the data folder, whose original may still be writing to the same remote pools.
+    pub fingerprint: u64,
     data: Arc<dyn Blobs>,
     pools: BTreeMap<String, Pool>,
 }
@@ -69,8 +71,13 @@ impl Destination {
 }
 
 impl Storage {
-    pub fn new(settings: StorageSettings, data: Arc<dyn Blobs>, pools: BTreeMap<String, Pool>) -> Arc<Self> {
-        Arc::new(Self { settings, data, pools })
+    pub fn new(
+        settings: StorageSettings,
+        data: Arc<dyn Blobs>,
+        pools: BTreeMap<String, Pool>,
+        fingerprint: u64,
+    ) -> Arc<Self> {
+        Arc::new(Self { settings, fingerprint, data, pools })
     }
 
     /// The name of the pool that holds a class, if the server has the class.

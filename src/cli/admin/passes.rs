@@ -75,11 +75,8 @@ pub async fn run(command: Command, remote: &mut Remote, format: Format) -> Resul
     if format == Format::Table && pass["state"] == "running" {
         eprintln!("It goes on in the background. To follow it, run: stowd admin {name} --status --wait");
     }
-    let advice = if name == "scrub" {
-        "objects cannot be read"
-    } else {
-        "blobs cannot be repaired; a scrub names their objects"
-    };
+    let advice =
+        if name == "scrub" { "objects are damaged" } else { "blobs cannot be repaired; a scrub names their objects" };
     ensure!(!(control.wait && has_failures), "{} {advice}", pass["failed"]);
     ensure!(!(control.wait && pass["state"] == "stopped"), "the {name} was stopped");
     Ok(())

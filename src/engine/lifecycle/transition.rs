@@ -65,19 +65,25 @@ impl Engine {
         to: StorageClass,
     ) -> Result<()> {
         let destination = self.destination(to.name())?;
-        let stays = match due.body {
-            Body::Empty => true,
-            Body::Inline(_) => destination.is_default_pool(),
-            Body::Manifest(_) => self.is_kept_at(due.summary.class, &destination),
-        };
-        if stays {
-            return self.swap(bucket, key, due, to, None).await;
-        }
         let object = self.open_object(&bucket, key, Some(due.summary.id)).await?;
         if !is_same(object.version(), due) {
             return Ok(());
         }
-        let copy = self.duplicate(&object, &destination).await?;
+        let (stays, homes) = match due.body {
+            Body::Empty => (true, Vec::new()),
+            Body::Inline(_) => (destination.is_default_pool(), Vec::new()),
+            Body::Manifest(id) => self.homes(id).await.map(|homes| (homes == [destination.clone()], homes))?,
+        };
+        if stays {
+            return self.swap(bucket, key, due, to, None).await;
+        }
+        // A pool that the class has left is not the one that the other objects on this route wait for.
+        let present = self.storage.destination(due.summary.class.name()).map(|present| present.pool);
+        let is_astray = homes.iter().any(|home| Some(&home.pool) != present.as_ref());
+        let copy = self.duplicate(&object, &destination).await.map_err(|error| match error {
+            Error::StoreUnavailable(cause) if is_astray => Error::Internal(cause),
+            error => error,
+        })?;
         drop(object);
         self.swap(bucket, key, due, to, Some(copy)).await
     }

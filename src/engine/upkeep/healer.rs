@@ -12,7 +12,7 @@ use super::rows::{self, LOCATIONS, Location, Repair};
 use crate::blobs::BlobName;
 use crate::blobs::pool::{DriveSet, Epoch, Role};
 use crate::blobs::storage::{Piece, Shelf};
-use crate::engine::{Engine, Result, Worker};
+use crate::engine::{Engine, PassKind, Result, Worker};
 use crate::limits::{BACKGROUND_STEP, CONCURRENT_REPAIRS};
 use crate::meta::{Batch, Row, Scan};
 
@@ -172,6 +172,9 @@ impl Worker for Healer {
     async fn step(&mut self) -> Result<bool> {
         self.on_suspect.mark_unchanged();
         self.take_suspects().await;
+        if self.set.take_need_of_heal() {
+            self.engine.start_pass(PassKind::Heal, false).await?;
+        }
         let is_due = Instant::now() >= self.next_round || self.on_change.has_changed().unwrap_or(false);
         // After a failure the round starts anew, since what it knew of the drives has gaps.
         let mut round = match self.round.take() {

@@ -9,9 +9,9 @@ use crate::blobs::BlobName;
 use crate::blobs::pool::DriveSet;
 use crate::blobs::storage::{Piece, Shelf, Storage, Written};
 use crate::engine::records::Blob;
-use crate::engine::{Engine, Error, Result, Time};
+use crate::engine::{Engine, Result, Time};
 use crate::limits::BACKGROUND_STEP;
-use crate::meta::{Batch, Meta, Outcome, Read, Scan};
+use crate::meta::{Batch, Read, Scan};
 
 /// A PUT that was given up can still land in a remote store, so its name is deleted again this much later.
 const LATE_PUT_MILLISECONDS: i64 = 15 * 60 * 1000;
@@ -52,17 +52,6 @@ pub fn discard(storage: &Storage, pool: &str, name: BlobName, now: Time, batch: 
         }
     }
     !shelves.is_empty()
-}
-
-pub async fn is_pool_known(meta: &(dyn Meta + 'static), name: &str) -> Result<bool> {
-    Ok(meta.get(rows::pool(name)).await?.is_some())
-}
-
-/// From now on, blank drives are not taken for a new pool of this name.
-pub async fn note_pool(meta: &dyn Meta, name: &str) -> Result<()> {
-    let mut batch = Batch::freeing_space();
-    batch.put_raw(rows::pool(name), None, Bytes::new());
-    matches!(meta.commit(batch).await?, Outcome::Committed(_)).then_some(()).ok_or(Error::OutcomeUnknown)
 }
 
 impl Engine {

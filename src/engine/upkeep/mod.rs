@@ -7,6 +7,7 @@ mod heal;
 mod healer;
 pub(super) mod ledger;
 mod passes;
+mod places;
 mod repair;
 pub mod rows;
 mod scrub;
@@ -19,8 +20,8 @@ use parking_lot::Mutex;
 use tokio::sync::watch;
 
 pub use self::healer::Healer;
-pub use self::ledger::{is_pool_known, note_pool};
 pub use self::passes::{PassKind, PassWorker};
+pub use self::places::{is_pool_known, note_pool};
 pub use self::sweeper::Sweeper;
 use super::{Engine, Worker};
 use crate::blobs::BlobName;

@@ -6,7 +6,7 @@
 //! | `h` shelf | Counts the bytes of the pieces that locations name there |
 //! | `t` shelf, time, piece | A piece to be deleted from that time on |
 //! | `q` pool, a zero byte, blob | A [`Repair`] |
-//! | `o` pool | A pool of drives that has been laid out |
+//! | `o` pool | A pool of drives that has been laid out, or the address of a remote pool |
 //! | `j` name | A [`Pass`] |
 //! | `z` the key of a version's row | The [`Damage`] that the last scrub found there |
 

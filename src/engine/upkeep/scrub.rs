@@ -108,12 +108,11 @@ impl Scrubber {
         }
         let order = Repair { bad: frames.source.damaged(), restripe: false };
         if !order.bad.is_empty() {
-            match self.engine.repair_or_queue(&pool, blob.name, &order).await {
-                Ok(was_changed) => pass.repaired += u64::from(was_changed),
-                Err(error) => {
-                    tracing::warn!(blob = %blob.name, %error, "a damaged blob can be read, but not repaired now")
-                }
-            }
+            let repaired = self.engine.repair_or_queue(&pool, blob.name, &order).await;
+            let unrepaired = |error| {
+                Error::Internal(format!("it can be read, but its damaged shards cannot be rebuilt now: {error}"))
+            };
+            pass.repaired += u64::from(repaired.map_err(unrepaired)?);
         }
         Ok(())
     }
@@ -147,7 +146,7 @@ impl Scrubber {
                 buckets.iter().map(|bucket| (bucket.id.0.to_be_bytes(), bucket.name.to_string())).collect();
         }
         let (bucket, key) = (self.bucket_names.get(&id).cloned().unwrap_or_default(), keys::object_key(&row.key)?);
-        tracing::error!(bucket, key, version = %version.summary.id, %error, "an object cannot be read");
+        tracing::error!(bucket, key, version = %version.summary.id, %error, "an object is damaged");
         let damage = Damage { bucket, key, version: version.summary.id, cause: error.to_string() };
         batch.put([&[DAMAGE], &row.key[..]].concat(), &damage);
         pass.failed += 1;

@@ -21,6 +21,8 @@ pub struct Sweeper {
     pool: String,
     on_trash: watch::Receiver<()>,
     has_leftovers: bool,
+    /// How long leftovers wait. It grows, since calls to a remote store can cost money.
+    retry: Duration,
     /// How long it took to find the first row, behind those that were deleted and not yet compacted away.
     seek_time: Duration,
 }
@@ -28,7 +30,7 @@ pub struct Sweeper {
 impl Sweeper {
     pub fn new(engine: Arc<Engine>, pool: &str) -> Self {
         let on_trash = engine.signals.on_trash.subscribe();
-        Self { engine, pool: pool.into(), on_trash, has_leftovers: false, seek_time: Duration::ZERO }
+        Self { engine, pool: pool.into(), on_trash, has_leftovers: false, retry: RETRY, seek_time: Duration::ZERO }
     }
 
     /// Returns whether rows are left, and how long the first read took.
@@ -78,9 +80,12 @@ impl Worker for Sweeper {
 
     async fn wait(&mut self) {
         tokio::select! {
-            _ = self.on_trash.changed() => {}
-            () = sleep(RETRY), if self.has_leftovers => {}
+                    _ = self.on_trash.changed() => self.retry = RETRY,
+        () = sleep(self.retry), if self.has_leftovers => {
+        let is_remote = self.engine.storage.drive_set(&self.pool).is_err();
+        self.retry = if is_remote { (self.retry * 3 / 2).min(100 * RETRY) } else { RETRY };
         }
+                }
         sleep((4 * self.seek_time).min(20 * RETRY)).await;
     }
 }

@@ -17,7 +17,7 @@ use super::layout::{STATE_KEY, State};
 use super::sled_store::SledStore;
 use super::{Embedded, Index, Store};
 use crate::ambient::Entropy;
-use crate::blobs::drive::{self, Drive, FORMAT, Label};
+use crate::blobs::drive::{self, Drive, FORMAT, Label, POOL_FORMAT};
 use crate::config::MetaEngine;
 use crate::limits::COMMIT_QUEUE;
 use crate::meta::Record;
@@ -25,13 +25,23 @@ use crate::meta::Record;
 impl Embedded {
     /// Opens the drive's index, or makes one if the drive is blank.
     pub fn open(drive: &Drive, engine: MetaEngine, entropy: &dyn Entropy) -> anyhow::Result<Self> {
+        Self::open_as(drive, engine, FORMAT, entropy)
+    }
+
+    /// Raises the store's format to `format` first, if it is lower.
+    pub fn open_as(drive: &Drive, engine: MetaEngine, format: u32, entropy: &dyn Entropy) -> anyhow::Result<Self> {
         let space = drive.space().clone();
         space.shed_ballast_if_tight()?;
-        let (store, state) = if drive.is_blank()? {
+        let (store, mut state) = if drive.is_blank()? {
             drive.format(|| create(drive, engine, entropy).map(|made| (label(&made.1, engine), made)))?
         } else {
             recover(drive, engine)?
         };
+        if state.format < format {
+            state.format = format;
+            store.apply(vec![(STATE_KEY.to_vec(), Some(state.to_stored()))])?;
+            label(&state, engine).write(drive.root()).context("cannot write the label")?;
+        }
         space.set_index_headroom(store.headroom());
         space.restore_ballast().context("cannot reserve the ballast")?;
 
@@ -137,7 +147,7 @@ fn recover(drive: &Drive, engine: MetaEngine) -> anyhow::Result<(Arc<dyn Store>,
     ensure!(path.read_dir().is_ok_and(|mut files| files.next().is_some()), missing());
     let store = open_store(&path, engine)?;
     let state = State::from_stored(&store.view().get(STATE_KEY)?.with_context(missing)?)?;
-    ensure!(state.format <= FORMAT, "the index in {root} has format {}; use a newer stowd", state.format);
+    ensure!(state.format <= POOL_FORMAT, "the index in {root} has format {}; use a newer stowd", state.format);
 
     match label {
         None => tracing::warn!("the drive has no label; writing one from its index"),

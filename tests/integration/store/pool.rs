@@ -14,8 +14,10 @@ use super::{files, new_folder};
 
 pub async fn drive_set(folder: &Path, drives: usize, parity: u16) -> Arc<DriveSet> {
     let paths: Vec<PathBuf> = (1..=drives).map(|number| folder.join(number.to_string())).collect();
-    let (parities, expected) =
-        (Parities { standard: Some(parity), reduced: None }, Expected { store: None, may_be_new: true });
+    let (parities, expected) = (
+        Parities { standard: Some(parity), reduced: None },
+        Expected { store: None, may_be_new: true, may_lack_drives: false },
+    );
     DriveSet::open("default", &paths, parities, expected, Arc::new(System)).await.unwrap()
 }
 

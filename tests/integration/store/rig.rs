@@ -83,7 +83,7 @@ impl Rig {
         });
         let engine = Engine::new(Parts {
             meta: meta.clone(),
-            storage: Storage::new(settings.clone(), data, pools.collect()),
+            storage: Storage::new(settings.clone(), data, pools.collect(), 0),
             clock: clock.clone(),
             entropy: entropy.clone(),
             site: 1,

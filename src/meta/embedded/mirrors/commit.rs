@@ -43,8 +43,8 @@ impl Mirrors {
         if batches.is_empty() || !self.is_secure().await {
             return Err(MetaError::Degraded);
         }
-        // If a drive cannot say, the write itself will report why.
-        let has_room = self.sound().iter().all(|mirror| mirror.drive.space.has_room(0).unwrap_or(true));
+
+        let has_room = self.sound().iter().all(|mirror| mirror.drive.space.recent().above_floor > 0);
         let is_alone = self.sound().len() == 1;
         let grouped = self.read(move |view| {
             // After a group that was not acknowledged, the mirrors are ahead of what was published.
@@ -86,8 +86,11 @@ impl Mirrors {
         loop {
             match self.settle().await {
                 Some(mirrors) if mirrors >= self.wanted().min(2) => return true,
-                Some(_) if timeout(DRIVE_PATIENCE, gains.changed()).await.is_ok() => {}
-                _ => return false,
+                Some(_) => self.on_loss.notify_one(),
+                None => return false,
+            }
+            if timeout(DRIVE_PATIENCE, gains.changed()).await.is_err() {
+                return false;
             }
         }
     }

@@ -42,7 +42,8 @@ impl Mirrors {
     }
 
     fn wanted(&self) -> usize {
-        self.set.parities.of(self.set.state().roster.active().count(), false) + 1
+        let roster = &self.set.state().roster;
+        roster.parity.min(roster.active().count() / 2) + 1
     }
 
     pub(super) fn first(&self) -> Result<Arc<Mirror>, MetaError> {
@@ -83,21 +84,21 @@ impl Mirrors {
     }
 
     /// Makes the roster name the sound mirrors and no others. Returns how many they are, or `None` if it cannot.
+    ///
+    /// While they are too few for a write it names the lost ones too, which lack nothing that was acknowledged.
     async fn settle(&self) -> Option<usize> {
         self.first().ok()?;
         let places = || self.sound().iter().map(|mirror| mirror.place.clone()).collect::<Vec<_>>();
-        let mut named = places();
+        let (mut named, enough) = (places(), self.wanted().min(2));
         if !self.set.is_settled() || self.set.state().roster.mirrors != named {
-            self.on_loss.notify_one();
             let amended = self.set.amend(|roster| {
                 named = places();
-                // If the last is lost meanwhile, the next start needs to know where they were.
-                if !named.is_empty() {
+                if named.len() >= enough {
                     (roster.mirrors, roster.is_formed) = (named.clone(), true);
                 }
             });
             amended.await.ok()?;
         }
-        Some(named.len())
+        (named.len() >= enough || self.set.can_change()).then_some(named.len())
     }
 }

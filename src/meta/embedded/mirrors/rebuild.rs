@@ -72,30 +72,31 @@ impl Mirrors {
                 }
             }
             tokio::select! {
-                () = tokio::time::sleep(INTERVAL) => {}
-                () = self.on_loss.notified(), if self.set.can_change() => {}
-                _ = changes.changed() => {}
-            }
+                            () = tokio::time::sleep(INTERVAL) => {}
+                            () = self.on_loss.notified() => {}
+                            // A drive that is back may hold an old mirror.
+            _ = changes.changed() => cleared = None,
+                        }
         }
     }
 
     fn is_fit(&self, drive: &Online) -> bool {
-        self.set.state().roster.role(drive.number) == Some(Role::Active) && drive.space.has_room(0).unwrap_or(false)
+        self.set.state().roster.role(drive.number) == Some(Role::Active) && drive.space.recent().above_floor > 0
     }
 
     fn next_drive(&self, failures: &BTreeMap<u32, u32>) -> Option<Arc<Online>> {
         let sound = self.sound();
         let lacks_fit = sound.iter().filter(|mirror| self.is_fit(&mirror.drive)).count() < self.wanted();
         // The headroom is an eighth of the index, and more.
-        let size = 8 * sound.first()?.store().headroom();
+        let size = 8 * sound.iter().map(|mirror| mirror.drive.space.index_headroom()).max()?;
         let usable: Vec<_> = self.set.state().usable().filter(|_| lacks_fit).cloned().collect();
         let free = usable.into_iter().filter(|drive| sound.iter().all(|mirror| mirror.drive.number != drive.number));
         // In place of a lost mirror any drive will do, since even a deletion needs two mirrors.
         let roomy = free.filter(|drive| match sound.len() < self.wanted() {
-            true => drive.space.free().is_ok_and(|free| free > size),
-            false => drive.space.has_room(size).unwrap_or(false),
+            true => drive.space.recent().free > size,
+            false => drive.space.recent().above_floor > size,
         });
-        roomy.min_by_key(|drive| (failures.get(&drive.number).copied(), Reverse(drive.space.free().unwrap_or(0) >> 30)))
+        roomy.min_by_key(|drive| (failures.get(&drive.number).copied(), Reverse(drive.space.recent().free >> 30)))
     }
 
     fn shed_surplus(&self) -> bool {
@@ -160,7 +161,8 @@ impl Mirrors {
                 match mirror.read(move |view| step(view, &start)).await {
                     Some(Ok((_, following))) => next = following,
                     Some(Err(error)) if self.sound().len() > 1 => mirror.fail(error),
-                    _ => {}
+                    Some(Err(error)) => tracing::error!(%error, "the last mirror of the index is damaged"),
+                    None => {}
                 }
             }
         }
