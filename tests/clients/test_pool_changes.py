@@ -26,7 +26,7 @@ def test_a_new_address_must_have_the_pools_objects(launch, remote):
     name = Bucket.create(first).name
     Bucket(first, name).put("k", b"far", StorageClass="GLACIER")
     first.stop()
-    with pytest.raises(AssertionError, match="its objects cannot be found in s3://.*/typo"):
+    with pytest.raises(AssertionError, match=r"its objects cannot be found in s3://.*/typo"):
         launch(data=first.data, config=config(remote, "cold", cold="typo"))
     (key,) = remote.names()
     remote.copy(key, key.replace("right", "moved"))

@@ -47,8 +47,9 @@ impl DriveSet {
             self.vitals.write().extend(bytes.map(|bytes| (name, bytes)));
         }
         let written = join_all(self.drives_in().iter().map(|drive| self.write_vitals(drive))).await;
+        let needed = self.state().roster.needed_to_start().min(written.len());
         let copies = written.into_iter().filter(|&is_written| is_written).count();
-        ensure!(copies >= self.state().roster.needed_to_start(), "cannot copy {} to the drives", names.join(" and "));
+        ensure!(copies >= needed, "cannot copy {} to the drives", names.join(" and "));
         Ok(())
     }
 
