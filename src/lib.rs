@@ -11,6 +11,7 @@ pub mod cli;
 pub mod client;
 pub mod config;
 pub mod engine;
+pub mod events;
 pub mod iam;
 pub mod kms;
 pub mod limits;

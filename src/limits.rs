@@ -189,3 +189,24 @@ pub const CACHE_PATIENCE: Duration = Duration::from_secs(5);
 pub const CACHE_EVICTIONS_PER_WRITE: usize = 256;
 /// How far the last use of a chunk on its drive may lag, so that most hits write nothing.
 pub const CACHE_STAMP_AGE: Duration = Duration::from_secs(10 * 60);
+
+// Events.
+
+/// AWS's limit.
+pub const NOTIFICATION_RULES: usize = 100;
+/// Room for that many rules with the longest filters.
+pub const NOTIFICATION_BYTES: usize = 512 * KIB;
+/// Events of different objects that go to a target at once. That is about 200 KiB, which every broker takes as a batch.
+pub const EVENTS_PER_WAVE: usize = 128;
+/// What a small HTTP server's queue of connections can take.
+pub const WEBHOOK_CONNECTIONS: usize = 16;
+/// With the pause between tries, a target that is back hears within five seconds, even if packets were being dropped.
+pub const EVENT_CONNECT: Duration = Duration::from_secs(4);
+/// For one wave.
+pub const EVENT_SEND: Duration = Duration::from_secs(60);
+/// For each target. They take about 600 MiB.
+pub const DEAD_LETTERS: u64 = 1_000_000;
+/// Read events that a target or a listener can fall behind by.
+pub const WAITING_READ_EVENTS: usize = 4096;
+/// Each reads the log for itself.
+pub const LISTENERS: usize = 256;

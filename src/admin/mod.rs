@@ -17,6 +17,7 @@ pub use self::api::PREFIX;
 use crate::access::Authorizer;
 use crate::auth::Authenticator;
 use crate::engine::Engine;
+use crate::events::Events;
 use crate::iam::Iam;
 use crate::kms::Kms;
 
@@ -26,6 +27,7 @@ pub struct Parts {
     pub iam: Arc<Iam>,
     pub engine: Arc<Engine>,
     pub kms: Arc<Kms>,
+    pub events: Arc<Events>,
 }
 
 /// Every request carries its `Circumstances` and its `RequestId` as extensions, and its whole body.

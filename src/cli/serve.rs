@@ -61,6 +61,8 @@ pub fn run(args: Args) -> Result<()> {
         settings.buckets.entry(name).or_default();
     }
     telemetry::start_log(settings.log);
+    // For the clients of queues that make their own TLS settings. Their features leave rustls no single default.
+    let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
 
     let drives = |pool: &PoolSettings| if let PoolSettings::Drives(paths) = pool { paths.len() } else { 0 };

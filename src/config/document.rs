@@ -64,8 +64,8 @@ impl Node {
         matching.flat_map(|(_, node)| node.select(rest)).collect()
     }
 
-    /// Removes and returns the value at a dotted path.
-    pub fn take(&mut self, path: &str) -> Result<Option<Node>, Problem> {
+    /// Removes and returns every value at a dotted path.
+    pub fn take_all(&mut self, path: &str) -> Vec<Node> {
         let (parent, name) = path.rsplit_once('.').unwrap_or(("", path));
         let mut taken = Vec::new();
         for parent in self.select(parent) {
@@ -73,6 +73,12 @@ impl Node {
                 taken.extend(entries.extract_if(.., |(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, node)| node));
             }
         }
+        taken
+    }
+
+    /// The same for a path that can have one value.
+    pub fn take(&mut self, path: &str) -> Result<Option<Node>, Problem> {
+        let mut taken = self.take_all(path);
         match taken.as_slice() {
             [first, second, ..] => Err(second.repeats(first)),
             _ => Ok(taken.pop()),

@@ -38,6 +38,11 @@ pub enum SecretSource {
 }
 
 impl SecretSource {
+    /// The text of one that has been read, as all in the settings have. Any other is empty.
+    pub fn expose(&self) -> &str {
+        if let Self::Literal(secret) = self { secret.expose() } else { "" }
+    }
+
     /// Fetches the secret, with a relative file taken from `folder`.
     pub fn read(&self, folder: &Path, env: &Environment) -> Result<Secret, String> {
         match self {

@@ -16,6 +16,7 @@ use super::blocks::{REGION, is_region};
 use super::credential::{self, Credential};
 use super::environment::Environment;
 use super::error::ConfigError;
+use super::events::{self, EventSettings};
 use super::file::ConfigFile;
 use super::identities::{self, Identities};
 use super::master_keys::{self, KmsSettings};
@@ -40,6 +41,7 @@ pub struct Settings {
     pub credential: Option<Credential>,
     pub engine: MetaEngine,
     pub storage: StorageSettings,
+    pub events: EventSettings,
     /// The names have not been checked against S3's rules.
     pub buckets: BTreeMap<String, BucketSeed>,
     pub upload_expiry: Duration,
@@ -100,6 +102,7 @@ pub fn resolve(file: &ConfigFile, env: &Environment, now: Timestamp) -> Result<L
         credential: credential::resolve(file, env, now)?,
         engine: if config.metadata.engine == Engine::Sled { MetaEngine::Sled } else { MetaEngine::Fjall },
         storage: storage::resolve(overlay, &mut warnings)?,
+        events: events::resolve(overlay)?,
         buckets: buckets(file, env)?,
         upload_expiry: config.uploads.expire_after.0,
         worm: env.switch("MINIO_WORM")?.unwrap_or(config.worm.0),

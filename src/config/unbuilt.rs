@@ -40,10 +40,11 @@ fn features(config: &Config) -> Vec<Feature<'_>> {
         block("remoteTargets", !config.remote_targets.is_empty()),
         block("site", config.site.is_set()),
     ];
-    features.extend(config.notify.enabled_ids().map(|(kind, ids)| {
-        let word = if kind == "postgresql" { "POSTGRES".to_owned() } else { kind.to_ascii_uppercase() };
-        targets(&format!("notify.{kind}"), ids).switch(&format!("MINIO_NOTIFY_{word}_ENABLE[_id]"))
-    }));
+    let kinds = ["AMQP", "ELASTICSEARCH", "KAFKA", "MQTT", "MYSQL", "NATS", "NSQ", "POSTGRES", "REDIS", "WEBHOOK"];
+    let from_variables = block("notification targets outside the config file", false);
+    features.push(
+        kinds.iter().fold(from_variables, |feature, kind| feature.switch(&format!("MINIO_NOTIFY_{kind}_ENABLE[_id]"))),
+    );
     features
 }
 

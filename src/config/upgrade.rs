@@ -33,6 +33,7 @@ const NEW_IN_34: &[&str] = &[
     "adminAddress",
     "cors",
     "domains",
+    "events",
     "kms.defaultKey",
     "kms.keys",
     "kms.vault.caFile",
@@ -46,6 +47,12 @@ const NEW_IN_34: &[&str] = &[
     "logger.console.format",
     "logger.console.level",
     "metadata",
+    "notify.*.*.caFile",
+    "notify.*.*.clientCert",
+    "notify.*.*.clientKey",
+    "notify.*.*.record",
+    "notify.webhook.*.authToken",
+    "notify.webhook.*.hmacSecret",
     "openid.algorithms",
     "openid.audiences",
     "openid.bearerTokenFile",
@@ -203,7 +210,8 @@ fn remove_streaming_client_id(upgrade: &mut Upgrade) -> Result<(), Problem> {
 
 fn add_own_keys(upgrade: &mut Upgrade) -> Result<(), Problem> {
     for key in NEW_IN_34 {
-        upgrade.retire(key, |_| true, "ignored: this key needs \"version\": \"34\"")?;
+        let taken = upgrade.root.take_all(key).into_iter();
+        upgrade.warnings.extend(taken.map(|node| node.place.problem("ignored: this key needs \"version\": \"34\"")));
     }
     upgrade.returning.drain(..).try_for_each(|(key, node)| upgrade.root.put(key, node))
 }

@@ -89,7 +89,7 @@ impl Engine {
             let mut version = stored.version.clone();
             change(&mut version)?;
             edit.rewrite(&stored, &version);
-            let batch = edit.finish(event, &version.summary);
+            let batch = edit.finish(&self.audience, event, &version);
             if self.commit_in(&mut bucket, batch).await? {
                 return Ok(());
             }

@@ -4,6 +4,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use super::keys::{self, Table};
+use super::records::Origin;
 use super::records::{BucketRecord, Change, Summary, Versioning, Visit};
 use super::settings::Ownership;
 use super::{AccountId, BucketId, BucketName, Engine, Error, Result};
@@ -16,6 +17,8 @@ pub struct Bucket {
     pub name: BucketName,
     pub(super) revision: Revision,
     record: Arc<BucketRecord>,
+    /// The request that it was read for, if an event may have to name it.
+    pub(super) origin: Option<Arc<Origin>>,
 }
 
 impl Deref for Bucket {
@@ -28,7 +31,11 @@ impl Deref for Bucket {
 
 impl Bucket {
     fn from_row(name: BucketName, row: &Row) -> Result<Self> {
-        Ok(Self { name, revision: row.revision, record: Arc::new(row.record()?) })
+        Ok(Self { name, revision: row.revision, record: Arc::new(row.record()?), origin: None })
+    }
+
+    pub(super) fn acting_as(self, other: &Self) -> Self {
+        Self { origin: other.origin.clone(), ..self }
     }
 
     /// Changes with every change to the settings.

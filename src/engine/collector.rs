@@ -16,7 +16,7 @@ use super::records::{BodyId, Change, Cursor, Part};
 use super::{BucketId, Engine, Error, Result, UploadId, Worker, uploads};
 use crate::blobs::BlobName;
 use crate::limits::BACKGROUND_STEP;
-use crate::meta::{Batch, LogPosition, Outcome, Read, Record, Revision, Row, Scan};
+use crate::meta::{Batch, Key, LogPosition, Outcome, Read, Record, Revision, Row, Scan};
 
 const READER: &str = "collector";
 /// Lets changes gather, so that one pass and one commit serve many.
@@ -25,6 +25,10 @@ const PAUSE: Duration = Duration::from_millis(100);
 const PARKED_RETRY: Duration = Duration::from_secs(1);
 /// Entries that asked for nothing are cheap to read again after a restart, so the cursor is saved only this often.
 const UNSAVED_ENTRIES: usize = 8 * BACKGROUND_STEP;
+
+pub fn collector_cursor() -> Key {
+    keys::cursor(READER)
+}
 
 pub struct Collector {
     engine: Arc<Engine>,
@@ -95,8 +99,8 @@ impl Collector {
         let Sweep { blobs, mut batch, parked } = sweep;
         let position = entries.last().map(|entry| entry.position).or(self.position);
         self.unsaved += entries.len();
-        let trims = self.unsaved >= UNSAVED_ENTRIES;
-        if let Some(position) = position.filter(|_| trims || !blobs.is_empty() || !batch.writes.is_empty()) {
+        let is_due = self.unsaved >= UNSAVED_ENTRIES;
+        if let Some(position) = position.filter(|_| is_due || !blobs.is_empty() || !batch.writes.is_empty()) {
             self.engine.delete_blobs(&blobs).await?;
             batch.put(keys::cursor(READER), &Cursor(position));
             batch.check(keys::cursor(READER), self.saved);
@@ -106,10 +110,7 @@ impl Collector {
                 Outcome::Unknown => return Err(Error::OutcomeUnknown),
             }
 
-            if trims {
-                self.engine.meta.trim_log(position).await?;
-                self.unsaved = 0;
-            }
+            self.unsaved = 0;
         }
         (self.position, self.parked) = (position, parked);
         Ok(Some(entries.len() == BACKGROUND_STEP))

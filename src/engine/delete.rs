@@ -92,7 +92,7 @@ impl Engine {
                 edit.promote(&Stored::from_row(row)?);
             }
         }
-        let batch = edit.finish(event, target.summary());
+        let batch = edit.finish(&self.audience, event, &target.version);
         self.commit_in(bucket, batch).await
     }
 }

@@ -4,9 +4,10 @@
 
 use bytes::Bytes;
 
+use super::announce::Audience;
 use super::keys::{self, Table};
 use super::locks::Guard;
-use super::records::{Body, Change, Event, ObjectChange, Summary, Version};
+use super::records::{Body, Change, Event, Summary, Version};
 use super::settings::StorageClass;
 use super::{Bucket, Engine, Error, ObjectKey, Result, VersionId, lifecycle};
 use crate::meta::{Batch, Key, Read, Record, Row};
@@ -176,19 +177,14 @@ impl<'a> Edit<'a> {
         }
     }
 
-    pub fn finish(mut self, event: Event, version: &Summary) -> Batch {
+    pub fn finish(mut self, audience: &Audience, event: Event, version: &Version) -> Batch {
         let time = self.guard.now;
         lifecycle::book_visit(self.bucket, self.key.as_str(), Some(event), time, &mut self.batch);
         self.batch.add(keys::object_count(self.bucket.id), self.objects);
         self.batch.add(keys::byte_count(self.bucket.id), self.bytes);
-        self.batch.log(&Change::Object(ObjectChange {
-            event,
-            bucket: self.bucket.id,
-            bucket_name: self.bucket.name.clone(),
-            key: self.key.clone(),
-            version: version.clone(),
-            time,
-        }));
+        let change = audience.describe(self.bucket, self.key, event, version, time);
+        change.count_notices(&mut self.batch);
+        self.batch.log(&Change::Object(change));
         self.batch
     }
 

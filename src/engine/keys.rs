@@ -21,6 +21,7 @@
 //! | `w` bucket | How far new lifecycle rules have been applied |
 //! | `i` ... | Identities, which `iam` keeps |
 //! | `h`, `j`, `l`, `o`, `q`, `t`, `z` | Pools and their upkeep, which `upkeep::rows` lists |
+//! | Capital letters | Events, which `events::rows` lists |
 //! | `k` name | The cursor of a reader of the change log |
 //!
 //! An object's key is stored with one added to each byte, and then a zero. UTF-8 never has 0xFF, so nothing

@@ -155,6 +155,7 @@ mod tests {
             site: 0,
             upload_expiry: Duration::MAX,
             worm: false,
+            aws_targets: Default::default(),
         });
         let body: Vec<u8> = (0..=250).cycle().take((2 * EXTENTS_PER_PAGE + 2) * PART).collect();
         let NewObject { bucket, key, owner, .. } = put_in_parts(&engine, &body).await;

@@ -4,6 +4,7 @@
 //! a change, such as the deletion of a blob, is logged in that same batch. A blob is durable before it is committed.
 
 mod amend;
+mod announce;
 mod attributes;
 mod buckets;
 mod checksum;
@@ -42,7 +43,7 @@ mod uploads;
 mod verified;
 mod worker;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
@@ -51,11 +52,12 @@ use std::time::Duration;
 use tokio::sync::{Mutex, MutexGuard};
 
 pub use self::amend::Target;
+pub use self::announce::backlog_key;
 pub use self::attributes::{Attributes, Header, Tags};
 pub use self::buckets::{Bucket, Usage};
 pub use self::checksum::{Algorithm, Checksum, ChecksumType, Digests, ETag, Hasher, Wanted};
 pub use self::classes::Stowage;
-pub use self::collector::Collector;
+pub use self::collector::{Collector, collector_cursor};
 pub use self::complete::{Completion, ListedPart};
 pub use self::conditions::{ETagList, ReadConditions, Unmet, WriteCondition};
 pub use self::delete::{Deleted, Deletion};
@@ -75,7 +77,7 @@ pub use self::worker::{Worker, supervise};
 use self::{ids::HybridClock, pins::Pins, reservations::Reservations};
 use crate::ambient::{Clock, Entropy};
 use crate::blobs::storage::Storage;
-use crate::blobs::{BlobName, BufferPool, frame};
+use crate::blobs::{BlobError, BlobName, BufferPool, frame};
 use crate::limits::{FRAMES_PER_BUFFER, KEY_LOCKS, POOLED_BUFFERS};
 use crate::meta::{Batch, Meta, Outcome, RevisionCache};
 
@@ -91,6 +93,8 @@ pub struct Parts {
     pub upload_expiry: Duration,
     /// The write-once mode: nothing that is stored is replaced or deleted.
     pub worm: bool,
+    /// The notification targets that take AWS's records, and so its meaning of each name.
+    pub aws_targets: BTreeSet<String>,
 }
 
 pub struct Engine {
@@ -110,6 +114,7 @@ pub struct Engine {
     reservations: Arc<Reservations>,
     pins: Arc<Pins>,
     signals: upkeep::Signals,
+    audience: announce::Audience,
     key_locks: Box<[Mutex<()>]>,
     key_hasher: RandomState,
     /// By pool, so that a slow one starves no other. The data folder has the empty name.
@@ -119,7 +124,7 @@ pub struct Engine {
 
 impl Engine {
     pub fn new(parts: Parts) -> Arc<Self> {
-        let Parts { meta, storage, clock, entropy, site, upload_expiry, worm } = parts;
+        let Parts { meta, storage, clock, entropy, site, upload_expiry, worm, aws_targets } = parts;
         let run = u64::from_be_bytes(entropy.bytes());
         let buffers = || BufferPool::new(POOLED_BUFFERS, FRAMES_PER_BUFFER * frame::LONGEST);
         let upload_buffers =
@@ -139,6 +144,7 @@ impl Engine {
             has_new_moves: AtomicBool::new(false),
             pins: Arc::default(),
             signals: upkeep::Signals::default(),
+            audience: announce::Audience::new(aws_targets),
             key_locks: (0..KEY_LOCKS).map(|_| Mutex::new(())).collect(),
             key_hasher: RandomState::new(),
             upload_buffers,
@@ -148,6 +154,14 @@ impl Engine {
 
     pub fn storage(&self) -> &Storage {
         &self.storage
+    }
+
+    /// False if the data folder or the default pool is full. One of them holds the index.
+    pub fn has_room(&self) -> bool {
+        let in_pool = self.storage.destination("STANDARD").map(|destination| self.storage.check_room(&destination, 0));
+        ![Some(self.storage.data_folder().check_room(0)), in_pool]
+            .iter()
+            .any(|room| matches!(room, Some(Err(BlobError::Full))))
     }
 
     pub fn now(&self) -> Time {
@@ -193,7 +207,7 @@ impl Engine {
         if fresh.id != bucket.id {
             return Err(Error::NoSuchBucket);
         }
-        *bucket = fresh;
+        *bucket = fresh.acting_as(bucket);
         Ok(false)
     }
 }

@@ -152,7 +152,7 @@ impl Engine {
         let version = Version::new(summary, content.body, attributes, content.upload);
         let mut edit = Edit::new(bucket, key, found.latest.as_ref(), content.batch.clone(), guard);
         edit.push(&found, &version)?;
-        let batch = edit.finish(event, &version.summary);
+        let batch = edit.finish(&self.audience, event, &version);
         Ok(self.commit_in(bucket, batch).await?.then_some(version.summary))
     }
 

@@ -2,6 +2,7 @@
 
 use minicbor::{Decode, Encode};
 
+use super::settings::NotificationRule;
 use super::settings::{
     Acl, CorsRule, DefaultEncryption, Lifecycle, LockConfig, Ownership, PublicAccessBlock, StorageClass, Website,
 };
@@ -50,6 +51,9 @@ pub struct BucketRecord {
     pub cors: Option<Vec<CorsRule>>,
     #[n(14)]
     pub website: Option<Website>,
+    /// Never empty.
+    #[n(15)]
+    pub notifications: Option<Vec<NotificationRule>>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Encode, Decode)]
@@ -133,6 +137,13 @@ pub struct Summary {
 }
 
 impl Summary {
+    /// Of no version that exists.
+    pub fn placeholder(modified: Time) -> Self {
+        let (id, stamp, owner, class) =
+            (VersionId::Null, Stamp { tick: 0, site: 0 }, AccountId::FIRST, StorageClass::Standard);
+        Self { id, stamp, modified, owner, size: 0, etag: None, checksum: None, class, restored_until: None }
+    }
+
     pub fn is_marker(&self) -> bool {
         self.etag.is_none()
     }
@@ -311,6 +322,51 @@ pub struct ObjectChange {
     pub version: Summary,
     #[n(5)]
     pub time: Time,
+    /// Only if a rule or a listener was there to hear of it.
+    #[n(6)]
+    pub detail: Option<Detail>,
+}
+
+/// What an event's record needs beyond the change itself.
+#[derive(Clone, Debug, PartialEq, Encode, Decode)]
+pub struct Detail {
+    #[n(0)]
+    pub notices: Vec<Notice>,
+    /// `None` for what the server did by itself.
+    #[n(1)]
+    pub origin: Option<Origin>,
+    #[n(2)]
+    pub headers: Vec<Header>,
+    #[n(3)]
+    pub bucket_owner: AccountId,
+    #[n(4)]
+    pub is_versioned: bool,
+}
+
+/// An event that a target is owed.
+#[derive(Clone, Debug, PartialEq, Encode, Decode)]
+pub struct Notice {
+    #[n(0)]
+    pub target: String,
+    #[n(1)]
+    pub rule: String,
+    #[n(2)]
+    pub name: String,
+}
+
+/// The request behind a change.
+#[derive(Clone, Debug, Default, PartialEq, Encode, Decode)]
+pub struct Origin {
+    #[n(0)]
+    pub principal: String,
+    #[n(1)]
+    pub address: String,
+    #[n(2)]
+    pub user_agent: String,
+    #[n(3)]
+    pub request_id: String,
+    #[n(4)]
+    pub endpoint: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
@@ -348,6 +404,17 @@ pub enum Event {
     Transitioned,
     #[n(15)]
     Restored,
+    /// This and the rest are reads, which are never logged.
+    #[n(16)]
+    Got,
+    #[n(17)]
+    Headed,
+    #[n(18)]
+    RetentionGot,
+    #[n(19)]
+    LegalHoldGot,
+    #[n(20)]
+    AttributesGot,
 }
 
 /// A key that lifecycle rules are due to be applied to, or the last that a walk through its bucket has reached.

@@ -20,6 +20,7 @@ pub struct Error {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Code {
     AccessDenied,
+    ChangesGone,
     ConcurrentModification,
     DeleteConflict,
     EntityAlreadyExists,
@@ -70,6 +71,7 @@ impl Code {
             | Self::PackedPolicyTooLarge
             | Self::Throttling
             | Self::ValidationError => StatusCode::BAD_REQUEST,
+            Self::ChangesGone => StatusCode::GONE,
             Self::NoSuchEntity => StatusCode::NOT_FOUND,
             Self::NotImplemented => StatusCode::NOT_IMPLEMENTED,
             Self::ServiceFailure => StatusCode::INTERNAL_SERVER_ERROR,

@@ -36,6 +36,9 @@ pub trait Meta: Send + Sync {
     /// Up to `limit` entries after `after`, in commit order; with `None`, from the oldest that is kept.
     async fn read_log(&self, after: Option<LogPosition>, limit: usize) -> Result<Vec<LogEntry>, MetaError>;
 
+    /// The last entry that was let go, and the last that was committed. Either may be the one before the first.
+    fn log_bounds(&self) -> (LogPosition, LogPosition);
+
     /// Returns once the log has grown past `after`.
     async fn wait_for_log(&self, after: Option<LogPosition>);
 

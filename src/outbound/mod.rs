@@ -17,7 +17,7 @@ pub use reqwest::Url;
 use serde::de::DeserializeOwned;
 
 pub use self::address::resolve;
-pub use self::tls::{tls_config, trusted_roots};
+pub use self::tls::{tls_config, tls_config_as, trusted_roots};
 pub use self::transfers::Transfers;
 use crate::config::Secret;
 use crate::limits::{OUTBOUND_BODY_BYTES, OUTBOUND_CALL, OUTBOUND_CONNECT, OUTBOUND_IDLE_CONNECTIONS};
@@ -53,7 +53,7 @@ pub struct Client(reqwest::Client);
 
 impl Client {
     pub fn new(ca_bundle: Option<&Path>) -> anyhow::Result<Self> {
-        Ok(Self(guarded(ca_bundle)?.timeout(OUTBOUND_CALL).build()?))
+        Ok(Self(guarded(tls_config(trusted_roots(ca_bundle)?)?).timeout(OUTBOUND_CALL).build()?))
     }
 
     pub async fn get<T: DeserializeOwned>(&self, url: &Url, headers: HeaderMap) -> Result<T, OutboundError> {
@@ -72,15 +72,15 @@ impl Client {
     }
 }
 
-fn guarded(ca_bundle: Option<&Path>) -> anyhow::Result<reqwest::ClientBuilder> {
-    Ok(reqwest::Client::builder()
-        .tls_backend_preconfigured(tls_config(trusted_roots(ca_bundle)?)?)
+fn guarded(tls: rustls::ClientConfig) -> reqwest::ClientBuilder {
+    reqwest::Client::builder()
+        .tls_backend_preconfigured(tls)
         .dns_resolver(address::Resolver)
         .redirect(reqwest::redirect::Policy::none())
         .no_proxy()
         .connect_timeout(OUTBOUND_CONNECT)
         .pool_max_idle_per_host(OUTBOUND_IDLE_CONNECTIONS)
-        .user_agent(concat!("stowd/", env!("CARGO_PKG_VERSION"))))
+        .user_agent(concat!("stowd/", env!("CARGO_PKG_VERSION")))
 }
 
 /// Parses a URL of the config, so that one which can never be used stops the start.

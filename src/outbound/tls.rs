@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-use rustls::pki_types::CertificateDer;
+use rustls::client::WantsClientCert;
 use rustls::pki_types::pem::PemObject;
-use rustls::{ClientConfig, RootCertStore};
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::{ClientConfig, ConfigBuilder, RootCertStore};
 
 /// The certificates in a PEM file or a folder of them, or else the system's, of which there may be none.
 pub fn trusted_roots(bundle: Option<&Path>) -> Result<RootCertStore> {
@@ -24,8 +25,19 @@ pub fn trusted_roots(bundle: Option<&Path>) -> Result<RootCertStore> {
 }
 
 pub fn tls_config(roots: RootCertStore) -> Result<ClientConfig> {
+    Ok(trusting(roots)?.with_no_client_auth())
+}
+
+/// With a client certificate and its key, from PEM files.
+pub fn tls_config_as(roots: RootCertStore, cert: &Path, key: &Path) -> Result<ClientConfig> {
+    let chain = read(cert).with_context(|| format!("cannot read the certificate {}", cert.display()))?;
+    let key = PrivateKeyDer::from_pem_file(key).with_context(|| format!("cannot read the key {}", key.display()))?;
+    trusting(roots)?.with_client_auth_cert(chain, key).with_context(|| format!("cannot use {}", cert.display()))
+}
+
+fn trusting(roots: RootCertStore) -> Result<ConfigBuilder<ClientConfig, WantsClientCert>> {
     let builder = ClientConfig::builder_with_provider(Arc::new(rustls::crypto::aws_lc_rs::default_provider()));
-    Ok(builder.with_safe_default_protocol_versions()?.with_root_certificates(roots).with_no_client_auth())
+    Ok(builder.with_safe_default_protocol_versions()?.with_root_certificates(roots))
 }
 
 fn read(path: &Path) -> Result<Vec<CertificateDer<'static>>> {

@@ -8,7 +8,7 @@ use http_body::Body;
 use http_body_util::BodyExt;
 use http_body_util::combinators::BoxBody;
 
-use super::{OutboundError, Url, address, guarded};
+use super::{OutboundError, Url, address, guarded, tls_config, trusted_roots};
 use crate::limits::TRANSFER_CONNECT;
 
 #[derive(Clone, Debug)]
@@ -16,7 +16,12 @@ pub struct Transfers(reqwest::Client);
 
 impl Transfers {
     pub fn new(ca_bundle: Option<&Path>) -> anyhow::Result<Self> {
-        Ok(Self(guarded(ca_bundle)?.connect_timeout(TRANSFER_CONNECT).build()?))
+        Ok(Self(guarded(tls_config(trusted_roots(ca_bundle)?)?).connect_timeout(TRANSFER_CONNECT).build()?))
+    }
+
+    /// For a service that is near, so with the short time to connect.
+    pub fn with_tls(tls: rustls::ClientConfig) -> anyhow::Result<Self> {
+        Ok(Self(guarded(tls).build()?))
     }
 
     /// Returns the response whatever its status.

@@ -6,12 +6,12 @@ use std::sync::Arc;
 use super::body::RequestBody;
 use super::facts::RequestFacts;
 use super::integrity::Integrity;
-use super::request::Request;
+use super::request::{Request, host};
 use super::xml::Element;
 use super::{Code, RequestId, Result, S3Error, Service};
 use crate::access::{Accounts, Decision, Facts, NoFacts, Question, Resource, canonical_id};
 use crate::auth::{Identity, Signed};
-use crate::engine::records::BucketRecord;
+use crate::engine::records::{BucketRecord, Origin};
 use crate::engine::{AccountId, Bucket, Engine, Error, Header, Object, ObjectKey, Upload, VersionId};
 use crate::limits::XML_BYTES;
 
@@ -70,6 +70,22 @@ impl<'c> Caller<'c> {
     /// What an anonymous caller writes belongs to the bucket's owner.
     pub fn account_in(&self, bucket: &Bucket) -> AccountId {
         self.account().unwrap_or(bucket.owner)
+    }
+
+    /// The bucket, so that the events of what is done to it name this request.
+    pub fn acting_in(&self, bucket: Bucket) -> Bucket {
+        let Request { uri, headers, circumstances, .. } = self.request;
+        self.engine().acting_for(bucket, || Origin {
+            principal: self.identity.principal().name.clone(),
+            address: circumstances.source.to_string(),
+            user_agent: circumstances
+                .user_agent
+                .iter()
+                .map(|value| String::from_utf8_lossy(value.as_bytes()))
+                .collect(),
+            request_id: self.id.to_string(),
+            endpoint: format!("http{}://{}", if circumstances.is_secure { "s" } else { "" }, host(uri, headers)),
+        })
     }
 
     /// `more` gives condition keys that are particular to this resource.

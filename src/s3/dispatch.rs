@@ -41,6 +41,7 @@ impl Service {
 
         let (mut caller, payload) = self.caller(request, authenticated, id);
         let (name, bucket) = self.target(&caller, operation).await?;
+        let bucket = bucket.map(|bucket| caller.acting_in(bucket));
         let key = request.key.clone().map(ObjectKey::new).transpose()?;
         body.frame_as(payload, request)?;
         if let Some(root) = operation.document {
@@ -78,7 +79,14 @@ impl Service {
                 let (id, reads_bytes) =
                     (request.version_id()?, operation.reads_bytes || request.query.has("partNumber"));
                 let object = caller.find(Wish { bucket: &bucket, key: &key, id, action, reads_bytes }).await?;
-                handler(call(caller)?, bucket, key, object).await
+                let read = operation
+                    .read_event
+                    .and_then(|event| self.engine.describe_read(&bucket, &key, event, object.version()).map(Box::new));
+                let response = handler(call(caller)?, bucket, key, object).await?;
+                read.into_iter()
+                    .filter(|_| response.status().is_success())
+                    .for_each(|read| self.engine.announce_read(*read));
+                Ok(response)
             }
             _ => Err(S3Error::internal("an operation was routed without its target")),
         }

@@ -21,7 +21,6 @@ const UNSUPPORTED: &[&str] = &[
     "object-lock-event-hold",
     "rename-",
     "replication-status",
-    "skip-destination-validation",
     "write-offset-bytes",
 ];
 

@@ -38,6 +38,7 @@ use crate::access::{Authorizer, Circumstances};
 use crate::ambient::Entropy;
 use crate::auth::Authenticator;
 use crate::engine::{Bucket, Engine};
+use crate::events::Events;
 use crate::iam::Iam;
 use crate::kms::Kms;
 use crate::telemetry::without_credentials;
@@ -53,6 +54,7 @@ pub struct Service {
     pub authorizer: Arc<Authorizer>,
     pub iam: Arc<Iam>,
     pub kms: Arc<Kms>,
+    pub events: Arc<Events>,
     pub entropy: Arc<dyn Entropy>,
     /// For buckets with no CORS rules of their own.
     pub allow_origins: Vec<String>,

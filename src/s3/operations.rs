@@ -9,6 +9,7 @@ use super::handlers::*;
 use super::request::Request;
 use super::{Code, Response, Result, S3Error};
 
+use crate::engine::records::Event;
 use crate::engine::{Bucket, BucketName, Object, ObjectKey};
 
 type Answer<'c> = BoxFuture<'c, Result<Response>>;
@@ -42,6 +43,7 @@ pub struct Operation {
     /// The root of a body that is read before authorization, because condition keys come from it.
     pub(super) document: Option<&'static str>,
     pub(super) reads_bytes: bool,
+    pub(super) read_event: Option<Event>,
     pub(super) checks_region: bool,
     pub(super) handler: Handler,
 }
@@ -83,6 +85,7 @@ macro_rules! operations {
             version_action: operations!(@first $(Some(concat!("s3:", stringify!($version_action))),)? None),
             document: None,
             reads_bytes: false,
+            read_event: None,
             checks_region: true,
             handler: handler!($target $function),
         }$(.$option($($value)?))*),*]
@@ -95,6 +98,7 @@ const LISTING_V2: &[&str] =
     &["prefix", "delimiter", "encoding-type", "max-keys", "continuation-token", "start-after", "fetch-owner"];
 const VERSIONS: &[&str] = &["prefix", "delimiter", "encoding-type", "max-keys", "key-marker", "version-id-marker"];
 const UPLOADS: &[&str] = &["prefix", "delimiter", "encoding-type", "max-uploads", "key-marker", "upload-id-marker"];
+const LISTEN: &[&str] = &["prefix", "suffix", "ping"];
 const DOWNLOAD: &[&str] = &[
     "partNumber",
     "response-cache-control",
@@ -125,14 +129,16 @@ pub static OPERATIONS: &[Operation] = operations! {
     ListObjectVersions: GET Bucket ? "versions", ListBucketVersions, listing::versions, taking = VERSIONS;
     ListMultipartUploads: GET Bucket ? "uploads", ListBucketMultipartUploads, listing::uploads, taking = UPLOADS;
 
-    GetObject: GET Version, GetObject / GetObjectVersion, get::object, with_bytes, taking = DOWNLOAD;
-    HeadObject: HEAD Version, GetObject / GetObjectVersion, get::object, taking = DOWNLOAD;
+    GetObject: GET Version, GetObject / GetObjectVersion, get::object, with_bytes, taking = DOWNLOAD,
+        raising = Event::Got;
+    HeadObject: HEAD Version, GetObject / GetObjectVersion, get::object, taking = DOWNLOAD, raising = Event::Headed;
     PutObject: PUT Object, PutObject, put::object;
     PostObject: POST Form, PutObject, post::object;
     CopyObject: PUT Object, PutObject, copy::object, copying;
     DeleteObject: DELETE Object, DeleteObject / DeleteObjectVersion, delete::object;
     DeleteObjects: POST Keys ? "delete", DeleteObject, delete::objects;
-    GetObjectAttributes: GET Version ? "attributes", GetObject / GetObjectVersion, attributes::get, with_bytes;
+    GetObjectAttributes: GET Version ? "attributes", GetObject / GetObjectVersion, attributes::get, with_bytes,
+        raising = Event::AttributesGot;
     GetObjectTagging: GET Version ? "tagging", GetObjectTagging / GetObjectVersionTagging, tagging::get_for_object;
     PutObjectTagging: PUT Version ? "tagging", PutObjectTagging / PutObjectVersionTagging, tagging::put_for_object,
         reading = "Tagging";
@@ -176,14 +182,20 @@ pub static OPERATIONS: &[Operation] = operations! {
 
     GetObjectLockConfiguration: GET Bucket ? "object-lock", GetBucketObjectLockConfiguration, lock::get_config;
     PutObjectLockConfiguration: PUT Bucket ? "object-lock", PutBucketObjectLockConfiguration, lock::put_config;
-    GetObjectRetention: GET Version ? "retention", GetObjectRetention, lock::get_retention;
+    GetObjectRetention: GET Version ? "retention", GetObjectRetention, lock::get_retention,
+        raising = Event::RetentionGot;
     PutObjectRetention: PUT Version ? "retention", PutObjectRetention, lock::put_retention, reading = "Retention";
-    GetObjectLegalHold: GET Version ? "legal-hold", GetObjectLegalHold, lock::get_hold;
+    GetObjectLegalHold: GET Version ? "legal-hold", GetObjectLegalHold, lock::get_hold, raising = Event::LegalHoldGot;
     PutObjectLegalHold: PUT Version ? "legal-hold", PutObjectLegalHold, lock::put_hold, reading = "LegalHold";
+
+    GetBucketNotificationConfiguration: GET Bucket ? "notification", GetBucketNotification, notification::get;
+    PutBucketNotificationConfiguration: PUT Bucket ? "notification", PutBucketNotification, notification::put;
+    ListenBucketNotification: GET Bucket ? "events", ListenBucketNotification, notification::listen, taking = LISTEN;
+    ListenNotification: GET Service ? "events", ListenNotification, notification::listen_to_all, in_any_region,
+        taking = LISTEN;
 
     GetBucketAccelerateConfiguration: GET Bucket ? "accelerate", GetAccelerateConfiguration, unset::accelerate;
     GetBucketLogging: GET Bucket ? "logging", GetBucketLogging, unset::logging;
-    GetBucketNotificationConfiguration: GET Bucket ? "notification", GetBucketNotification, unset::notification;
     GetBucketReplication: GET Bucket ? "replication", GetReplicationConfiguration, unset::replication;
     GetBucketRequestPayment: GET Bucket ? "requestPayment", GetBucketRequestPayment, unset::request_payment;
 };
@@ -199,6 +211,10 @@ impl Operation {
 
     const fn with_bytes(self) -> Self {
         Self { reads_bytes: true, ..self }
+    }
+
+    const fn raising(self, event: Event) -> Self {
+        Self { read_event: Some(event), ..self }
     }
 
     const fn copying(self) -> Self {
@@ -265,7 +281,7 @@ fn is_inert(request: &Request, name: &str, value: &str) -> bool {
         return true;
     }
     // AWS leaves names that start with `x-` to clients, and a read may carry a value that only defeats a cache.
-    let selects = || name == "events" || OPERATIONS.iter().any(|operation| operation.selector == Some(name));
+    let selects = || OPERATIONS.iter().any(|operation| operation.selector == Some(name));
     let is_harmless = || !value.is_empty() || OPERATIONS.iter().any(|operation| operation.parameters.contains(&name));
     !is_amz && (name.starts_with("x-") || (request.method.is_safe() && !selects() && is_harmless()))
 }

@@ -32,6 +32,8 @@ pub enum ResponseBody {
         remaining: u64,
         id: RequestId,
     },
+    /// Sent in chunks, for as long as the client listens.
+    Endless(ByteStream),
 }
 
 impl http_body::Body for ResponseBody {
@@ -41,6 +43,7 @@ impl http_body::Body for ResponseBody {
     fn poll_frame(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, Self::Error>>> {
         match self.get_mut() {
             Self::Whole(bytes) => Poll::Ready((!bytes.is_empty()).then(|| Ok(Frame::data(std::mem::take(bytes))))),
+            Self::Endless(bytes) => bytes.poll_next_unpin(cx).map(|next| next.map(|result| result.map(Frame::data))),
             Self::Stream { bytes, remaining, id } => bytes.poll_next_unpin(cx).map(|next| {
                 match &next {
                     Some(Ok(bytes)) => *remaining = remaining.saturating_sub(bytes.len() as u64),
@@ -57,10 +60,11 @@ impl http_body::Body for ResponseBody {
     }
 
     fn size_hint(&self) -> SizeHint {
-        SizeHint::with_exact(match self {
-            Self::Whole(bytes) => bytes.len() as u64,
-            Self::Stream { remaining, .. } => *remaining,
-        })
+        match self {
+            Self::Whole(bytes) => SizeHint::with_exact(bytes.len() as u64),
+            Self::Stream { remaining, .. } => SizeHint::with_exact(*remaining),
+            Self::Endless(_) => SizeHint::default(),
+        }
     }
 }
 

@@ -31,8 +31,10 @@ use crate::ambient::{Clock, Entropy};
 use crate::auth::Authenticator;
 use crate::blobs::drive::Drive;
 
+use crate::config::blocks::notify::Dialect;
 use crate::config::{Credential, Settings};
 use crate::engine::{self, Collector, Engine, LifecycleWorker, UploadExpiry, Worker};
+use crate::events::{self, Events};
 use crate::iam::{self, Iam};
 use crate::kms::Kms;
 
@@ -47,6 +49,7 @@ pub struct Server {
     pub credential: Credential,
     pub credential_origin: Origin,
     store: Store,
+    events: Arc<Events>,
     listener: TcpListener,
     front: Arc<Front>,
     workers: Vec<Box<dyn Worker>>,
@@ -87,7 +90,15 @@ impl Server {
             None => (None, None),
         };
 
-        let store = Store::open(drive, &settings.storage, settings.engine, clock.clone(), entropy.clone()).await?;
+        let store = Store::open(
+            drive,
+            &settings.storage,
+            settings.engine,
+            !settings.events.targets.is_empty(),
+            clock.clone(),
+            entropy.clone(),
+        )
+        .await?;
         let (meta, drive) = (&store.meta, &store.data);
         let engine = Engine::new(engine::Parts {
             meta: meta.clone(),
@@ -97,8 +108,25 @@ impl Server {
             site: meta.store_id().as_fields().0,
             upload_expiry: settings.upload_expiry,
             worm: settings.worm,
+            aws_targets: settings
+                .events
+                .targets
+                .iter()
+                .filter(|(_, target)| target.dialect == Dialect::Aws)
+                .map(|(name, _)| name.clone())
+                .collect(),
         });
         engine.confirm_pools().await?;
+        let (region, store_id) = (settings.region.clone(), meta.store_id());
+        let parts = events::Parts {
+            meta: meta.clone(),
+            engine: engine.clone(),
+            settings: settings.events.clone(),
+            region,
+            store: store_id,
+        };
+        let events = Events::open(parts).await?;
+        workers.extend(events.workers());
         provision::buckets(&engine, &settings).await?;
         workers.push(Box::new(Collector::new(engine.clone())));
         workers.push(Box::new(UploadExpiry::new(engine.clone())));
@@ -128,6 +156,7 @@ impl Server {
             iam: iam.clone(),
             engine: engine.clone(),
             kms: kms.clone(),
+            events: events.clone(),
         });
         let s3 = s3::Service {
             engine,
@@ -135,6 +164,7 @@ impl Server {
             authorizer,
             iam,
             kms,
+            events: events.clone(),
             entropy: entropy.clone(),
             allow_origins: settings.allow_origins,
             customer_keys_over_http: settings.customer_keys_over_http,
@@ -146,12 +176,12 @@ impl Server {
         let tls = certificates.map(tls::acceptor).transpose()?;
         let (address, is_tls) = (listener.local_addr().context("cannot read the bound address")?, tls.is_some());
         let front = Arc::new(Front::new(s3, admin, tls, settings.limits, settings.trusted_proxies, clock));
-        Ok(Self { address, is_tls, ca_file, credential, credential_origin, store, listener, front, workers })
+        Ok(Self { address, is_tls, ca_file, credential, credential_origin, store, events, listener, front, workers })
     }
 
     /// Serves until `shutdown`. Then requests under way get the grace period to finish, and the index is closed.
     pub async fn run(self, shutdown: impl Future<Output = ()>) -> Stopped {
-        let Self { store, listener, front, workers, .. } = self;
+        let Self { store, events, listener, front, workers, .. } = self;
         let (connections, stop_workers) = (TaskTracker::new(), CancellationToken::new());
         for worker in workers {
             tokio::spawn(engine::supervise(worker, stop_workers.clone()));
@@ -164,6 +194,7 @@ impl Server {
 
         tracing::info!(connections = connections.len(), "stopping");
         front.stopping.cancel();
+        events.stop();
         stop_workers.cancel();
         connections.close();
         if tokio::time::timeout(front.limits.shutdown_grace, connections.wait()).await.is_err() {

@@ -114,13 +114,14 @@ impl Store {
         data: Drive,
         settings: &StorageSettings,
         engine: MetaEngine,
+        has_targets: bool,
         clock: Arc<dyn Clock>,
         entropy: Arc<dyn Entropy>,
     ) -> Result<Self> {
         let mut opener = Opener { settings, entropy, watchers: JoinSet::new() };
-        // A release that knows none of these would misread what they store.
+        // A release that knows none of these would misread what they store, or trim the log under a target.
         let is_plain = settings.pools.is_empty() && settings.classes.is_empty() && settings.compress.is_none();
-        let format = if is_plain { FORMAT } else { POOL_FORMAT };
+        let format = if is_plain && !has_targets { FORMAT } else { POOL_FORMAT };
         let (home, meta) = match settings.pools.get(DEFAULT_POOL) {
             Some(PoolSettings::Drives(paths)) => {
                 opener.home(&data, paths, engine).await.map(|(set, meta)| (Some(set), meta))?

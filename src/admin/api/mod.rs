@@ -3,6 +3,7 @@
 
 mod accounts;
 mod entities;
+mod events;
 mod keys;
 mod objects;
 mod policies;
@@ -11,8 +12,8 @@ mod storage;
 use std::sync::Arc;
 
 use axum::extract::State;
-use axum::response::IntoResponse;
-use axum::routing::post;
+use axum::response::{IntoResponse, Response};
+use axum::routing::{get, post};
 use axum::{Json, Router};
 use serde_json::{Value, json};
 
@@ -96,22 +97,31 @@ const ROUTES: &[Route] = &[
     Route("scrub/stop", "Heal", ANY, &[], Async(storage::stop::<true>)),
     Route("scrub/status", "Heal", ANY, &[], Async(storage::status::<true>)),
     Route("scrub/damaged", "Heal", ANY, &["after"], Async(storage::damaged)),
+
+    Route("event/list", "ListEventTargets", ANY, &[], Async(events::list)),
+    Route("event/dead", "ListEventTargets", ANY, &["target", "after"], Async(events::dead)),
+    Route("event/test", "SendEvents", ANY, &["target"], Async(events::test)),
+    Route("event/retry", "SendEvents", ANY, &["target", "after"], Async(events::retry)),
+    Route("event/discard", "DiscardEvents", ANY, &["target", "backlog", "after"], Async(events::discard)),
+    Route("change/list", "ListChanges", ANY, &["bucket", "since", "waitSeconds"], Async(events::changes)),
 ];
 
 pub fn routes() -> Router<Arc<Parts>> {
-    ROUTES.iter().fold(Router::new(), |router, route| {
+    ROUTES.iter().fold(Router::new().route("/_stowd/metrics", get(events::metrics)), |router, route| {
         let answer = async move |State(parts): State<Arc<Parts>>, received: Received| match serve(
             &parts, &received, route,
         )
         .await
         {
             Ok(value) => Json(if value.is_null() { json!({}) } else { value }).into_response(),
-            Err(error) => received.refuse(error, "application/json", |code, message| {
-                json!({"code": code, "message": message}).to_string()
-            }),
+            Err(error) => refuse(&received, error),
         };
         router.route(&[PREFIX, route.0].concat(), post(answer))
     })
+}
+
+fn refuse(received: &Received, error: Error) -> Response {
+    received.refuse(error, "application/json", |code, message| json!({"code": code, "message": message}).to_string())
 }
 
 async fn serve(parts: &Parts, received: &Received, &Route(_, action, kind, fields, handler): &Route) -> Result<Value> {

@@ -58,7 +58,7 @@ pub fn rewrap<'c>(call: &'c Call, parts: &'c Parts) -> BoxFuture<'c, Result<Valu
     })
 }
 
-async fn bucket(call: &Call, parts: &Parts) -> Result<Bucket> {
+pub async fn bucket(call: &Call, parts: &Parts) -> Result<Bucket> {
     let name = BucketName::new(call.params.text("bucket")?).map_err(engine_error)?;
     parts.engine.bucket(&name).await.map_err(engine_error)
 }

@@ -1,6 +1,7 @@
 //! `stowd admin`: the admin API from a terminal. No secret is ever an argument, where other users could see it.
 
 mod drives;
+mod events;
 mod identities;
 mod inputs;
 mod kms;
@@ -52,6 +53,8 @@ enum Command {
     Drives(drives::Command),
     #[command(flatten)]
     Passes(passes::Command),
+    #[command(flatten)]
+    Events(events::Command),
 }
 
 pub fn run(args: Args) -> Result<()> {
@@ -65,6 +68,7 @@ pub fn run(args: Args) -> Result<()> {
             Command::Lifecycle(command) => lifecycle::run(command, remote, format).await,
             Command::Drives(command) => drives::run(command, remote, format).await,
             Command::Passes(command) => passes::run(command, remote, format).await,
+            Command::Events(command) => events::run(command, remote, format).await,
             Command::Kms(command) => kms::run(command, remote, format).await,
         }
     });

@@ -50,6 +50,11 @@ fn table(answer: &Value) -> String {
     table.lines().map(|line| format!("{}\n", line.trim_end())).collect()
 }
 
+/// An object's fields on one line, with tabs between them.
+pub fn line(fields: &Value) -> String {
+    fields.as_object().into_iter().flatten().map(|(_, value)| cell(value)).collect::<Vec<_>>().join("\t") + "\n"
+}
+
 fn field(name: &str, value: &Value) -> String {
     match value.as_u64() {
         Some(bytes) if name == "bytes" || name.ends_with("Bytes") => HumanBytes(bytes).to_string(),

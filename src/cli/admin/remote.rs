@@ -6,7 +6,7 @@ use http::{HeaderValue, Method};
 use serde_json::Value;
 
 use crate::admin::PREFIX;
-use crate::client::{Connection, Request};
+use crate::client::{Connection, Error, Request};
 
 /// Well above the longest list of identities.
 const ANSWER_BYTES: usize = 256 << 20;
@@ -23,6 +23,14 @@ impl Remote {
             .header(CONTENT_TYPE, HeaderValue::from_static("application/json"))
             .signed_payload(fields.to_string().into());
         serde_json::from_slice(&self.0.fetch(&request, ANSWER_BYTES).await?).context("the answer is not JSON")
+    }
+
+    /// Whether the same call may work later.
+    pub fn is_passing(error: &anyhow::Error) -> bool {
+        match error.downcast_ref() {
+            Some(Error::Refused(refusal)) => refusal.status.is_server_error(),
+            other => matches!(other, Some(Error::Connect { .. } | Error::Transport(_) | Error::Timeout(_))),
+        }
     }
 
     /// Calls a paged route until its end.

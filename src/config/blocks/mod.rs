@@ -55,6 +55,7 @@ pub struct Config {
     pub kms: kms::Kms,
     pub sse: kms::Sse,
     pub notify: notify::Notify,
+    pub events: notify::Events,
     /// False turns the root credential off.
     pub root_access: Option<bool>,
     pub openid: identity::OpenId,
@@ -98,6 +99,7 @@ impl Rules for Config {
         self.cache.check(&at.key("cache"));
         self.kms.check(&at.key("kms"));
         self.notify.check(&at.key("notify"));
+        self.events.check(&at.key("events"));
         self.cors.check(&at.key("cors"));
         self.remote_targets.check(&at.key("remoteTargets"));
         self.site.check(&at.key("site"), &self.remote_targets);

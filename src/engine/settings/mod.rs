@@ -6,6 +6,7 @@ mod class;
 mod encryption;
 mod lifecycle;
 mod lock;
+mod notification;
 
 pub use access::{Acl, Grant, Grantee, Ownership, Permission, PublicAccessBlock};
 pub use browsers::{CorsRule, Redirect, RoutingRule, Website};
@@ -13,3 +14,4 @@ pub use class::StorageClass;
 pub use encryption::{DefaultEncryption, Envelope, Method};
 pub use lifecycle::{Expiration, Filter, FilterForm, Lifecycle, NoncurrentExpiration, Rule, Transition, When};
 pub use lock::{LockConfig, Mode, Period, Retention};
+pub use notification::{NotificationRule, Selection};

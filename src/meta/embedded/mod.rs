@@ -158,6 +158,11 @@ impl Meta for Embedded {
         .await
     }
 
+    fn log_bounds(&self) -> (LogPosition, LogPosition) {
+        let State { epoch, log_trimmed, log_head, .. } = *self.state.borrow();
+        (LogPosition { epoch, sequence: log_trimmed }, LogPosition { epoch, sequence: log_head })
+    }
+
     async fn wait_for_log(&self, after: Option<LogPosition>) {
         let Ok(after) = self.sequence(after) else { return };
         if self.state.clone().wait_for(|state| state.log_head > after).await.is_err() {

@@ -15,6 +15,7 @@ pub mod listing;
 pub mod lock;
 mod metadata;
 pub mod multipart;
+pub mod notification;
 pub mod policy;
 pub mod post;
 pub mod put;

@@ -18,10 +18,6 @@ pub async fn logging(_: Call<'_>, _: Bucket) -> Result<Response> {
     Reply::xml(Document::new("BucketLoggingStatus")).done()
 }
 
-pub async fn notification(_: Call<'_>, _: Bucket) -> Result<Response> {
-    Reply::xml(Document::new("NotificationConfiguration")).done()
-}
-
 pub async fn request_payment(_: Call<'_>, _: Bucket) -> Result<Response> {
     let mut xml = Document::new("RequestPaymentConfiguration");
     xml.text("Payer", "BucketOwner");

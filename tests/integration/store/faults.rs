@@ -64,6 +64,10 @@ impl Meta for Faulty {
         self.inner.read(reads).await
     }
 
+    fn log_bounds(&self) -> (LogPosition, LogPosition) {
+        self.inner.log_bounds()
+    }
+
     async fn wait_for_log(&self, after: Option<LogPosition>) {
         self.inner.wait_for_log(after).await;
     }

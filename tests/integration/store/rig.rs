@@ -89,6 +89,7 @@ impl Rig {
             site: 1,
             upload_expiry: Duration::from_secs(UPLOAD_EXPIRY.into()),
             worm: false,
+            aws_targets: Default::default(),
         });
         let (collector, bucket) = (Collector::new(engine.clone()), BucketName::new("bucket").unwrap());
         Self { engine, collector, meta, clock, entropy, warm, cold, bucket, store }

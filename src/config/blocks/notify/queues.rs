@@ -22,6 +22,7 @@ target! {
         pub no_wait: bool,
         pub auto_deleted: bool,
     }
+    secrets: "url" => url
 }
 
 impl Rules for Amqp {
@@ -39,9 +40,10 @@ target! {
         pub tls: KafkaTls,
         pub sasl: KafkaSasl,
     }
+    secrets: "sasl.password" => sasl.password
 }
 
-#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct KafkaTls {
     pub enable: bool,
@@ -50,7 +52,7 @@ pub struct KafkaTls {
     pub client_auth: u8,
 }
 
-#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct KafkaSasl {
     pub enable: bool,
@@ -80,6 +82,7 @@ target! {
         /// In nanoseconds.
         pub keep_alive_interval: i64,
     }
+    secrets: "broker" => broker, "password" => password
 }
 
 impl Rules for Mqtt {
@@ -104,9 +107,10 @@ target! {
         pub ping_interval: i64,
         pub streaming: NatsStreaming,
     }
+    secrets: "password" => password, "token" => token
 }
 
-#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct NatsStreaming {
     pub enable: bool,
@@ -134,9 +138,10 @@ target! {
         pub topic: String,
         pub tls: NsqTls,
     }
+    secrets:
 }
 
-#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct NsqTls {
     pub enable: bool,
@@ -153,7 +158,12 @@ impl Rules for Nsq {
 target! {
     Webhook {
         pub endpoint: SecretSource,
+        /// One word is sent as a bearer token, and more as the whole Authorization header.
+        pub auth_token: SecretSource,
+        /// Signs each body, in the header X-Stowd-Signature.
+        pub hmac_secret: SecretSource,
     }
+    secrets: "endpoint" => endpoint, "authToken" => auth_token, "hmacSecret" => hmac_secret
 }
 
 impl Rules for Webhook {

@@ -24,6 +24,7 @@ target! {
         pub url: SecretSource,
         pub index: String,
     }
+    secrets: "url" => url
 }
 
 impl Rules for Elasticsearch {
@@ -41,6 +42,7 @@ target! {
         pub password: SecretSource,
         pub key: String,
     }
+    secrets: "password" => password
 }
 
 impl Rules for Redis {
@@ -54,7 +56,7 @@ impl Rules for Redis {
 
 /// Declares a SQL target. The two kinds differ only in the key that holds a whole connection string.
 macro_rules! sql_target {
-    ($name:ident, $connection:ident) => {
+    ($name:ident, $key:literal, $connection:ident) => {
         target! {
             $name {
                 pub format: Format,
@@ -68,6 +70,7 @@ macro_rules! sql_target {
                 pub password: SecretSource,
                 pub database: String,
             }
+            secrets: $key => $connection, "password" => password
         }
 
         impl Rules for $name {
@@ -82,5 +85,5 @@ macro_rules! sql_target {
     };
 }
 
-sql_target!(Postgresql, connection_string);
-sql_target!(Mysql, dsn_string);
+sql_target!(Postgresql, "connectionString", connection_string);
+sql_target!(Mysql, "dsnString", dsn_string);

@@ -74,7 +74,7 @@ pub async fn object(
     caller.allow("s3:PutObject", Resource::Key(&bucket, key.as_str())).await?;
     features::refuse_unsupported(request)?;
     let integrity = Integrity::of(request)?;
-    let mut draft = Draft::of(&caller, bucket.clone(), key.clone()).await?;
+    let mut draft = Draft::of(&caller, caller.acting_in(bucket.clone()), key.clone()).await?;
     let (algorithm, keying) =
         (integrity.algorithm().unwrap_or(Algorithm::DEFAULT), draft.prepare(&caller, None).await?);
 

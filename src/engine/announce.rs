@@ -1,0 +1,115 @@
+//! Decides, in a write's own batch, which targets are owed an event. So the rules of that moment count, and a write
+//! that is not committed raises nothing. Reads are announced in memory alone.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use tokio::sync::broadcast;
+
+use super::records::{Detail, Event, Notice, ObjectChange, Origin, Version};
+use super::{Bucket, Engine, ObjectKey, Time};
+use crate::limits::WAITING_READ_EVENTS;
+use crate::meta::{Batch, Key};
+
+pub(super) struct Audience {
+    /// The targets that take AWS's records.
+    aws_targets: BTreeSet<String>,
+    /// Each listener holds a copy.
+    listeners: Arc<()>,
+    reads: broadcast::Sender<Arc<ObjectChange>>,
+}
+
+/// Counts the events that a target is owed.
+pub fn backlog_key(target: &str) -> Key {
+    [b"B", target.as_bytes()].concat()
+}
+
+impl Audience {
+    pub fn new(aws_targets: BTreeSet<String>) -> Self {
+        Self { aws_targets, listeners: Arc::default(), reads: broadcast::Sender::new(WAITING_READ_EVENTS) }
+    }
+
+    fn has_listeners(&self) -> bool {
+        Arc::strong_count(&self.listeners) > 1
+    }
+
+    fn notices(&self, bucket: &Bucket, key: &ObjectKey, event: Event) -> Vec<Notice> {
+        let rules = bucket.notifications.iter().flatten();
+        let notices = rules.flat_map(|rule| {
+            let names = rule.selection.names(event, key.as_str(), self.aws_targets.contains(&rule.target));
+            names.map(|name| Notice { target: rule.target.clone(), rule: rule.id.clone(), name: name.into() })
+        });
+        notices.collect()
+    }
+
+    /// What only a record needs is left out if nobody will get one.
+    pub fn describe(
+        &self,
+        bucket: &Bucket,
+        key: &ObjectKey,
+        event: Event,
+        version: &Version,
+        time: Time,
+    ) -> ObjectChange {
+        let notices = self.notices(bucket, key, event);
+        let detail = (!notices.is_empty() || self.has_listeners()).then(|| Detail {
+            notices,
+            origin: bucket.origin.as_deref().cloned(),
+            headers: version.attributes.headers.clone(),
+            bucket_owner: bucket.owner,
+            is_versioned: bucket.has_history(),
+        });
+        let (bucket, bucket_name, version) = (bucket.id, bucket.name.clone(), version.summary.clone());
+        ObjectChange { event, bucket, bucket_name, key: key.clone(), version, time, detail }
+    }
+}
+
+impl ObjectChange {
+    pub fn notices(&self) -> impl Iterator<Item = &Notice> {
+        self.detail.iter().flat_map(|detail| &detail.notices)
+    }
+
+    pub(super) fn count_notices(&self, batch: &mut Batch) {
+        self.notices().for_each(|notice| batch.add(backlog_key(&notice.target), 1));
+    }
+}
+
+impl Engine {
+    /// The bucket, for a request whose events are to say where they came from.
+    pub fn acting_for(&self, mut bucket: Bucket, origin: impl FnOnce() -> Origin) -> Bucket {
+        if bucket.notifications.is_some() || self.audience.has_listeners() {
+            bucket.origin = Some(Arc::new(origin()));
+        }
+        bucket
+    }
+
+    /// To be called with a read that is about to be made. The result is passed to `announce_read` if it succeeds.
+    pub fn describe_read(
+        &self,
+        bucket: &Bucket,
+        key: &ObjectKey,
+        event: Event,
+        version: &Version,
+    ) -> Option<ObjectChange> {
+        let is_heard = self.audience.has_listeners() || !self.audience.notices(bucket, key, event).is_empty();
+        is_heard.then(|| self.audience.describe(bucket, key, event, version, self.now()))
+    }
+
+    pub fn announce_read(&self, read: ObjectChange) {
+        let _ = self.audience.reads.send(Arc::new(read));
+    }
+
+    /// A receiver that falls behind misses the oldest.
+    pub fn reads(&self) -> broadcast::Receiver<Arc<ObjectChange>> {
+        self.audience.reads.subscribe()
+    }
+
+    /// While the result is held, every change is described in full. It counts those that are held.
+    pub fn listening(&self) -> Arc<()> {
+        self.audience.listeners.clone()
+    }
+
+    pub fn takes_aws_records(&self, target: &str) -> bool {
+        self.audience.aws_targets.contains(target)
+    }
+}

@@ -1,0 +1,264 @@
+//! Delivers one target's events: at least once, in order for each object, and many objects at a time.
+//!
+//! It holds one page of the log, however long the backlog is. The cursor passes an event only when the target has
+//! acknowledged it, or in the commit that makes it a dead letter or counts it as lost.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use tokio::sync::broadcast::{self, error::RecvError, error::TryRecvError};
+use tokio::time::{Instant, sleep};
+
+use super::Events;
+use super::link::{Link, wave};
+use super::rows::{self, Letter};
+use super::status::Target;
+use super::targets::Verdict;
+use crate::engine::records::{Change, Cursor, ObjectChange};
+use crate::engine::{Error, Result, Worker, backlog_key};
+use crate::limits::{BACKGROUND_STEP, DEAD_LETTERS, EVENTS_PER_WAVE, WAITING_READ_EVENTS};
+use crate::meta::{Batch, LogPosition, Outcome, Record, Revision};
+
+const FIRST_RETRY: Duration = Duration::from_millis(50);
+/// A target that is back hears within this, and the time to connect.
+const LONGEST_RETRY: Duration = Duration::from_secs(1);
+/// Lets changes gather, so that one wave and one commit serve many.
+const PAUSE: Duration = Duration::from_millis(10);
+/// About how much is sent again after a crash.
+const SAVE_INTERVAL: Duration = Duration::from_millis(250);
+/// Changes that owe the target nothing are cheap to pass again after a restart.
+const UNSAVED_CHANGES: u64 = 8 * BACKGROUND_STEP as u64;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Fate {
+    Waiting,
+    Delivered,
+    Dead,
+    Lost,
+}
+
+pub struct Courier {
+    events: Arc<Events>,
+    target: Arc<Target>,
+    link: Link,
+    /// The cursor's row. `None` until it is read, and after any failure of the index.
+    saved: Option<(Revision, LogPosition, Instant)>,
+    /// The last change that has been read.
+    position: LogPosition,
+    letters: VecDeque<(Letter, Fate)>,
+    dead_letters: u64,
+    reads: broadcast::Receiver<Arc<ObjectChange>>,
+    read_letters: Vec<Letter>,
+    /// Set while the target fails.
+    retry: Option<Duration>,
+}
+
+impl Courier {
+    pub(super) fn new(events: Arc<Events>, target: Arc<Target>) -> Self {
+        let (link, reads, position) =
+            (Link::new(target.settings.clone()), events.engine.reads(), events.meta.log_bounds().0);
+        let (letters, read_letters) = Default::default();
+        Self { events, target, link, saved: None, position, letters, dead_letters: 0, reads, read_letters, retry: None }
+    }
+
+    fn letters_of(&self, change: &ObjectChange, sequence: u64) -> Vec<Letter> {
+        let own = change.notices().filter(|notice| notice.target == self.target.name);
+        own.map(|own| Letter {
+            change: change.clone(),
+            sequence,
+            name: own.name.clone(),
+            rule: own.rule.clone(),
+            reason: None,
+        })
+        .collect()
+    }
+
+    async fn read_page(&mut self) -> Result<()> {
+        let meta = &self.events.meta;
+        // Read in this order, a count of none covers every change up to the head.
+        let head = meta.log_bounds().1;
+        if meta.counter(backlog_key(&self.target.name)).await? <= 0 {
+            self.position = head;
+            return Ok(());
+        }
+        for entry in meta.read_log(Some(self.position), BACKGROUND_STEP).await? {
+            if let Change::Object(change) = Change::from_stored(&entry.value)? {
+                let letters = self.letters_of(&change, entry.position.sequence);
+                self.letters.extend(letters.into_iter().map(|letter| (letter, Fate::Waiting)));
+            }
+            self.position = entry.position;
+        }
+        Ok(())
+    }
+
+    /// Gives up the events that an operator has discarded, and those that hold back more of the log than is allowed.
+    fn give_up_old(&mut self) {
+        let (limit, discarded) = (self.events.settings.backlog_limit, self.target.discarded_through.load(Relaxed));
+        let overdue = self.events.meta.log_bounds().1.sequence.saturating_sub(limit);
+        for (letter, fate) in self.letters.iter_mut().filter(|(_, fate)| *fate == Fate::Waiting) {
+            if letter.sequence <= discarded {
+                *fate = Fate::Delivered;
+            } else if letter.sequence <= overdue {
+                letter.reason = Some(format!("it was still waiting {limit} changes later"));
+                *fate = if self.dead_letters < DEAD_LETTERS { Fate::Dead } else { Fate::Lost };
+                self.dead_letters += u64::from(*fate == Fate::Dead);
+                self.target.note_overflow(*fate == Fate::Lost);
+            }
+        }
+    }
+
+    /// Returns whether any letter is left that could be sent at once.
+    async fn send_wave(&mut self) -> bool {
+        // While the target fails, one event finds out as much as many.
+        let most = if self.retry.is_some() { 1 } else { EVENTS_PER_WAVE };
+        let waiting = self.letters.iter().enumerate().filter(|(_, (_, fate))| *fate == Fate::Waiting);
+        let places = wave(waiting.map(|(place, (letter, _))| (place, letter)), most);
+        if places.is_empty() {
+            return true;
+        }
+        let letters: Vec<&Letter> = places.iter().map(|&place| &self.letters[place].0).collect();
+        let (verdicts, mut failure) = (self.link.send(&self.events, &letters).await, None);
+        for (place, verdict) in places.into_iter().zip(verdicts) {
+            let (letter, fate) = &mut self.letters[place];
+            match verdict {
+                Verdict::Acknowledged => *fate = Fate::Delivered,
+                Verdict::Rejected(reason) if self.dead_letters < DEAD_LETTERS => {
+                    self.target.note_rejection(&reason, self.events.engine.now());
+                    (letter.reason, *fate, self.dead_letters) = (Some(reason), Fate::Dead, self.dead_letters + 1);
+                }
+                Verdict::Rejected(reason) => failure = Some(format!("{reason}, and its list of dead letters is full")),
+                Verdict::Failed(reason) => failure = Some(reason),
+            }
+        }
+        self.retry = failure.as_ref().map(|_| self.retry.map_or(FIRST_RETRY, |retry| LONGEST_RETRY.min(2 * retry)));
+        self.target.note_outcome(failure, self.events.engine.now());
+        self.retry.is_none()
+    }
+
+    fn take_read(&mut self, read: Result<Arc<ObjectChange>, u64>) {
+        match read {
+            Ok(read) => self.read_letters.extend(self.letters_of(&read, self.events.meta.log_bounds().1.sequence)),
+            Err(missed) => self.target.note_missed_reads(missed),
+        }
+    }
+
+    /// Read events get one try, and none while the target fails.
+    async fn send_reads(&mut self) -> bool {
+        for _ in 0..WAITING_READ_EVENTS {
+            match self.reads.try_recv() {
+                Ok(read) => self.take_read(Ok(read)),
+                Err(TryRecvError::Lagged(missed)) => self.take_read(Err(missed)),
+                Err(_) => break,
+            }
+        }
+        let mut letters = std::mem::take(&mut self.read_letters);
+        // They must not overtake, in a table of objects, the deletion that came after them.
+        let mut is_up = self.retry.is_none();
+        while is_up && !letters.is_empty() {
+            let places = wave(letters.iter().enumerate(), EVENTS_PER_WAVE);
+            let verdicts =
+                self.link.send(&self.events, &places.iter().map(|&place| &letters[place]).collect::<Vec<_>>()).await;
+            is_up = verdicts.iter().all(|verdict| !matches!(verdict, Verdict::Failed(_)));
+            self.target
+                .note_missed_reads(verdicts.iter().filter(|verdict| **verdict != Verdict::Acknowledged).count() as u64);
+            places.into_iter().rev().for_each(|place| drop(letters.remove(place)));
+        }
+        self.target.note_missed_reads(letters.len() as u64);
+        is_up
+    }
+
+    /// Moves the cursor past the letters at the front whose fate is settled.
+    async fn save(
+        &mut self,
+        (revision, saved, at): (Revision, LogPosition, Instant),
+    ) -> Result<(Revision, LogPosition, Instant)> {
+        let first_waiting = self.letters.iter().find(|(_, fate)| *fate == Fate::Waiting).map(|(letter, _)| letter);
+        self.target.note_oldest(first_waiting, &self.events);
+        let through = LogPosition {
+            sequence: first_waiting.map_or(self.position.sequence, |letter| letter.sequence - 1),
+            ..saved
+        };
+        let settled = self.letters.partition_point(|(letter, _)| letter.sequence <= through.sequence);
+        let is_due = first_waiting.is_none() || self.retry.is_some() || at.elapsed() >= SAVE_INTERVAL;
+        if !(settled > 0 && is_due) && through.sequence < saved.sequence + UNSAVED_CHANGES {
+            return Ok((revision, saved, at));
+        }
+
+        let (name, mut batch) = (&self.target.name, Batch::freeing_space());
+        let count =
+            |meant: Fate| self.letters.range(..settled).filter(|(_, fate)| *fate == meant).map(|_| 1).sum::<i64>();
+        let (dead, lost) = (count(Fate::Dead), count(Fate::Lost));
+        batch.add(backlog_key(name), -(count(Fate::Delivered) + dead + lost));
+        batch.add(rows::dead_count(name), dead);
+        batch.add(rows::lost_count(name), lost);
+        for (letter, _) in self.letters.drain(..settled).filter(|(_, fate)| *fate == Fate::Dead) {
+            batch.put(rows::dead_letter(name, &letter), &letter);
+        }
+        batch.check(rows::cursor(name), Some(revision));
+        batch.put(rows::cursor(name), &Cursor(through));
+        match self.events.meta.commit(batch).await? {
+            Outcome::Committed(revision) => Ok((revision, through, Instant::now())),
+            Outcome::Conflict => Err(Error::Contended),
+            Outcome::Unknown => Err(Error::OutcomeUnknown),
+        }
+    }
+}
+
+#[async_trait]
+impl Worker for Courier {
+    fn name(&self) -> &'static str {
+        "events"
+    }
+
+    async fn step(&mut self) -> Result<bool> {
+        let (meta, name) = (self.events.meta.clone(), &self.target.name);
+        let saved = match self.saved.take() {
+            Some(saved) => saved,
+            None => {
+                let row = meta
+                    .get(rows::cursor(name))
+                    .await?
+                    .ok_or_else(|| Error::Internal(format!("{name} has no cursor")))?;
+                (self.position, self.letters) = (row.record::<Cursor>()?.0, VecDeque::new());
+                (row.revision, self.position, Instant::now())
+            }
+        };
+        if self.letters.is_empty() || self.dead_letters >= DEAD_LETTERS {
+            let unsaved = self.letters.iter().filter(|(_, fate)| *fate == Fate::Dead).count() as u64;
+            self.dead_letters = meta.counter(rows::dead_count(name)).await?.max(0).cast_unsigned() + unsaved;
+        }
+        if self.letters.is_empty() {
+            self.read_page().await?;
+        }
+        self.give_up_old();
+        self.send_reads().await;
+        let can_go_on = self.send_wave().await;
+        self.saved = Some(self.save(saved).await?);
+        if self.letters.is_empty() && self.position == meta.log_bounds().1 {
+            self.retry = None;
+            return Ok(false);
+        }
+        Ok(can_go_on
+            && (!self.letters.is_empty()
+                || meta.log_bounds().1.sequence > self.position.sequence + EVENTS_PER_WAVE as u64))
+    }
+
+    async fn wait(&mut self) {
+        if let Some(retry) = self.retry.filter(|_| !self.letters.is_empty()) {
+            return sleep(retry).await;
+        }
+        let read = tokio::select! {
+            () = self.events.meta.wait_for_log(Some(self.position)) => None,
+            read = self.reads.recv() => Some(read),
+        };
+        match read {
+            Some(Ok(read)) => self.take_read(Ok(read)),
+            Some(Err(RecvError::Lagged(missed))) => self.take_read(Err(missed)),
+            _ => {}
+        }
+        sleep(PAUSE).await;
+    }
+}
