@@ -17,7 +17,7 @@ pub use reqwest::Url;
 use serde::de::DeserializeOwned;
 
 pub use self::address::resolve;
-pub use self::tls::{tls_config, tls_config_as, trusted_roots};
+pub use self::tls::{tls_config, tls_config_as, trusted_certificates, trusted_roots};
 pub use self::transfers::Transfers;
 use crate::config::Secret;
 use crate::limits::{OUTBOUND_BODY_BYTES, OUTBOUND_CALL, OUTBOUND_CONNECT, OUTBOUND_IDLE_CONNECTIONS};

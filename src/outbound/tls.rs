@@ -11,16 +11,21 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::{ClientConfig, ConfigBuilder, RootCertStore};
 
 /// The certificates in a PEM file or a folder of them, or else the system's, of which there may be none.
+pub fn trusted_certificates(bundle: Option<&Path>) -> Result<Vec<CertificateDer<'static>>> {
+    let mut found = match bundle {
+        Some(path) => read(path).with_context(|| format!("cannot read the CA bundle {}", path.display()))?,
+        None => rustls_native_certs::load_native_certs().certs,
+    };
+    found.retain(|certificate| RootCertStore::empty().add(certificate.clone()).is_ok());
+    if let Some(path) = bundle {
+        ensure!(!found.is_empty(), "found no certificate to trust in {}", path.display());
+    }
+    Ok(found)
+}
+
 pub fn trusted_roots(bundle: Option<&Path>) -> Result<RootCertStore> {
     let mut roots = RootCertStore::empty();
-    match bundle {
-        Some(path) => {
-            let shown = path.display();
-            roots.add_parsable_certificates(read(path).with_context(|| format!("cannot read the CA bundle {shown}"))?);
-            ensure!(!roots.is_empty(), "found no certificate to trust in {shown}");
-        }
-        None => _ = roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs),
-    }
+    roots.add_parsable_certificates(trusted_certificates(bundle)?);
     Ok(roots)
 }
 

@@ -9,6 +9,7 @@ mod nats;
 mod nsq;
 mod postgresql;
 mod redis;
+mod tables;
 mod webhook;
 
 use anyhow::Result;
@@ -76,7 +77,7 @@ fn tls(settings: &TargetSettings) -> Result<ClientConfig> {
 pub async fn connect(settings: &TargetSettings) -> Result<Box<dyn Connection>> {
     Ok(match &settings.kind {
         TargetKind::Amqp(block) => Box::new(amqp::connect(block, settings).await?),
-        TargetKind::Elasticsearch(block) => Box::new(elasticsearch::connect(block, settings).await?),
+        TargetKind::Elasticsearch(block) => Box::new(elasticsearch::connect(block, settings)?),
         TargetKind::Kafka(block) => Box::new(kafka::connect(block, settings).await?),
         TargetKind::Mqtt(block) => Box::new(mqtt::connect(block, settings).await?),
         TargetKind::Mysql(block) => Box::new(mysql::connect(block, settings).await?),

@@ -37,6 +37,7 @@ macro_rules! target {
     };
 }
 
+pub mod logins;
 pub mod queues;
 pub mod tables;
 

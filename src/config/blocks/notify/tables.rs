@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::logins::quoted_table;
 use crate::config::address::is_port;
 use crate::config::rules::{At, Rules, Text};
 use crate::config::secret::SecretSource;
@@ -23,14 +24,20 @@ target! {
         pub format: Format,
         pub url: SecretSource,
         pub index: String,
+        /// With "password", it takes the place of a login in the URL.
+        pub username: String,
+        pub password: SecretSource,
     }
-    secrets: "url" => url
+    secrets: "url" => url, "password" => password
 }
 
 impl Rules for Elasticsearch {
     fn check(&self, at: &At) {
         at.key("url").http_url(&self.url);
         at.key("index").required(&self.index);
+        if self.password.is_set() {
+            at.key("username").required(&self.username);
+        }
     }
 }
 
@@ -39,8 +46,12 @@ target! {
         pub format: Format,
         /// HOST:PORT.
         pub address: String,
+        /// A user of the server's access list. Without it, the password is that of the default user.
+        pub user: String,
         pub password: SecretSource,
         pub key: String,
+        /// Connects over TLS.
+        pub secure: bool,
     }
     secrets: "password" => password
 }
@@ -51,12 +62,19 @@ impl Rules for Redis {
             at.key("address").host_and_port(&self.address);
         }
         at.key("key").required(&self.key);
+        if self.user.is_set() {
+            at.key("password").required(&self.password);
+        }
+        if self.ca_file.is_set() || self.client_cert.is_set() {
+            at.key("secure").expect(self.secure, r#"true, because "caFile" or "clientCert" is set"#);
+        }
     }
 }
 
-/// Declares a SQL target. The two kinds differ only in the key that holds a whole connection string.
+/// Declares a SQL target. The two kinds differ in the key that holds a whole connection string, and in how names are
+/// quoted.
 macro_rules! sql_target {
-    ($name:ident, $key:literal, $connection:ident) => {
+    ($name:ident, $key:literal, $connection:ident, $quote:literal, $fold:path) => {
         target! {
             $name {
                 pub format: Format,
@@ -73,17 +91,31 @@ macro_rules! sql_target {
             secrets: $key => $connection, "password" => password
         }
 
+        impl $name {
+            /// Fit to be put in a statement.
+            pub fn quoted_table(&self) -> Option<String> {
+                quoted_table(&self.table, $quote, $fold)
+            }
+        }
+
         impl Rules for $name {
             fn check(&self, at: &At) {
                 at.key("table").required(&self.table);
+                at.key("table").expect(!self.table.is_set() || self.quoted_table().is_some(), "TABLE or SCHEMA.TABLE");
                 if !self.$connection.is_set() {
                     at.key("port").expect(is_port(&self.port), "a port number in double quotes");
                     at.key("database").required(&self.database);
+                }
+                if (self.$connection.is_set() || is_port(&self.port))
+                    && let Err(error) = self.login()
+                {
+                    at.key($key).report(error.to_string());
                 }
             }
         }
     };
 }
 
-sql_target!(Postgresql, "connectionString", connection_string);
-sql_target!(Mysql, "dsnString", dsn_string);
+// MinIO does not quote the name, so PostgreSQL has folded those of existing tables.
+sql_target!(Postgresql, "connectionString", connection_string, '"', str::to_ascii_lowercase);
+sql_target!(Mysql, "dsnString", dsn_string, '`', str::to_owned);
