@@ -375,9 +375,9 @@ fn each_kind_of_target_is_checked_only_when_enabled() {
         ("redis", json!({"address": "db:6379", "key": "k", "format": "Access"}), "address", json!("db")),
         ("postgresql", json!({"table": "t", "port": "5432", "database": "d"}), "port", json!("pg")),
         ("mysql", json!({"table": "t", "dsnString": {"env": "DSN"}}), "table", json!("")),
-        ("kafka", json!({"brokers": ["mq:9092"]}), "brokers", json!(null)),
+        ("kafka", json!({"brokers": ["mq:9092"], "topic": "t"}), "brokers", json!(null)),
         ("webhook", json!({"endpoint": "https://hook/in", "queueLimit": 10000}), "queueLimit", json!(10001)),
-        ("mqtt", json!({"broker": "wss://mq", "qos": 1, "queueDir": "/queue"}), "qos", json!(0)),
+        ("mqtt", json!({"broker": "wss://mq", "topic": "t", "qos": 1, "queueDir": "/queue"}), "qos", json!(0)),
         ("nsq", json!({"nsqdAddress": "[::1]:4150", "topic": "t"}), "queueDir", json!("relative")),
     ] {
         let path = format!("notify.{kind}.main");

@@ -12,7 +12,9 @@ mod redis;
 mod tables;
 mod webhook;
 
-use anyhow::Result;
+use std::net::SocketAddr;
+
+use anyhow::{Context, Result};
 use async_trait::async_trait;
 use bytes::Bytes;
 use jiff::Timestamp;
@@ -72,6 +74,13 @@ fn tls(settings: &TargetSettings) -> Result<ClientConfig> {
         Some((cert, key)) => outbound::tls_config_as(roots, cert, key),
         None => outbound::tls_config(roots),
     }
+}
+
+/// The host of a `HOST:PORT`, and those of its addresses that may be connected to.
+async fn look_up(address: &str) -> Result<(&str, Vec<SocketAddr>)> {
+    let (host, port) = address.rsplit_once(':').context("its address has no port")?;
+    let host = host.trim_matches(['[', ']']);
+    Ok((host, outbound::resolve(host, port.parse()?).await?))
 }
 
 pub async fn connect(settings: &TargetSettings) -> Result<Box<dyn Connection>> {

@@ -7,6 +7,14 @@ use crate::config::address::is_remote_address;
 use crate::config::rules::{At, Rules};
 use crate::config::secret::SecretSource;
 
+fn refuse(at: &At, is_set: bool, reason: &str) {
+    if is_set {
+        at.report(format!("not supported: {reason}"));
+    }
+}
+
+const ALWAYS_VERIFIED: &str = r#"certificates are always verified; name the authority to trust in "caFile""#;
+
 target! {
     Amqp {
         pub url: SecretSource,
@@ -15,9 +23,12 @@ target! {
         pub exchange_type: String,
         /// 0 or 1 for transient messages, 2 for persistent ones.
         pub delivery_mode: u8,
+        /// An event that reaches no queue is sent again.
         pub mandatory: bool,
+        /// Refused.
         pub immediate: bool,
         pub durable: bool,
+        /// Refused.
         pub internal: bool,
         pub no_wait: bool,
         pub auto_deleted: bool,
@@ -29,6 +40,11 @@ impl Rules for Amqp {
     fn check(&self, at: &At) {
         at.key("url").url(&self.url, &["amqp", "amqps"]);
         at.key("deliveryMode").within(self.delivery_mode.into(), 0..=2);
+        refuse(&at.key("immediate"), self.immediate, r#"RabbitMQ hangs up on it; see "mandatory""#);
+        refuse(&at.key("internal"), self.internal, "no client may publish to an internal exchange");
+        at.key("exchange").expect(self.exchange.len() <= 255, "at most 255 bytes");
+        at.key("exchangeType").expect(self.exchange_type.len() <= 255, "at most 255 bytes");
+        at.key("routingKey").expect(self.routing_key.len() <= 255, "at most 255 bytes");
     }
 }
 
@@ -47,8 +63,9 @@ target! {
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct KafkaTls {
     pub enable: bool,
+    /// Refused: use "caFile".
     pub skip_verify: bool,
-    /// From 0 to 4.
+    /// Refused unless 0: use "clientCert".
     pub client_auth: u8,
 }
 
@@ -58,13 +75,30 @@ pub struct KafkaSasl {
     pub enable: bool,
     pub username: String,
     pub password: SecretSource,
+    pub mechanism: SaslMechanism,
+}
+
+/// "plain" is the default. The others are SCRAM.
+#[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum SaslMechanism {
+    #[default]
+    Plain,
+    Sha256,
+    Sha512,
 }
 
 impl Rules for Kafka {
     fn check(&self, at: &At) {
         at.key("brokers").expect(self.brokers.iter().flatten().next().is_some(), "at least one HOST:PORT");
         at.key("brokers").each(is_remote_address, "HOST:PORT");
-        at.key("tls").key("clientAuth").within(self.tls.client_auth.into(), 0..=4);
+        at.key("topic").required(&self.topic);
+        refuse(&at.key("tls").key("skipVerify"), self.tls.skip_verify, ALWAYS_VERIFIED);
+        let for_servers = r#"it is a setting for servers; to show a certificate, set "clientCert""#;
+        refuse(&at.key("tls").key("clientAuth"), self.tls.client_auth != 0, for_servers);
+        if self.sasl.enable {
+            at.key("sasl").key("username").required(&self.sasl.username);
+        }
     }
 }
 
@@ -72,14 +106,15 @@ target! {
     Mqtt {
         pub broker: SecretSource,
         pub topic: String,
-        /// From 0 to 2, and at least 1 with "queueDir".
+        /// From 0 to 2, and at least 1 with "queueDir". 0 is sent as 1, which is acknowledged.
         pub qos: u8,
+        /// The default is a random one.
         pub client_id: String,
         pub username: String,
         pub password: SecretSource,
-        /// In nanoseconds. 0 means ten minutes.
+        /// Accepted and not needed: a target that is back is found within seconds.
         pub reconnect_interval: i64,
-        /// In nanoseconds.
+        /// In nanoseconds. 0 means a minute.
         pub keep_alive_interval: i64,
     }
     secrets: "broker" => broker, "password" => password
@@ -88,6 +123,8 @@ target! {
 impl Rules for Mqtt {
     fn check(&self, at: &At) {
         at.key("broker").url(&self.broker, &["tcp", "ssl", "tls", "tcps", "ws", "wss"]);
+        at.key("topic").required(&self.topic);
+        at.key("topic").expect(!self.topic.contains(['+', '#', '\0']), "a topic with no wildcard");
         at.key("qos").within(self.qos.into(), 0..=2);
         at.key("qos").expect(self.qos > 0 || self.queue_dir.is_empty(), r#"1 or 2, because "queueDir" is set"#);
     }
@@ -103,8 +140,11 @@ target! {
         pub token: SecretSource,
         /// Connects over TLS.
         pub secure: bool,
-        /// Accepted and not used.
+        /// In seconds. 0 means a minute.
         pub ping_interval: i64,
+        /// Waits until a stream that takes the subject has stored each event.
+        pub jetstream: bool,
+        /// Refused when enabled: use "jetstream".
         pub streaming: NatsStreaming,
     }
     secrets: "password" => password, "token" => token
@@ -124,10 +164,10 @@ pub struct NatsStreaming {
 impl Rules for Nats {
     fn check(&self, at: &At) {
         at.key("address").host_and_port(&self.address);
-        at.key("subject").required(&self.subject);
-        if self.streaming.enable {
-            at.key("streaming").key("clusterID").required(&self.streaming.cluster_id);
-        }
+        let is_word = |word: &str| !matches!(word, "" | "*" | ">") && !word.contains(char::is_whitespace);
+        at.key("subject").expect(self.subject.split('.').all(is_word), "a subject with no wildcard or space");
+        let ended = r#"NATS Streaming has reached its end of life; use "jetstream""#;
+        refuse(&at.key("streaming").key("enable"), self.streaming.enable, ended);
     }
 }
 
@@ -137,21 +177,28 @@ target! {
         pub nsqd_address: String,
         pub topic: String,
         pub tls: NsqTls,
+        /// Sent if nsqd asks for a login.
+        pub auth_secret: SecretSource,
     }
-    secrets:
+    secrets: "authSecret" => auth_secret
 }
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct NsqTls {
     pub enable: bool,
+    /// Refused: use "caFile".
     pub skip_verify: bool,
 }
 
 impl Rules for Nsq {
     fn check(&self, at: &At) {
         at.key("nsqdAddress").host_and_port(&self.nsqd_address);
-        at.key("topic").required(&self.topic);
+        let name = self.topic.strip_suffix("#ephemeral").unwrap_or(&self.topic);
+        let is_plain = name.chars().all(|letter| letter.is_ascii_alphanumeric() || "._-".contains(letter));
+        let fits = !name.is_empty() && self.topic.len() <= 64;
+        at.key("topic").expect(is_plain && fits, "1 to 64 letters, digits, dots, underscores or hyphens");
+        refuse(&at.key("tls").key("skipVerify"), self.tls.skip_verify, ALWAYS_VERIFIED);
     }
 }
 
