@@ -34,14 +34,15 @@ lint: $(VENV)/installed $(VENV)/installed-lint
 bench: release
 	$(PYTHON) bench/compare.py "$(RELEASE_BIN)" $(ARGS)
 	test ! -d /proc || $(PYTHON) bench/policy_cost.py "$(RELEASE_BIN)"
+	test ! -d /proc || $(PYTHON) bench/event_cost.py "$(RELEASE_BIN)"
 
 # Needs Debian, micromamba and the packages that .ci/run installs. The tests start every server.
 test-services: tuned $(VENV)/installed-services $(CLIENTS)/installed
-	PATH="$(CURDIR)/$(CLIENTS)/bin:$$PATH" STOWD_BIN="$(TUNED_BIN)" $(PYTEST) tests/services $(ARGS)
+	PATH="$(CURDIR)/$(CLIENTS)/bin:$$PATH" STOWD_BIN="$(TUNED_BIN)" $(PYTEST) -n 2 --dist loadfile tests/services $(ARGS)
 
 # Needs Linux, root, loop devices and mkfs.ext4.
 test-root: tuned $(VENV)/installed
-	STOWD_BIN="$(TUNED_BIN)" $(PYTEST) tests/root $(ARGS)
+	STOWD_BIN="$(TUNED_BIN)" $(PYTEST) -n 2 tests/root $(ARGS)
 
 release:
 	$(CARGO) build --release --locked

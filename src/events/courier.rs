@@ -52,6 +52,7 @@ pub struct Courier {
     dead_letters: u64,
     reads: broadcast::Receiver<Arc<ObjectChange>>,
     read_letters: Vec<Letter>,
+    next_reads: Instant,
     /// Set while the target fails.
     retry: Option<Duration>,
 }
@@ -61,7 +62,19 @@ impl Courier {
         let (link, reads, position) =
             (Link::new(target.settings.clone()), events.engine.reads(), events.meta.log_bounds().0);
         let (letters, read_letters) = Default::default();
-        Self { events, target, link, saved: None, position, letters, dead_letters: 0, reads, read_letters, retry: None }
+        Self {
+            events,
+            target,
+            link,
+            saved: None,
+            position,
+            letters,
+            dead_letters: 0,
+            reads,
+            read_letters,
+            next_reads: Instant::now(),
+            retry: None,
+        }
     }
 
     fn letters_of(&self, change: &ObjectChange, sequence: u64) -> Vec<Letter> {
@@ -145,8 +158,9 @@ impl Courier {
         }
     }
 
-    /// Read events get one try, and none while the target fails.
-    async fn send_reads(&mut self) -> bool {
+    /// Read events get one try, and none while the target fails. They go before the page that was read after them,
+    /// so that none brings a deleted object back into a table.
+    async fn send_reads(&mut self) {
         for _ in 0..WAITING_READ_EVENTS {
             match self.reads.try_recv() {
                 Ok(read) => self.take_read(Ok(read)),
@@ -155,19 +169,20 @@ impl Courier {
             }
         }
         let mut letters = std::mem::take(&mut self.read_letters);
-        // They must not overtake, in a table of objects, the deletion that came after them.
-        let mut is_up = self.retry.is_none();
-        while is_up && !letters.is_empty() {
+        while self.retry.is_none() && Instant::now() >= self.next_reads && !letters.is_empty() {
             let places = wave(letters.iter().enumerate(), EVENTS_PER_WAVE);
-            let verdicts =
-                self.link.send(&self.events, &places.iter().map(|&place| &letters[place]).collect::<Vec<_>>()).await;
-            is_up = verdicts.iter().all(|verdict| !matches!(verdict, Verdict::Failed(_)));
-            self.target
-                .note_missed_reads(verdicts.iter().filter(|verdict| **verdict != Verdict::Acknowledged).count() as u64);
+            let wave: Vec<&Letter> = places.iter().map(|&place| &letters[place]).collect();
+            let mut failure = None;
+            for verdict in self.link.send(&self.events, &wave).await {
+                self.target.note_missed_reads((verdict != Verdict::Acknowledged).into());
+                if let Verdict::Failed(reason) = verdict {
+                    (failure, self.next_reads) = (Some(reason), Instant::now() + LONGEST_RETRY);
+                }
+            }
+            self.target.note_outcome(failure, self.events.engine.now());
             places.into_iter().rev().for_each(|place| drop(letters.remove(place)));
         }
         self.target.note_missed_reads(letters.len() as u64);
-        is_up
     }
 
     /// Moves the cursor past the letters at the front whose fate is settled.
@@ -232,6 +247,7 @@ impl Worker for Courier {
         }
         if self.letters.is_empty() {
             self.read_page().await?;
+            self.target.note_oldest(self.letters.front().map(|(letter, _)| letter), &self.events);
         }
         self.give_up_old();
         self.send_reads().await;

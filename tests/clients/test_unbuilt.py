@@ -9,13 +9,8 @@ from harness.content import checksum
 from harness.sdk import refused
 
 REPLICA = {"Status": "Enabled", "Prefix": "", "Destination": {"Bucket": "arn:aws:s3:::other"}}
-QUEUE = {"QueueArn": "arn:stowd:sqs::1:webhook", "Events": ["s3:ObjectCreated:*"]}
 SETTINGS = {
     "put_bucket_replication": ({"ReplicationConfiguration": {"Role": "", "Rules": [REPLICA]}}, "replication"),
-    "put_bucket_notification_configuration": (
-        {"NotificationConfiguration": {"QueueConfigurations": [QUEUE]}},
-        "notification",
-    ),
     "put_bucket_logging": ({"BucketLoggingStatus": {}}, "logging"),
 }
 

@@ -11,7 +11,7 @@ from harness.identities import Caller
 from harness.waiting import wait_until
 
 WRITES = ("s3:ObjectCreated:*", "s3:ObjectRemoved:*")
-AWKWARD_KEYS = ("a b+c.txt", "it's \"quoted\" \\ %41", "nul\0byte", "données/日本語 😀", "k" * 1024)
+AWKWARD_KEYS = ("a b+c.txt", 'it\'s "quoted" \\ %41', "nul\0byte", "données/日本語 😀", "k" * 1024)
 
 
 def queue_rule(target, *events, **filters):

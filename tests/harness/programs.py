@@ -38,3 +38,12 @@ def run(command, environment, *, succeeds=True):
     output = f"{done.stdout[-2000:]}\n{done.stderr[-4000:]}"
     assert (done.returncode == 0) == succeeds, f"{command} ended with {done.returncode}:\n{output}"
     return done
+
+
+def mc_environment(server):
+    return {
+        "MC_HOST_stowd": server.url.replace("://", f"://{server.access_key}:{server.secret_key}@"),
+        "MC_UPDATE": "off",
+        "MINIO_UPDATE": "off",
+        "SSL_CERT_FILE": server.ca_bundle or "",
+    }

@@ -13,12 +13,13 @@ class Request:
     path: str
     headers: Message
     json: object
+    body: bytes
 
 
 class _Handler(BaseHTTPRequestHandler):
     def respond(self):
         sent = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        request = Request(self.path, self.headers, json.loads(sent or "null"))
+        request = Request(self.path, self.headers, json.loads(sent or "null"), sent)
         self.server.requests.append(request)
         status, body = self.server.answer(request)
         body = body if isinstance(body, bytes) else json.dumps(body).encode()
@@ -36,10 +37,14 @@ class _Handler(BaseHTTPRequestHandler):
         """The requests are kept instead."""
 
 
+class _Server(ThreadingHTTPServer):
+    request_queue_size = 128
+
+
 @contextlib.contextmanager
 def stand_in(answer):
     """`answer` takes a `Request`, and returns a status and either bytes or JSON. It can be replaced at any time."""
-    with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
+    with _Server(("127.0.0.1", 0), _Handler) as server:
         server.answer, server.requests = answer, []
         server.url = f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()

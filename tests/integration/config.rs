@@ -218,7 +218,7 @@ fn settings_that_old_versions_removed_keep_their_meaning() {
     let setup = Setup::new(5, json!({"logger": {"redis": redis}}));
     let target = json!({"enable": true, "address": "cache:6379", "key": "events", "format": "namespace"});
     assert_eq!(setup.migrated()["notify"], json!({"redis": {"1": target}}));
-    assert_says(&setup.error(), "logger.redis: this release of stowd does not support notify.redis");
+    assert!(setup.settings().events.targets.contains_key("1:redis"));
 }
 
 #[test]
@@ -374,17 +374,17 @@ fn each_kind_of_target_is_checked_only_when_enabled() {
         ("elasticsearch", json!({"url": "http://es:9200", "index": "i", "format": ""}), "index", json!("")),
         ("redis", json!({"address": "db:6379", "key": "k", "format": "Access"}), "address", json!("db")),
         ("postgresql", json!({"table": "t", "port": "5432", "database": "d"}), "port", json!("pg")),
-        ("mysql", json!({"table": "t", "dsnString": {"env": "DSN"}}), "table", json!("")),
+        ("mysql", json!({"table": "t", "dsnString": "u:p@tcp(db:3306)/d"}), "table", json!("")),
         ("kafka", json!({"brokers": ["mq:9092"], "topic": "t"}), "brokers", json!(null)),
-        ("webhook", json!({"endpoint": "https://hook/in", "queueLimit": 10000}), "queueLimit", json!(10001)),
+        ("webhook", json!({"endpoint": "https://hook/in", "queueLimit": 100000}), "endpoint", json!("hook")),
         ("mqtt", json!({"broker": "wss://mq", "topic": "t", "qos": 1, "queueDir": "/queue"}), "qos", json!(0)),
-        ("nsq", json!({"nsqdAddress": "[::1]:4150", "topic": "t"}), "queueDir", json!("relative")),
+        ("nsq", json!({"nsqdAddress": "[::1]:4150", "topic": "t"}), "topic", json!("")),
     ] {
         let path = format!("notify.{kind}.main");
         let setup = |target: &Value| Setup::new(33, nested(&path, target.clone()));
         let mut target = valid;
         target["enable"] = true.into();
-        assert_says(&setup(&target).error(), &format!("{path}: this release of stowd does not support"));
+        assert!(setup(&target).settings().events.targets.contains_key(&format!("main:{kind}")));
         target[key] = wrong;
         assert_says(&setup(&target).error(), &format!("{path}.{key}"));
         target["enable"] = false.into();
@@ -434,7 +434,7 @@ fn variable_can_switch_off_what_the_file_switches_on() {
     let hook = json!({"enable": true, "endpoint": "http://hook"});
     let setup = Setup::new(33, json!({"worm": "on", "notify": {"webhook": {"a": hook, "b": hook}}}));
     let setup = setup.env("MINIO_WORM", "off").env("MINIO_NOTIFY_WEBHOOK_ENABLE_a", "off");
-    assert_says(&setup.error(), "notify.webhook.b");
+    assert!(setup.settings().events.targets.keys().eq(["b:webhook"]));
     let setup = setup.env("MINIO_NOTIFY_WEBHOOK_ENABLE_b", "off");
     assert_eq!(setup.warnings(), "");
     assert!(!setup.settings().worm);

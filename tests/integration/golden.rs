@@ -1,6 +1,7 @@
 //! Pins what is stored, against the files in `tests/golden`. Stores in the field hold these bytes, so a line may be
 //! added but never changed. A failure shows the line that the present code would write.
 
+mod events;
 mod pools;
 mod tiering;
 
@@ -212,6 +213,7 @@ fn access_lock_encryption_lifecycle_and_browser_settings_keep_their_bytes() {
         }),
         lifecycle: Some(Lifecycle { rules, transition_minimum: text("m") }),
         cors: Some(vec![CorsRule { id: text("i"), origins, methods, headers, exposed_headers, max_age: Some(7) }]),
+        notifications: None,
         website: Some(Website {
             index: text("i"),
             error: text("e"),
@@ -298,10 +300,15 @@ fn log_entries_and_cursors_keep_their_bytes() {
         Expired,
         ExpiryMarkerCreated,
     ] {
-        let change =
-            ObjectChange {
-                event, bucket: BUCKET, bucket_name: name(), key: key("é\0"), version: marker(), time: TIME
-            };
+        let change = ObjectChange {
+            event,
+            bucket: BUCKET,
+            bucket_name: name(),
+            key: key("é\0"),
+            version: marker(),
+            time: TIME,
+            detail: None,
+        };
         golden.record(&format!("object-{event:?}"), Change::Object(change));
     }
     golden.record("released", Change::Released(BodyId(NAME)));

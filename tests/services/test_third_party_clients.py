@@ -95,13 +95,7 @@ def test_s3cmd_syncs_describes_and_copies(server, name, tree, back, signature):
 
 
 def test_mc_mirrors_both_ways(server, name, tree, back):
-    environment = {
-        "MC_HOST_stowd": server.url.replace("://", f"://{server.access_key}:{server.secret_key}@"),
-        "MC_UPDATE": "off",
-        "MINIO_UPDATE": "off",
-        "SSL_CERT_FILE": server.ca_bundle or "",
-    }
-    mc, remote = functools.partial(server.run, "mc", environment=environment), f"stowd/{name}"
+    mc, remote = functools.partial(server.run, "mc", environment=mc_environment(server)), f"stowd/{name}"
 
     mc("mb", remote)
     mc("mirror", tree, remote)

@@ -1,8 +1,7 @@
 //! Space comes back, and never while something still needs it.
 
 use futures_util::{StreamExt, TryStreamExt, stream};
-use stowd::engine::records::Event;
-use stowd::engine::records::{Change, Versioning};
+use stowd::engine::records::{Event, Versioning};
 use stowd::engine::{Algorithm, Error, PartNumber, UploadExpiry, VersionId, Worker, WriteCondition};
 use stowd::limits::{BACKGROUND_STEP, NAMES_PER_RESERVATION};
 use stowd::meta::{Batch, Meta};
@@ -177,17 +176,4 @@ async fn a_download_outlives_deletion_and_collection_but_not_a_restart() {
     rig.after_crash().assert_collects_everything().await;
     assert!(download.try_collect::<Vec<_>>().await.unwrap().concat() == [&first[..], b"end"].concat());
     rig.assert_collects_everything().await;
-}
-
-#[tokio::test]
-async fn the_collector_trims_the_log_that_it_has_read() {
-    let mut rig = Rig::new().await;
-    let (bucket, mut batch) = (rig.bucket().await, Batch::default());
-    (0..8 * BACKGROUND_STEP).for_each(|_| batch.log(&Change::BucketWritten(bucket.id, bucket.name.clone())));
-    rig.meta.commit(batch).await.unwrap();
-    rig.put("key", &large(1)).await;
-    rig.delete("key", None).await;
-
-    rig.assert_collects_everything().await;
-    assert!(rig.meta.read_log(None, BACKGROUND_STEP).await.unwrap().len() < 10);
 }

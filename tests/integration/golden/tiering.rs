@@ -19,7 +19,15 @@ async fn classes_transitions_and_compression_keep_their_bytes() {
     }
     for (event, class) in [(Event::Transitioned, StorageClass::Standard), (Event::Restored, glacier)] {
         let version = Summary { class, restored_until: Some(TIME), ..summary(None) };
-        let change = ObjectChange { event, bucket: BUCKET, bucket_name: name(), key: key("k"), version, time: TIME };
+        let change = ObjectChange {
+            event,
+            bucket: BUCKET,
+            bucket_name: name(),
+            key: key("k"),
+            version,
+            time: TIME,
+            detail: None,
+        };
         golden.record(&format!("object-{event:?}"), Change::Object(change));
     }
     let (attributes, class) = (Attributes::default(), glacier);
