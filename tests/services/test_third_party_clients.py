@@ -6,6 +6,7 @@ import pytest
 
 from harness.bucket import Bucket, fresh_name
 from harness.content import MIB, tree_digests, write_tree
+from harness.programs import mc_environment
 from harness.variants import also_on_tls
 
 pytestmark = also_on_tls
