@@ -177,8 +177,8 @@ async fn verify(
     let kept = authenticator.signing_keys.get(claim.credential, secret);
     let is_new = kept.is_none();
     let key = kept.unwrap_or_else(|| SigningKey::derive(secret, claim.time, claim.region, claim.service));
-    let attempt = |path: &str| {
-        let request = canonical_request(message, path, claim.signed_headers, payload_mode);
+    let attempt = |path: &str, sorts_values: bool| {
+        let request = canonical_request(message, path, sorts_values, claim.signed_headers, payload_mode);
         let string_to_sign =
             [ALGORITHM, &claim.time_text, claim.scope, &hex::encode(Sha256::digest(&request))].join("\n");
         if key.has_signed(&string_to_sign, claim.signature.as_bytes()) {
@@ -189,8 +189,11 @@ async fn verify(
     // Some clients sign the path as they send it, and some as the specification spells it. Both name one key.
     let decoded: Cow<[u8]> = percent_decode_str(message.path).into();
     let path: Cow<str> = percent_encode(&decoded, URI_PATH).into();
-    attempt(&path).or_else(|mismatch| {
-        if path != message.path && attempt(message.path).is_ok() { Ok(()) } else { Err(mismatch) }
+    attempt(&path, true).or_else(|mismatch| {
+        let is_as_sent = || path != message.path && attempt(message.path, true).is_ok();
+        // `mc watch` repeats this parameter, and signs its values in the order in which it sends them.
+        let is_unsorted = || message.query.has("events") && attempt(&path, false).is_ok();
+        if is_as_sent() || is_unsorted() { Ok(()) } else { Err(mismatch) }
     })?;
 
     if is_new {
@@ -199,7 +202,13 @@ async fn verify(
     Ok((identity, key))
 }
 
-fn canonical_request(message: &Message<'_>, path: &str, signed_headers: &str, payload_mode: &str) -> Vec<u8> {
+fn canonical_request(
+    message: &Message<'_>,
+    path: &str,
+    sorts_values: bool,
+    signed_headers: &str,
+    payload_mode: &str,
+) -> Vec<u8> {
     let mut request = Vec::with_capacity(512);
     let mut push = |parts: &[&str]| parts.iter().for_each(|part| request.extend_from_slice(part.as_bytes()));
     push(&[message.method.as_str(), "\n", path, "\n"]);
@@ -207,7 +216,7 @@ fn canonical_request(message: &Message<'_>, path: &str, signed_headers: &str, pa
     let encode = |text| Cow::from(utf8_percent_encode(text, URI_COMPONENT));
     let signed = message.query.iter().filter(|&(name, _)| name != "X-Amz-Signature");
     let mut query: Vec<_> = signed.map(|(name, value)| (encode(name), encode(value))).collect();
-    query.sort_unstable();
+    query.sort_by(|a, b| if sorts_values { a.cmp(b) } else { a.0.cmp(&b.0) });
     for (index, (name, value)) in query.iter().enumerate() {
         push(&[if index > 0 { "&" } else { "" }, name, "=", value]);
     }

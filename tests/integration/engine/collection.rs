@@ -3,8 +3,7 @@
 use futures_util::{StreamExt, TryStreamExt, stream};
 use stowd::engine::records::{Event, Versioning};
 use stowd::engine::{Algorithm, Error, PartNumber, UploadExpiry, VersionId, Worker, WriteCondition};
-use stowd::limits::{BACKGROUND_STEP, NAMES_PER_RESERVATION};
-use stowd::meta::{Batch, Meta};
+use stowd::limits::NAMES_PER_RESERVATION;
 
 use super::large;
 use crate::store::{Rig, UPLOAD_EXPIRY, eventually, key, whole};
