@@ -52,12 +52,14 @@ impl Audience {
         time: Time,
     ) -> ObjectChange {
         let notices = self.notices(bucket, key, event);
-        let detail = (!notices.is_empty() || self.has_listeners()).then(|| Detail {
-            notices,
-            origin: bucket.origin.as_deref().cloned(),
-            headers: version.attributes.headers.clone(),
-            bucket_owner: bucket.owner,
-            is_versioned: bucket.has_history(),
+        let detail = (!notices.is_empty() || self.has_listeners()).then(|| {
+            Box::new(Detail {
+                notices,
+                origin: bucket.origin.as_deref().cloned(),
+                headers: version.attributes.headers.clone(),
+                bucket_owner: bucket.owner,
+                is_versioned: bucket.has_history(),
+            })
         });
         let (bucket, bucket_name, version) = (bucket.id, bucket.name.clone(), version.summary.clone());
         ObjectChange { event, bucket, bucket_name, key: key.clone(), version, time, detail }

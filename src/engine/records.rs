@@ -324,7 +324,7 @@ pub struct ObjectChange {
     pub time: Time,
     /// Only if a rule or a listener was there to hear of it.
     #[n(6)]
-    pub detail: Option<Detail>,
+    pub detail: Option<Box<Detail>>,
 }
 
 /// What an event's record needs beyond the change itself.

@@ -12,13 +12,13 @@ fn rules_notices_and_dead_letters_keep_their_bytes() {
     let selection = Selection { events: vec![a()], prefix: Some(b()), suffix: Some(c()) };
     let notifications = Some(vec![NotificationRule { id: a(), arn: b(), target: c(), selection }]);
     golden.record("bucket", BucketRecord { notifications, ..BucketRecord::default() });
-    let detail = Some(Detail {
+    let detail = Some(Box::new(Detail {
         notices: vec![Notice { target: a(), rule: b(), name: c() }],
         origin: Some(Origin { principal: a(), address: b(), user_agent: c(), request_id: d(), endpoint: e() }),
         headers: vec![Header { name: a(), value: b().into() }],
         bucket_owner: OWNER,
         is_versioned: true,
-    });
+    }));
     let bucket_name = BucketName::new("bucket").unwrap();
     let change = ObjectChange {
         event: Event::Put,
