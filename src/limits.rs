@@ -210,3 +210,7 @@ pub const DEAD_LETTERS: u64 = 1_000_000;
 pub const WAITING_READ_EVENTS: usize = 4096;
 /// Each reads the log for itself.
 pub const LISTENERS: usize = 256;
+/// A listener then has to show its credentials again. MinIO's clients reconnect by themselves.
+pub const LISTEN_LIFETIME: Duration = Duration::from_secs(15 * 60);
+/// Events that a courier holds, and so how far others can get past one that keeps failing.
+pub const HELD_EVENTS: usize = 4096;

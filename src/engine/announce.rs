@@ -16,7 +16,13 @@ pub(super) struct Audience {
     aws_targets: BTreeSet<String>,
     /// Each listener holds a copy.
     listeners: Arc<()>,
-    reads: broadcast::Sender<Arc<ObjectChange>>,
+    reads: broadcast::Sender<Arc<ReadEvent>>,
+}
+
+pub struct ReadEvent {
+    pub change: ObjectChange,
+    /// The number of the last change in the log when the object was found.
+    pub after: u64,
 }
 
 /// Counts the events that a target is owed.
@@ -92,17 +98,20 @@ impl Engine {
         key: &ObjectKey,
         event: Event,
         version: &Version,
-    ) -> Option<ObjectChange> {
+    ) -> Option<ReadEvent> {
         let is_heard = self.audience.has_listeners() || !self.audience.notices(bucket, key, event).is_empty();
-        is_heard.then(|| self.audience.describe(bucket, key, event, version, self.now()))
+        is_heard.then(|| ReadEvent {
+            change: self.audience.describe(bucket, key, event, version, self.now()),
+            after: self.meta.log_bounds().1.sequence,
+        })
     }
 
-    pub fn announce_read(&self, read: ObjectChange) {
+    pub fn announce_read(&self, read: ReadEvent) {
         let _ = self.audience.reads.send(Arc::new(read));
     }
 
     /// A receiver that falls behind misses the oldest.
-    pub fn reads(&self) -> broadcast::Receiver<Arc<ObjectChange>> {
+    pub fn reads(&self) -> broadcast::Receiver<Arc<ReadEvent>> {
         self.audience.reads.subscribe()
     }
 

@@ -52,7 +52,7 @@ use std::time::Duration;
 use tokio::sync::{Mutex, MutexGuard};
 
 pub use self::amend::Target;
-pub use self::announce::backlog_key;
+pub use self::announce::{ReadEvent, backlog_key};
 pub use self::attributes::{Attributes, Header, Tags};
 pub use self::buckets::{Bucket, Usage};
 pub use self::checksum::{Algorithm, Checksum, ChecksumType, Digests, ETag, Hasher, Wanted};

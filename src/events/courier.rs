@@ -1,6 +1,6 @@
 //! Delivers one target's events: at least once, in order for each object, and many objects at a time.
 //!
-//! It holds one page of the log, however long the backlog is. The cursor passes an event only when the target has
+//! It holds a few pages of the log at most, however long the backlog is. The cursor passes an event only when the target has
 //! acknowledged it, or in the commit that makes it a dead letter or counts it as lost.
 
 use std::collections::VecDeque;
@@ -9,17 +9,17 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use tokio::sync::broadcast::{self, error::RecvError, error::TryRecvError};
 use tokio::time::{Instant, sleep};
 
 use super::Events;
 use super::link::{Link, wave};
+use super::reads::Reads;
 use super::rows::{self, Letter};
 use super::status::Target;
 use super::targets::Verdict;
-use crate::engine::records::{Change, Cursor, ObjectChange};
+use crate::engine::records::{Change, Cursor};
 use crate::engine::{Error, Result, Worker, backlog_key};
-use crate::limits::{BACKGROUND_STEP, DEAD_LETTERS, EVENTS_PER_WAVE, WAITING_READ_EVENTS};
+use crate::limits::{BACKGROUND_STEP, DEAD_LETTERS, EVENT_SEND, EVENTS_PER_WAVE, HELD_EVENTS};
 use crate::meta::{Batch, LogPosition, Outcome, Record, Revision};
 
 const FIRST_RETRY: Duration = Duration::from_millis(50);
@@ -50,43 +50,33 @@ pub struct Courier {
     position: LogPosition,
     letters: VecDeque<(Letter, Fate)>,
     dead_letters: u64,
-    reads: broadcast::Receiver<Arc<ObjectChange>>,
-    read_letters: Vec<Letter>,
+    reads: Reads,
+    /// Until then read events are dropped, because the last ones failed.
     next_reads: Instant,
-    /// Set while the target fails.
+    /// Set while the target takes nothing.
     retry: Option<Duration>,
+    /// It grows while the target keeps up, so that a slow one never gets more than it can take in time.
+    wave_size: usize,
+    /// Counts waves that failed whole, so that each try is with another object.
+    tries: usize,
 }
 
 impl Courier {
     pub(super) fn new(events: Arc<Events>, target: Arc<Target>) -> Self {
-        let (link, reads, position) =
-            (Link::new(target.settings.clone()), events.engine.reads(), events.meta.log_bounds().0);
-        let (letters, read_letters) = Default::default();
         Self {
-            events,
-            target,
-            link,
+            link: Link::new(target.settings.clone()),
             saved: None,
-            position,
-            letters,
+            position: events.meta.log_bounds().0,
+            letters: VecDeque::new(),
             dead_letters: 0,
-            reads,
-            read_letters,
+            reads: Reads::new(target.clone(), events.engine.reads()),
             next_reads: Instant::now(),
             retry: None,
+            wave_size: 1,
+            tries: 0,
+            events,
+            target,
         }
-    }
-
-    fn letters_of(&self, change: &ObjectChange, sequence: u64) -> Vec<Letter> {
-        let own = change.notices().filter(|notice| notice.target == self.target.name);
-        own.map(|own| Letter {
-            change: change.clone(),
-            sequence,
-            name: own.name.clone(),
-            rule: own.rule.clone(),
-            reason: None,
-        })
-        .collect()
     }
 
     async fn read_page(&mut self) -> Result<()> {
@@ -99,7 +89,7 @@ impl Courier {
         }
         for entry in meta.read_log(Some(self.position), BACKGROUND_STEP).await? {
             if let Change::Object(change) = Change::from_stored(&entry.value)? {
-                let letters = self.letters_of(&change, entry.position.sequence);
+                let letters = Letter::all_for(&self.target.name, &change, entry.position.sequence);
                 self.letters.extend(letters.into_iter().map(|letter| (letter, Fate::Waiting)));
             }
             self.position = entry.position;
@@ -123,17 +113,21 @@ impl Courier {
         }
     }
 
-    /// Returns whether any letter is left that could be sent at once.
+    /// Returns whether to go on at once.
     async fn send_wave(&mut self) -> bool {
-        // While the target fails, one event finds out as much as many.
-        let most = if self.retry.is_some() { 1 } else { EVENTS_PER_WAVE };
         let waiting = self.letters.iter().enumerate().filter(|(_, (_, fate))| *fate == Fate::Waiting);
-        let places = wave(waiting.map(|(place, (letter, _))| (place, letter)), most);
+        let mut places = wave(waiting.map(|(place, (letter, _))| (place, letter)), EVENTS_PER_WAVE);
         if places.is_empty() {
+            self.retry = None;
             return true;
         }
+        let turn = self.tries % places.len();
+        places.rotate_left(turn);
+        places.truncate(self.wave_size);
         let letters: Vec<&Letter> = places.iter().map(|&place| &self.letters[place].0).collect();
-        let (verdicts, mut failure) = (self.link.send(&self.events, &letters).await, None);
+        self.reads.drop_overtaken(&letters);
+        let (started, count) = (Instant::now(), places.len());
+        let (verdicts, mut failure, mut is_up) = (self.link.send(&self.events, &letters).await, None, false);
         for (place, verdict) in places.into_iter().zip(verdicts) {
             let (letter, fate) = &mut self.letters[place];
             match verdict {
@@ -145,44 +139,39 @@ impl Courier {
                 Verdict::Rejected(reason) => failure = Some(format!("{reason}, and its list of dead letters is full")),
                 Verdict::Failed(reason) => failure = Some(reason),
             }
+            is_up |= *fate != Fate::Waiting;
         }
-        self.retry = failure.as_ref().map(|_| self.retry.map_or(FIRST_RETRY, |retry| LONGEST_RETRY.min(2 * retry)));
+        self.wave_size = match started.elapsed() {
+            _ if !is_up => 1,
+            time if time > EVENT_SEND / 4 => self.wave_size.div_ceil(2),
+            _ if count == self.wave_size => EVENTS_PER_WAVE.min(2 * count),
+            _ => self.wave_size,
+        };
+        self.tries += usize::from(!is_up);
+        self.retry = (!is_up).then(|| self.retry.map_or(FIRST_RETRY, |retry| LONGEST_RETRY.min(2 * retry)));
         self.target.note_outcome(failure, self.events.engine.now());
-        self.retry.is_none()
+        is_up
     }
 
-    fn take_read(&mut self, read: Result<Arc<ObjectChange>, u64>) {
-        match read {
-            Ok(read) => self.read_letters.extend(self.letters_of(&read, self.events.meta.log_bounds().1.sequence)),
-            Err(missed) => self.target.note_missed_reads(missed),
-        }
-    }
-
-    /// Read events get one try, and none while the target fails. They go before the page that was read after them,
-    /// so that none brings a deleted object back into a table.
+    /// Read events get one wave for each wave of writes, one try, and none while the target fails.
     async fn send_reads(&mut self) {
-        for _ in 0..WAITING_READ_EVENTS {
-            match self.reads.try_recv() {
-                Ok(read) => self.take_read(Ok(read)),
-                Err(TryRecvError::Lagged(missed)) => self.take_read(Err(missed)),
-                Err(_) => break,
+        let waiting = self.letters.iter().filter(|(_, fate)| *fate == Fate::Waiting);
+        let letters =
+            self.reads.take_wave(self.position.sequence, &waiting.map(|(letter, _)| letter).collect::<Vec<_>>());
+        if self.retry.is_some() || Instant::now() < self.next_reads {
+            self.reads.retain(0);
+            return self.target.note_missed_reads(letters.len() as u64);
+        } else if letters.is_empty() {
+            return;
+        }
+        let mut failure = None;
+        for verdict in self.link.send(&self.events, &letters.iter().collect::<Vec<_>>()).await {
+            self.target.note_missed_reads((verdict != Verdict::Acknowledged).into());
+            if let Verdict::Failed(reason) = verdict {
+                (failure, self.next_reads) = (Some(reason), Instant::now() + LONGEST_RETRY);
             }
         }
-        let mut letters = std::mem::take(&mut self.read_letters);
-        while self.retry.is_none() && Instant::now() >= self.next_reads && !letters.is_empty() {
-            let places = wave(letters.iter().enumerate(), EVENTS_PER_WAVE);
-            let wave: Vec<&Letter> = places.iter().map(|&place| &letters[place]).collect();
-            let mut failure = None;
-            for verdict in self.link.send(&self.events, &wave).await {
-                self.target.note_missed_reads((verdict != Verdict::Acknowledged).into());
-                if let Verdict::Failed(reason) = verdict {
-                    (failure, self.next_reads) = (Some(reason), Instant::now() + LONGEST_RETRY);
-                }
-            }
-            self.target.note_outcome(failure, self.events.engine.now());
-            places.into_iter().rev().for_each(|place| drop(letters.remove(place)));
-        }
-        self.target.note_missed_reads(letters.len() as u64);
+        self.target.note_outcome(failure, self.events.engine.now());
     }
 
     /// Moves the cursor past the letters at the front whose fate is settled.
@@ -245,7 +234,8 @@ impl Worker for Courier {
             let unsaved = self.letters.iter().filter(|(_, fate)| *fate == Fate::Dead).count() as u64;
             self.dead_letters = meta.counter(rows::dead_count(name)).await?.max(0).cast_unsigned() + unsaved;
         }
-        if self.letters.is_empty() {
+        // Reading ahead lets other objects get past an event that keeps failing.
+        if self.letters.is_empty() || (self.retry.is_some() && self.letters.len() < HELD_EVENTS) {
             self.read_page().await?;
             self.target.note_oldest(self.letters.front().map(|(letter, _)| letter), &self.events);
         }
@@ -253,27 +243,17 @@ impl Worker for Courier {
         self.send_reads().await;
         let can_go_on = self.send_wave().await;
         self.saved = Some(self.save(saved).await?);
-        if self.letters.is_empty() && self.position == meta.log_bounds().1 {
-            self.retry = None;
-            return Ok(false);
-        }
-        Ok(can_go_on
-            && (!self.letters.is_empty()
-                || meta.log_bounds().1.sequence > self.position.sequence + EVENTS_PER_WAVE as u64))
+        let is_far_behind = meta.log_bounds().1.sequence > self.position.sequence + EVENTS_PER_WAVE as u64;
+        Ok(can_go_on && (is_far_behind || !self.letters.is_empty() || !self.reads.is_empty()))
     }
 
     async fn wait(&mut self) {
-        if let Some(retry) = self.retry.filter(|_| !self.letters.is_empty()) {
+        if let Some(retry) = self.retry {
             return sleep(retry).await;
         }
-        let read = tokio::select! {
-            () = self.events.meta.wait_for_log(Some(self.position)) => None,
-            read = self.reads.recv() => Some(read),
-        };
-        match read {
-            Some(Ok(read)) => self.take_read(Ok(read)),
-            Some(Err(RecvError::Lagged(missed))) => self.take_read(Err(missed)),
-            _ => {}
+        tokio::select! {
+        () = self.events.meta.wait_for_log(Some(self.position)) => {}
+        () = self.reads.arrival() => {}
         }
         sleep(PAUSE).await;
     }

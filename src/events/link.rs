@@ -22,8 +22,7 @@ pub(super) struct Link {
 /// The places of up to `most` letters that can be sent at once: of each object only the first.
 pub(super) fn wave<'l>(letters: impl Iterator<Item = (usize, &'l Letter)>, most: usize) -> Vec<usize> {
     let mut seen = HashSet::new();
-    let firsts =
-        letters.filter(|(_, Letter { change, .. })| seen.insert((change.bucket_name.as_str(), change.key.as_str())));
+    let firsts = letters.filter(|(_, letter)| seen.insert(letter.object()));
     firsts.take(most).map(|(place, _)| place).collect()
 }
 

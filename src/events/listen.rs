@@ -13,8 +13,8 @@ use super::Events;
 use super::feed::object_change;
 use crate::engine::records::ObjectChange;
 use crate::engine::settings::Selection;
-use crate::engine::{ByteStream, Result};
-use crate::limits::{BACKGROUND_STEP, LISTENERS};
+use crate::engine::{ByteStream, ReadEvent, Result};
+use crate::limits::{BACKGROUND_STEP, LISTEN_LIFETIME, LISTENERS};
 use crate::meta::LogPosition;
 
 /// Lets changes gather, so that one read of the log serves many.
@@ -25,7 +25,7 @@ struct Listener<F> {
     selection: Selection,
     is_visible: F,
     position: LogPosition,
-    reads: broadcast::Receiver<Arc<ObjectChange>>,
+    reads: broadcast::Receiver<Arc<ReadEvent>>,
     keep_alive: (Duration, &'static str),
     _listening: Arc<()>,
 }
@@ -55,10 +55,10 @@ impl<F: Fn(&ObjectChange) -> bool> Listener<F> {
                         self.position = entry.position;
                     }
                 }
-                Ok(read) = self.reads.recv() => self.write(&read, self.position.sequence, &mut lines),
+                Ok(read) = self.reads.recv() => self.write(&read.change, read.after, &mut lines),
             }
             for _ in 0..self.reads.len() {
-                self.reads.try_recv().iter().for_each(|read| self.write(read, self.position.sequence, &mut lines));
+                self.reads.try_recv().iter().for_each(|read| self.write(&read.change, read.after, &mut lines));
             }
         }
         Ok(Some(lines.into()))
@@ -86,6 +86,6 @@ impl Events {
         let lines = stream::try_unfold(listener, async |mut listener| {
             Ok(listener.next().await?.map(|lines| (lines, listener)))
         });
-        Some(lines.boxed())
+        Some(lines.take_until(sleep(LISTEN_LIFETIME)).boxed())
     }
 }

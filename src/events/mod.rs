@@ -7,6 +7,7 @@ mod dead_letters;
 mod feed;
 mod link;
 mod listen;
+mod reads;
 mod record;
 pub mod rows;
 mod status;

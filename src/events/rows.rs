@@ -11,7 +11,7 @@
 use minicbor::{Decode, Encode};
 
 use crate::engine::Time;
-use crate::engine::records::ObjectChange;
+use crate::engine::records::{Notice, ObjectChange};
 use crate::meta::{Key, Record};
 
 pub const MARKS: &[u8] = b"M";
@@ -45,6 +45,23 @@ pub struct Marks {
     /// No change from this time on has been trimmed.
     #[n(2)]
     pub whole_from: Time,
+}
+
+impl Letter {
+    pub(super) fn all_for(target: &str, change: &ObjectChange, sequence: u64) -> Vec<Self> {
+        let letter = |Notice { name, rule, .. }: &Notice| Self {
+            change: change.clone(),
+            sequence,
+            name: name.clone(),
+            rule: rule.clone(),
+            reason: None,
+        };
+        change.notices().filter(|notice| notice.target == target).map(letter).collect()
+    }
+
+    pub(super) fn object(&self) -> (&str, &str) {
+        (self.change.key.as_str(), self.change.bucket_name.as_str())
+    }
 }
 
 impl Record for Letter {

@@ -32,6 +32,9 @@ def test_the_feed_replays_one_bucket_from_a_cursor_or_a_time(bucket, root):
     assert changes(bucket, "--since", whole[3]["time"]) == [each for each in whole if each["time"] >= whole[3]["time"]]
     assert changes(bucket, "--since", "now") == changes(bucket, "--since", "2999-01-01") == []
     assert len(root.command("changes", bucket.name).stdout.splitlines()) == len(whole)
+    bucket.delete_all()
+    bucket.delete_bucket()
+    assert len(changes(bucket, "--since", whole[-1]["cursor"])) == len(AWKWARD_KEYS) - 1
     for since, cause in [("0000000000000001.1", "another store"), ("yesterday", "must be a cursor")]:
         assert cause in root.command("changes", bucket.name, "--since", since, succeeds=False).stderr
 
@@ -71,7 +74,7 @@ def listening(server, path):
 def test_a_listener_hears_writes_and_reads_with_no_rule_and_does_not_hold_up_a_stop(launch):
     server = launch()
     bucket, other = Bucket.create(server), Bucket.create(server)
-    query = "events=s3%3AObjectAccessed%3A%2A&events=s3%3AObjectCreated%3A%2A&ping=1&prefix=in"
+    query = "events=s3%3AObjectAccessed%3A%2A&events=s3%3AObjectCreated%3A%2A&events=s3%3ABucketCreated%3A%2A&ping=1&prefix=in"
     with listening(server, f"/{bucket.name}?{query}") as lines:
         other.put("in elsewhere")
         bucket.put("out")

@@ -4,6 +4,7 @@ import datetime
 import hashlib
 import hmac
 import json
+import threading
 
 import pytest
 
@@ -267,3 +268,29 @@ def test_the_bound_of_the_backlog_is_announced_and_loses_nothing(launch, hook):
     bucket.put("unwanted")
     root.admin("events", "discard", "1:webhook", "--backlog", "--apply")
     assert len(heard(bucket, hook)) == 130
+
+
+def test_an_event_that_keeps_failing_holds_up_only_its_own_key(bucket, hook):
+    hook.status = lambda record: 500 if key_of(record) == "stuck" else 200
+    for key in ("stuck", "stuck", "free"):
+        bucket.put(key)
+    wait_until(lambda: hook.taken, "the other key gets past")
+    hook.status = 200
+    assert [key for _, key in heard(bucket, hook)] == ["free", "stuck", "stuck"]
+
+
+def test_a_read_keeps_its_place_among_the_writes_of_its_key(bucket, hook):
+    notify(bucket, queue_rule("1:webhook", "s3:ObjectCreated:*", "s3:ObjectRemoved:*", "s3:ObjectAccessed:*"))
+    gate = threading.Event()
+    hook.status = lambda _: gate.wait() and 200
+    bucket.put("first")
+    wait_until(lambda: hook.requests, "the courier is kept waiting")
+    bucket.put("k")
+    bucket.head_object(Key="k")
+    bucket.delete_object(Key="k")
+    gate.set()
+    assert [name for name, _ in heard(bucket, hook)[1:]] == [
+        "ObjectCreated:Put",
+        "ObjectAccessed:Head",
+        "ObjectRemoved:Delete",
+    ]

@@ -16,7 +16,7 @@ use crate::admin::Parts;
 use crate::admin::call::{Call, date};
 use crate::admin::params::Params;
 use crate::admin::received::Received;
-use crate::engine::AccountId;
+use crate::engine::{AccountId, BucketName};
 use crate::events::{FeedError, Since, show_position};
 use crate::iam::limits::PAGE_ITEMS;
 use crate::iam::records::Kind;
@@ -98,7 +98,12 @@ pub fn changes<'c>(call: &'c Call, parts: &'c Parts) -> Answer<'c> {
         let since = since.map_err(|()| Error::invalid("since must be a cursor, an RFC 3339 time, oldest or now."))?;
         let patience =
             Duration::from_secs(call.params.parsed::<u64>("waitSeconds")?.unwrap_or(0).min(LONGEST_WAIT_SECONDS));
-        match parts.events.changes(&bucket(call, parts).await?.name, since, patience).await {
+        // A follower still gets the last changes of a bucket that has been deleted.
+        let name = match since {
+            Since::Cursor(_) => BucketName::new(call.params.text("bucket")?).map_err(engine_error)?,
+            _ => bucket(call, parts).await?.name,
+        };
+        match parts.events.changes(&name, since, patience).await {
             Ok((items, position, has_more)) => {
                 Ok(json!({"items": items, "cursor": show_position(position), "more": has_more}))
             }

@@ -133,7 +133,12 @@ pub async fn listen_to_all(call: Call<'_>) -> Result<Response> {
 
 fn stream(call: &Call<'_>, is_visible: impl Fn(&ObjectChange) -> bool + Send + Sync + 'static) -> Result<Response> {
     let query = &call.request.query;
-    let events = known_events(query.iter().filter(|&(name, _)| name == "events").map(|(_, value)| value))?;
+    // `mc mirror --watch` asks for these even on one bucket, which cannot be made while it is watched.
+    let is_moot =
+        |event: &str| call.request.bucket.is_some() && matches!(event, "s3:BucketCreated:*" | "s3:BucketRemoved:*");
+    let events = known_events(
+        query.iter().filter(|&(name, value)| name == "events" && !is_moot(value)).map(|(_, value)| value),
+    )?;
     let [prefix, suffix] = ["prefix", "suffix"].map(|name| query.get(name).map(String::from));
     let ping = query.get("ping").map(|text| {
         let seconds = text.parse::<u64>().ok().filter(|&seconds| seconds > 0);
