@@ -20,6 +20,7 @@ const SIGNED_PARAMETERS: &[&str] = &[
     "cors",
     "delete",
     "encryption",
+    "events",
     "inventory",
     "legal-hold",
     "lifecycle",

@@ -41,6 +41,7 @@ contract!(
     {
         let folder = crate::store::new_folder();
         let drive = stowd::blobs::drive::Drive::open(folder.path()).unwrap();
+        drive.make_folders().unwrap();
         let blobs = Box::new(drive.blobs());
         ((drive, folder), blobs)
     },
