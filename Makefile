@@ -6,14 +6,13 @@ PYTHON ?= python3
 
 TARGET_DIR := $(or $(CARGO_TARGET_DIR),target)
 DEV_BIN := $(TARGET_DIR)/debug/stowd
-TUNED_BIN := $(TARGET_DIR)/debug/stowd-tuned
 RELEASE_BIN := $(TARGET_DIR)/release/stowd
 
 VENV := .tools/venv
 CLIENTS := .tools/clients
 PYTEST := $(VENV)/bin/python -m pytest
 
-.PHONY: run test lint bench test-services test-root release tuned
+.PHONY: run test lint bench test-services test-root release debug tools
 
 run:
 	$(CARGO) run --release --locked -- serve $(ARGS)
@@ -37,20 +36,21 @@ bench: release
 	test ! -d /proc || $(PYTHON) bench/event_cost.py "$(RELEASE_BIN)"
 
 # Needs Debian, micromamba and the packages that .ci/run installs. The tests start every server.
-test-services: tuned $(VENV)/installed-services $(CLIENTS)/installed
-	PATH="$(CURDIR)/$(CLIENTS)/bin:$$PATH" STOWD_BIN="$(TUNED_BIN)" $(PYTEST) -n 2 --dist loadfile tests/services $(ARGS)
+test-services: debug $(VENV)/installed-services $(CLIENTS)/installed
+	PATH="$(CURDIR)/$(CLIENTS)/bin:$$PATH" STOWD_BIN="$(DEV_BIN)" $(PYTEST) -n 2 --dist loadfile tests/services $(ARGS)
 
 # Needs Linux, root, loop devices and mkfs.ext4.
-test-root: tuned $(VENV)/installed
-	STOWD_BIN="$(TUNED_BIN)" $(PYTEST) -n 2 tests/root $(ARGS)
+test-root: debug $(VENV)/installed
+	STOWD_BIN="$(DEV_BIN)" $(PYTEST) -n 2 tests/root $(ARGS)
 
 release:
 	$(CARGO) build --release --locked
 
-# Fast enough for gigabytes. It keeps the overflow checks, and shares its libraries with the unit tests' build.
-tuned:
-	$(CARGO) build --locked --config profile.dev.package.stowd.opt-level=1 --config profile.dev.package.stowd.debug=false
-	cp "$(DEV_BIN)" "$(TUNED_BIN)"
+debug:
+	$(CARGO) build --locked
+
+# What the tests and the linters install.
+tools: $(VENV)/installed-lint $(VENV)/installed-services $(CLIENTS)/installed
 
 $(VENV)/installed: tests/requirements.txt
 	$(PYTHON) -m venv --clear $(VENV)
