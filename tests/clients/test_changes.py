@@ -74,7 +74,8 @@ def listening(server, path):
 def test_a_listener_hears_writes_and_reads_with_no_rule_and_does_not_hold_up_a_stop(launch):
     server = launch()
     bucket, other = Bucket.create(server), Bucket.create(server)
-    query = "events=s3%3AObjectAccessed%3A%2A&events=s3%3AObjectCreated%3A%2A&events=s3%3ABucketCreated%3A%2A&ping=1&prefix=in"
+    events = [f"events=s3%3A{row}%3A%2A" for row in ("BucketCreated", "ObjectAccessed", "ObjectCreated")]
+    query = "&".join([*events, "ping=1", "prefix=in"])
     with listening(server, f"/{bucket.name}?{query}") as lines:
         other.put("in elsewhere")
         bucket.put("out")
