@@ -32,7 +32,8 @@ def test_the_feed_replays_one_bucket_from_a_cursor_or_a_time(bucket, root):
     assert changes(bucket, "--since", whole[3]["time"]) == [each for each in whole if each["time"] >= whole[3]["time"]]
     assert changes(bucket, "--since", "now") == changes(bucket, "--since", "2999-01-01") == []
     assert len(root.command("changes", bucket.name).stdout.splitlines()) == len(whole)
-    bucket.delete_all()
+    for key in AWKWARD_KEYS[1:]:
+        bucket.delete_object(Key=key)
     bucket.delete_bucket()
     assert len(changes(bucket, "--since", whole[-1]["cursor"])) == len(AWKWARD_KEYS) - 1
     for since, cause in [("0000000000000001.1", "another store"), ("yesterday", "must be a cursor")]:
