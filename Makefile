@@ -37,7 +37,8 @@ bench: release
 
 # Needs Debian, micromamba and the packages that .ci/run installs. The tests start every server.
 test-services: debug $(VENV)/installed-services $(CLIENTS)/installed
-	PATH="$(CURDIR)/$(CLIENTS)/bin:$$PATH" STOWD_BIN="$(DEV_BIN)" $(PYTEST) -n 2 --dist loadfile tests/services $(ARGS)
+	PATH="$(CURDIR)/$(CLIENTS)/bin:$$PATH" STOWD_BIN="$(DEV_BIN)" $(PYTEST) -n 2 --dist loadfile --no-loadscope-reorder \
+		tests/services $(ARGS)
 
 # Needs Linux, root, loop devices and mkfs.ext4.
 test-root: debug $(VENV)/installed

@@ -14,7 +14,8 @@ def test_mc_adds_a_notification_rule_and_watches(launch, tmp_path):
         server = launch(config={"notify": {"webhook": {"1": {"enable": True, "endpoint": hook.url}}}})
         bucket, environment = Bucket.create(server), programs.bare_environment(server.home) | mc_environment(server)
         remote, arn, output = f"stowd/{bucket.name}", "arn:minio:sqs::1:webhook", tmp_path / "watched"
-        programs.run(["mc", "event", "add", remote, arn, "--event", "put,delete", "--suffix", ".jpg"], environment)
+        rule = [remote, arn, "--event", "put,delete", "--suffix", ".jpg"]
+        programs.run(["mc", "event", "add", *rule], environment)
         assert 'suffix=".jpg"' in programs.run(["mc", "event", "list", remote], environment).stdout
         with output.open("w") as out, subprocess.Popen(["mc", "watch", remote], env=environment, stdout=out) as watch:
             try:
@@ -22,5 +23,5 @@ def test_mc_adds_a_notification_rule_and_watches(launch, tmp_path):
             finally:
                 watch.kill()
         wait_until(lambda: hook.requests, "the webhook is called")
-        programs.run(["mc", "event", "remove", remote, arn, "--force"], environment)
+        programs.run(["mc", "event", "remove", *rule], environment)
         assert "QueueConfigurations" not in bucket.get_bucket_notification_configuration()
