@@ -86,6 +86,8 @@ def test_jetstream_waits_for_a_stream_and_sets_aside_a_large_event(launch, run):
     bucket = notifying(launch, "nats", nats.block(jetstream=True))
     assert_is_held_back(bucket, "no stream")
     nats.add_stream(max_msg_size=2500)
+    # Events of different keys arrive in any order, so the first must be in before the rest are raised.
+    delivered(bucket.server)
     assert_sets_aside_a_large_event(bucket, lambda: nats.records()[1:])
 
 
