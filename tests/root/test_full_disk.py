@@ -1,6 +1,7 @@
 import errno
 import itertools
 import re
+import signal
 
 import pytest
 from botocore.exceptions import ClientError
@@ -94,10 +95,15 @@ def test_disk_filled_by_small_objects_recovers(store):
 @pytest.mark.parametrize("while_stopped", [False, True], ids=["running", "stopped"])
 def test_disk_filled_by_another_program_recovers(disk, store, while_stopped):
     assert all(store.accepts(size) for size in [LARGE] * 14 + [SMALL] * 20)
+    server = store.bucket.server
     if while_stopped:
-        store.bucket.server.stop()
-    take_all_free_space(disk.path / "other")
-    if while_stopped:
-        store.bucket.server.start()
+        server.stop()
+        take_all_free_space(disk.path / "other")
+        server.start()
+    else:
+        # A server that looked meanwhile would free its ballast, and the other program would take that too.
+        server.process.send_signal(signal.SIGSTOP)
+        take_all_free_space(disk.path / "other")
+        server.process.send_signal(signal.SIGCONT)
     assert not store.accepts(LARGE)
     store.assert_recovers(SMALL, 100)
