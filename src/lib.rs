@@ -18,6 +18,7 @@ pub mod limits;
 pub mod meta;
 pub mod outbound;
 pub mod providers;
+pub mod remotes;
 pub mod s3;
 pub mod server;
 pub mod telemetry;

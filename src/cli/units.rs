@@ -4,25 +4,10 @@ use std::time::Duration;
 
 use jiff::SignedDuration;
 
+pub use crate::config::values::size;
+
 /// Far beyond any use, and far below what overflows a deadline.
 const MAX_DURATION: Duration = Duration::from_secs(365 * 24 * 3600);
-
-/// Bytes, with an optional unit: `KiB`, `MiB` and `GiB` count in 1,024s, and `KB`, `MB` and `GB` in 1,000s.
-pub fn size(text: &str) -> Result<u64, &'static str> {
-    const EXPECTED: &str = "expected a whole number with an optional unit, such as 512, 4KiB or 1MB";
-    let (number, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
-    let factor: u64 = match unit.trim().to_ascii_lowercase().as_str() {
-        "" | "b" => 1,
-        "k" | "kib" => 1 << 10,
-        "m" | "mib" => 1 << 20,
-        "g" | "gib" => 1 << 30,
-        "kb" => 1_000,
-        "mb" => 1_000_000,
-        "gb" => 1_000_000_000,
-        _ => return Err(EXPECTED),
-    };
-    number.parse().ok().and_then(|number| factor.checked_mul(number)).ok_or(EXPECTED)
-}
 
 /// A time above zero. A bare number is seconds.
 pub fn duration(text: &str) -> Result<Duration, &'static str> {

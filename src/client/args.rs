@@ -11,8 +11,9 @@ use anyhow::{Context, Result, ensure};
 use aws_credential_types::Credentials;
 use clap::Args;
 
-use super::{Client, DEFAULT_REGION, Endpoint, is_region};
+use super::{Client, DEFAULT_REGION, Endpoint};
 use crate::ambient::Clock;
+use crate::outbound::s3::is_region;
 
 type Environment<'a> = &'a dyn Fn(&str) -> Option<String>;
 

@@ -20,12 +20,8 @@ use hyper_util::rt::TokioIo;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::time::{Instant, Sleep, sleep};
 
-use super::endpoint::Stream;
-use super::signer::Signer;
 use super::{Client, Error, Payload, Refusal, Request};
-
-/// S3's error documents are a few hundred bytes.
-const MAX_ERROR_BYTES: usize = 64 << 10;
+use crate::outbound::s3::{Signer, Stream};
 
 pub struct Connection {
     client: Arc<Client>,
@@ -191,7 +187,7 @@ impl<'a> Reply<'a> {
     async fn into_refusal(mut self) -> Refusal {
         let mut body = Vec::new();
         // The status says more than a failure to read the explanation would.
-        let _ = self.read_into(&mut body, MAX_ERROR_BYTES).await;
+        let _ = self.read_into(&mut body, Refusal::MAX_BYTES).await;
         Refusal::new(&self.head, &body)
     }
 }

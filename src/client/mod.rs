@@ -5,13 +5,9 @@
 
 mod args;
 mod connection;
-mod endpoint;
 mod error;
 #[cfg(test)]
 pub(crate) mod mock;
-mod payload;
-mod request;
-mod signer;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -21,14 +17,9 @@ use aws_credential_types::Credentials;
 
 pub use self::args::{ClientArgs, EndpointArgs};
 pub use self::connection::{Connection, Reply};
-pub use self::endpoint::Endpoint;
-pub use self::error::{Error, Refusal};
-pub use self::payload::Payload;
-pub use self::request::Request;
+pub use self::error::Error;
 use crate::ambient::Clock;
-
-/// The region that S3 assumes when none is named.
-pub const DEFAULT_REGION: &str = "us-east-1";
+pub use crate::outbound::s3::{DEFAULT_REGION, Endpoint, Payload, Refusal, Request};
 
 /// What all connections to one server share.
 pub struct Client {
@@ -66,9 +57,4 @@ impl Client {
     pub fn connection(self: &Arc<Self>) -> Connection {
         Connection::new(self.clone())
     }
-}
-
-/// Whether `name` can stand in a credential scope and in XML as it is.
-fn is_region(name: &str) -> bool {
-    (1..=64).contains(&name.len()) && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
 }

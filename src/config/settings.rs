@@ -22,6 +22,7 @@ use super::identities::{self, Identities};
 use super::master_keys::{self, KmsSettings};
 use super::overlay::Overlay;
 use super::providers::{self, LdapSettings, OpaSettings, OpenIdSettings};
+use super::sites::{self, RemoteTargetSettings, SiteSettings};
 use super::storage::{self, StorageSettings};
 
 #[derive(Debug)]
@@ -58,6 +59,8 @@ pub struct Settings {
     pub openid: Option<OpenIdSettings>,
     pub ldap: Option<LdapSettings>,
     pub opa: Option<OpaSettings>,
+    pub remote_targets: BTreeMap<String, RemoteTargetSettings>,
+    pub site: Option<SiteSettings>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -115,6 +118,8 @@ pub fn resolve(file: &ConfigFile, env: &Environment, now: Timestamp) -> Result<L
         openid: providers::openid(overlay, &mut warnings)?,
         ldap: providers::ldap(overlay, &mut warnings)?,
         opa: providers::opa(overlay)?,
+        remote_targets: sites::remote_targets(overlay)?,
+        site: sites::site(&config.site),
         limits: Limits {
             max_connections: limits.max_connections,
             header_timeout: limits.header_timeout.0,

@@ -37,8 +37,6 @@ fn features(config: &Config) -> Vec<Feature<'_>> {
         block("adminAddress", config.admin_address.is_some()),
         block("publicUrl", config.public_url.is_set()),
         block("metadata.engine", config.metadata.engine == Engine::Postgres).called("the postgres engine"),
-        block("remoteTargets", !config.remote_targets.is_empty()),
-        block("site", config.site.is_set()),
     ];
     let kinds = ["AMQP", "ELASTICSEARCH", "KAFKA", "MQTT", "MYSQL", "NATS", "NSQ", "POSTGRES", "REDIS", "WEBHOOK"];
     let from_variables = block("notification targets outside the config file", false);

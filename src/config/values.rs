@@ -120,6 +120,44 @@ impl Spelled for ListenAddress {
     }
 }
 
+/// Bytes a second, such as "10MiB". An empty string means no limit.
+#[derive(Clone, Copy, Debug, Default, JsonSchema)]
+#[schemars(with = "String")]
+pub struct Bandwidth(pub Option<u64>);
+
+impl Bandwidth {
+    /// With less, calls that share it would pause for so long that servers hang up.
+    pub const LEAST: u64 = 1 << 10;
+}
+
+impl Spelled for Bandwidth {
+    const EXPECTED: &str = r#"bytes a second, such as "500KiB" or "10MiB", and at least "1KiB""#;
+
+    fn parse(text: &str) -> Option<Self> {
+        if text.is_empty() {
+            return Some(Self(None));
+        }
+        size(text).ok().filter(|bytes| *bytes >= Self::LEAST).map(|bytes| Self(Some(bytes)))
+    }
+}
+
+/// Bytes, with an optional unit: `KiB`, `MiB` and `GiB` count in 1,024s, and `KB`, `MB` and `GB` in 1,000s.
+pub fn size(text: &str) -> Result<u64, &'static str> {
+    const EXPECTED: &str = "expected a whole number with an optional unit, such as 512, 4KiB or 1MB";
+    let (number, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
+    let factor: u64 = match unit.trim().to_ascii_lowercase().as_str() {
+        "" | "b" => 1,
+        "k" | "kib" => 1 << 10,
+        "m" | "mib" => 1 << 20,
+        "g" | "gib" => 1 << 30,
+        "kb" => 1_000,
+        "mb" => 1_000_000,
+        "gb" => 1_000_000_000,
+        _ => return Err(EXPECTED),
+    };
+    number.parse().ok().and_then(|number| factor.checked_mul(number)).ok_or(EXPECTED)
+}
+
 struct Spelling<T>(PhantomData<T>);
 
 impl<T: Spelled> Visitor<'_> for Spelling<T> {
@@ -144,4 +182,4 @@ macro_rules! deserialize_spelled {
     )*};
 }
 
-deserialize_spelled!(BoolFlag, Interval, SessionLength, Period, Parity, Expiration, ListenAddress);
+deserialize_spelled!(BoolFlag, Interval, SessionLength, Period, Parity, Expiration, ListenAddress, Bandwidth);

@@ -5,6 +5,7 @@
 //! for callers.
 
 mod address;
+pub mod s3;
 mod tls;
 mod transfers;
 

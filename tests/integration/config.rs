@@ -399,8 +399,6 @@ fn block_that_is_not_built_fails_the_check_by_name_and_still_migrates() {
         ("logger.audit.1", json!({"enabled": true, "endpoint": "http://log"})),
         ("adminAddress", json!(":9001")),
         ("publicUrl", json!("https://example.net")),
-        ("remoteTargets", json!({"far": {"endpoint": "https://far", "accessKey": "a", "secretKey": SECRET}})),
-        ("site", json!({"name": "near", "foreign": "redirect"})),
     ] {
         let mut document = nested(key, value);
         let setup = Setup::new(34, document.clone());

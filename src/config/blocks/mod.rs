@@ -101,7 +101,7 @@ impl Rules for Config {
         self.notify.check(&at.key("notify"));
         self.events.check(&at.key("events"));
         self.cors.check(&at.key("cors"));
-        self.remote_targets.check(&at.key("remoteTargets"));
+        sites::check_targets(&at.key("remoteTargets"), &self.remote_targets);
         self.site.check(&at.key("site"), &self.remote_targets);
     }
 }

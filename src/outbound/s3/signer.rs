@@ -7,10 +7,10 @@ use aws_credential_types::Credentials;
 use aws_sigv4::sign::v4::{calculate_signature, generate_signing_key};
 use http::header::AUTHORIZATION;
 use http::{HeaderName, HeaderValue};
+use http_body::Body;
 use jiff::Timestamp;
 use sha2::{Digest, Sha256};
 
-use super::Payload;
 use crate::ambient::system_time;
 
 const ALGORITHM: &str = "AWS4-HMAC-SHA256";
@@ -19,7 +19,7 @@ const CONTENT_SHA256: HeaderName = HeaderName::from_static("x-amz-content-sha256
 const DATE: HeaderName = HeaderName::from_static("x-amz-date");
 const SECURITY_TOKEN: HeaderName = HeaderName::from_static("x-amz-security-token");
 
-pub(super) struct Signer {
+pub struct Signer {
     credentials: Credentials,
     scope: Option<Scope>,
     canonical: Vec<u8>,
@@ -60,7 +60,7 @@ impl Signer {
     /// Signs every header of `request`, whose path and query must be canonical already.
     pub fn sign(
         &mut self,
-        request: &mut http::Request<Payload>,
+        request: &mut http::Request<impl Body>,
         payload_sha256: Option<[u8; 32]>,
         region: &Arc<String>,
         now: Timestamp,
@@ -71,7 +71,7 @@ impl Signer {
         };
         let payload_hash = match payload_sha256 {
             Some(hash) => hex::encode(hash).try_into()?,
-            None if request.body().remaining() == 0 => const { HeaderValue::from_static(EMPTY_SHA256) },
+            None if request.body().is_end_stream() => const { HeaderValue::from_static(EMPTY_SHA256) },
             None => const { HeaderValue::from_static("UNSIGNED-PAYLOAD") },
         };
         let headers = request.headers_mut();
@@ -92,7 +92,7 @@ impl Signer {
 }
 
 /// Replaces `out` with the canonical request, and returns the list of signed headers.
-fn write_canonical(out: &mut Vec<u8>, request: &http::Request<Payload>, payload_hash: &HeaderValue) -> String {
+fn write_canonical<B>(out: &mut Vec<u8>, request: &http::Request<B>, payload_hash: &HeaderValue) -> String {
     out.clear();
     for line in [request.method().as_str(), request.uri().path(), request.uri().query().unwrap_or_default()] {
         out.extend_from_slice(line.as_bytes());
@@ -135,7 +135,7 @@ mod tests {
     use http::Method;
 
     use super::*;
-    use crate::client::Request;
+    use crate::outbound::s3::{Payload, Request};
 
     const NOW: &str = "2031-03-04T23:59:59.5Z";
 

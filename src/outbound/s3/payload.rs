@@ -54,7 +54,13 @@ impl Payload {
 
 impl From<String> for Payload {
     fn from(text: String) -> Self {
-        Self { remaining: text.len() as u64, buffer: text.into(), position: 0 }
+        Bytes::from(text).into()
+    }
+}
+
+impl From<Bytes> for Payload {
+    fn from(buffer: Bytes) -> Self {
+        Self { remaining: buffer.len() as u64, buffer, position: 0 }
     }
 }
 

@@ -7,6 +7,7 @@ use std::{fmt, io};
 
 use anyhow::{Context, Result, bail, ensure};
 use http::{HeaderValue, Uri};
+use rustls::ClientConfig;
 use rustls::pki_types::ServerName;
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
@@ -22,7 +23,7 @@ pub struct Endpoint {
     tls: Option<(TlsConnector, ServerName<'static>)>,
 }
 
-pub(super) enum Stream {
+pub enum Stream {
     Plain(TcpStream),
     Tls(Box<TlsStream<TcpStream>>),
 }
@@ -30,6 +31,11 @@ pub(super) enum Stream {
 impl Endpoint {
     /// Errors do not repeat `url`, which may hold a password.
     pub fn new(url: &str, ca_bundle: Option<&Path>) -> Result<Self> {
+        Self::with_tls(url, || tls_config(ca_bundle))
+    }
+
+    /// `tls` is called only for an `https` URL.
+    pub fn with_tls(url: &str, tls: impl FnOnce() -> Result<ClientConfig>) -> Result<Self> {
         const EXPECTED: &str = "the endpoint must be http://HOST[:PORT] or https://HOST[:PORT], with no user or path";
         let uri: Uri = url.parse().ok().context(EXPECTED)?;
         let (scheme, authority) = uri.scheme_str().zip(uri.authority()).context(EXPECTED)?;
@@ -43,17 +49,17 @@ impl Endpoint {
         ensure!(bare && !host.is_empty(), EXPECTED);
         let port = if authority == authority.host() { default_port } else { authority.port_u16().context(EXPECTED)? };
         let tls = match scheme {
-            "https" => Some((tls_connector(ca_bundle)?, ServerName::try_from(host.clone()).context(EXPECTED)?)),
+            "https" => Some((Arc::new(tls()?).into(), ServerName::try_from(host.clone()).context(EXPECTED)?)),
             _ => None,
         };
         Ok(Self { url: format!("{scheme}://{authority}"), host_header: authority.as_str().parse()?, host, port, tls })
     }
 
-    pub(super) fn host_header(&self) -> HeaderValue {
+    pub fn host_header(&self) -> HeaderValue {
         self.host_header.clone()
     }
 
-    pub(super) async fn connect(&self) -> io::Result<Stream> {
+    pub async fn connect(&self) -> io::Result<Stream> {
         let addresses = outbound::resolve(&self.host, self.port).await?;
         let stream = TcpStream::connect(addresses.as_slice()).await?;
         stream.set_nodelay(true)?;
@@ -70,10 +76,10 @@ impl fmt::Display for Endpoint {
     }
 }
 
-fn tls_connector(ca_bundle: Option<&Path>) -> Result<TlsConnector> {
+fn tls_config(ca_bundle: Option<&Path>) -> Result<ClientConfig> {
     let roots = outbound::trusted_roots(ca_bundle)?;
     ensure!(!roots.is_empty(), "found no certificate to trust: name a PEM file with AWS_CA_BUNDLE or --ca-bundle");
-    Ok(Arc::new(outbound::tls_config(roots)?).into())
+    outbound::tls_config(roots)
 }
 
 #[cfg(test)]

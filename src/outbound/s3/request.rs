@@ -18,7 +18,7 @@ pub struct Request {
     query: Vec<(String, String)>,
     headers: Vec<(HeaderName, HeaderValue)>,
     payload: Payload,
-    pub(super) payload_sha256: Option<[u8; 32]>,
+    pub payload_sha256: Option<[u8; 32]>,
 }
 
 impl Request {
@@ -29,7 +29,7 @@ impl Request {
     }
 
     pub fn query(mut self, name: &str, value: &str) -> Self {
-        self.query.push((escape(name, QUERY_ESCAPES), escape(value, QUERY_ESCAPES)));
+        self.query.push((escape_query(name), escape_query(value)));
         self.query.sort_unstable();
         self
     }
@@ -50,7 +50,7 @@ impl Request {
         Self { payload_sha256: Some(payload.sha256()), payload, ..self }
     }
 
-    pub(super) fn to_http(&self, host: HeaderValue) -> Result<http::Request<Payload>, http::Error> {
+    pub fn to_http(&self, host: HeaderValue) -> Result<http::Request<Payload>, http::Error> {
         let mut target = self.path.clone();
         for (index, (name, value)) in self.query.iter().enumerate() {
             target.extend([if index == 0 { "?" } else { "&" }, name, "=", value]);
@@ -69,6 +69,11 @@ impl Request {
         }
         Ok(request)
     }
+}
+
+/// As a name or a value stands in a query.
+pub fn escape_query(text: &str) -> String {
+    escape(text, QUERY_ESCAPES)
 }
 
 fn escape(text: &str, escapes: &'static AsciiSet) -> String {
