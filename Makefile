@@ -32,6 +32,7 @@ lint: $(VENV)/installed $(VENV)/installed-lint
 
 bench: release
 	$(PYTHON) bench/compare.py "$(RELEASE_BIN)" $(ARGS)
+	$(PYTHON) bench/replication.py "$(RELEASE_BIN)"
 	test ! -d /proc || $(PYTHON) bench/policy_cost.py "$(RELEASE_BIN)"
 	test ! -d /proc || $(PYTHON) bench/event_cost.py "$(RELEASE_BIN)"
 

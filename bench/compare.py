@@ -23,7 +23,7 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -83,21 +83,19 @@ class Sample:
 Samples = dict[tuple[Row, str], list[Sample]]
 
 
-def stowd_arguments(folder: Path, address: str, drives: int) -> list[str]:
-    arguments = ["serve", "--data", str(folder / "data"), "--address", address]
-    if drives == 1:
-        return arguments
-    pools = {"default": {"drives": [f"d{{1...{drives}}}"]}}
-    config = folder / "stowd.json"
-    config.write_text(json.dumps({"version": "34", "pools": pools, "storageclass": {"standard": PARITY}}))
-    return [*arguments, "--config", str(config)]
+def stowd_arguments(folder: Path, address: str, drives: int, config: Mapping[str, object]) -> list[str]:
+    if drives > 1:
+        pools = {"default": {"drives": [f"d{{1...{drives}}}"]}}
+        config = {**config, "pools": pools, "storageclass": {"standard": PARITY}}
+    (folder / "stowd.json").write_text(json.dumps({"version": "34", **config}))
+    return ["serve", "--data", str(folder / "data"), "--address", address, "--config", str(folder / "stowd.json")]
 
 
-def stowd_server(binary: Path, drives: int = 1) -> Server:
+def stowd_server(binary: Path, drives: int = 1, config: Mapping[str, object] | None = None) -> Server:
     return Server(
         "stowd",
         binary,
-        lambda folder, address: stowd_arguments(folder, address, drives),
+        lambda folder, address: stowd_arguments(folder, address, drives, config or {}),
         {"STOWD_ROOT_USER": USER, "STOWD_ROOT_PASSWORD": PASSWORD},
         "/_stowd/health/ready",
     )
@@ -125,15 +123,17 @@ def minio_server(binary: Path, drives: int) -> Server:
     )
 
 
-def install_minio() -> Path:
-    prefix = ROOT / ".tools" / "minio"
-    binary = prefix / "bin" / "minio"
+def install(package: str) -> Path:
+    """The program of one of MinIO's packages on conda-forge."""
+    name = {"minio-server": "minio", "minio-client": "mc"}[package]
+    prefix = ROOT / ".tools" / name
+    binary = prefix / "bin" / name
     if not binary.exists():
         if shutil.which("micromamba") is None:
-            raise BenchError("micromamba is needed to install MinIO: install it, or pass --minio PATH")
+            raise BenchError(f"micromamba is needed to install {package}: install it, or pass --{name} PATH")
         command = ["micromamba", "create", "-y", "-p", str(prefix), "--override-channels", "-c", "conda-forge"]
-        if subprocess.run([*command, "minio-server"], stdout=sys.stderr, check=False).returncode != 0:
-            raise BenchError("micromamba could not install minio-server: see its output, or pass --minio PATH")
+        if subprocess.run([*command, package], stdout=sys.stderr, check=False).returncode != 0:
+            raise BenchError(f"micromamba could not install {package}: see its output, or pass --{name} PATH")
     return binary
 
 
@@ -278,10 +278,15 @@ def executable(text: str) -> Path:
     return path
 
 
+def command_line(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("stowd", type=executable, help="a release build of stowd")
+    return parser
+
+
 def parse_arguments() -> argparse.Namespace:
     names = [row.name for row in ROWS]
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("stowd", type=executable, help="a release build of stowd")
+    parser = command_line(__doc__)
     parser.add_argument("--minio", type=executable, metavar="PATH", help="default: conda-forge's, put in .tools/minio")
     parser.add_argument("--rounds", type=int, default=3, metavar="N", help="default: %(default)s")
     parser.add_argument(
@@ -298,10 +303,7 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def compare(arguments: argparse.Namespace) -> None:
-    SCRATCH.mkdir(parents=True, exist_ok=True)
-    if file_system(SCRATCH) in ("tmpfs", "ramfs"):
-        raise BenchError(f"{SCRATCH} is in memory, where a durable write costs nothing: use a checkout on a disk")
-    minio, rows = arguments.minio or install_minio(), [row for row in ROWS if row.name in arguments.only]
+    minio, rows = arguments.minio or install("minio-server"), [row for row in ROWS if row.name in arguments.only]
     for drives in arguments.drives:
         ours, peer = stowd_server(arguments.stowd, drives), minio_server(minio, drives)
         samples = run_rounds(arguments.stowd, [ours, peer], rows, arguments.rounds, arguments.duration)
@@ -312,12 +314,16 @@ def compare(arguments: argparse.Namespace) -> None:
     print(f"Hardware: {hardware()}.")
 
 
-def main() -> None:
+def run(measurement: Callable[[argparse.Namespace], None], arguments: argparse.Namespace) -> None:
+    """How every benchmark starts and ends."""
     # These signals then unwind as Ctrl-C does, through the code that stops the servers.
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)
     try:
-        compare(parse_arguments())
+        SCRATCH.mkdir(parents=True, exist_ok=True)
+        if file_system(SCRATCH) in ("tmpfs", "ramfs"):
+            raise BenchError(f"{SCRATCH} is in memory, where a durable write costs nothing: use a checkout on a disk")
+        measurement(arguments)
     except (BenchError, OSError, subprocess.CalledProcessError) as error:
         sys.exit(f"\nerror: {error}")
     except KeyboardInterrupt:
@@ -325,4 +331,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    run(compare, parse_arguments())

@@ -1,12 +1,8 @@
 """Measure what a typical policy adds to stowd's CPU time for each 4 KiB GET. Needs Linux."""
 
 import argparse
-import dataclasses
-import json
 import os
 import statistics
-import sys
-import tempfile
 from pathlib import Path
 
 import compare
@@ -45,22 +41,14 @@ def microseconds_per_get(stowd: Path, url: str, process: int, user: str) -> floa
     return (cpu_seconds(process) - before) * 1e6 / float(total["requests"])
 
 
-def measure(stowd: Path) -> None:
+def main(arguments: argparse.Namespace) -> None:
     user = {"accessKey": APP, "secretKey": compare.PASSWORD, "policies": ["typical"]}
     provision = {"buckets": {BUCKET: {}}, "policies": {"typical": POLICY}, "users": {APP: user}}
-    compare.SCRATCH.mkdir(parents=True, exist_ok=True)
-    with tempfile.NamedTemporaryFile("w") as config:
-        json.dump({"version": "34", "provision": provision}, config)
-        config.flush()
-        plain = compare.stowd_server(stowd)
-        server = dataclasses.replace(
-            plain, arguments=lambda *given: [*plain.arguments(*given), "--config", config.name]
-        )
-        samples: dict[str, list[float]] = {compare.USER: [], APP: []}
-        with compare.running(server) as (url, process):
-            for number in range(ROUNDS):
-                for name in sorted(samples, reverse=number % 2 == 1):
-                    samples[name].append(microseconds_per_get(stowd, url, process, name))
+    samples: dict[str, list[float]] = {compare.USER: [], APP: []}
+    with compare.running(compare.stowd_server(arguments.stowd, config={"provision": provision})) as (url, process):
+        for number in range(ROUNDS):
+            for name in sorted(samples, reverse=number % 2 == 1):
+                samples[name].append(microseconds_per_get(arguments.stowd, url, process, name))
     added = [app / root - 1 for root, app in zip(samples[compare.USER], samples[APP], strict=True)]
     low, middle, high = statistics.quantiles(added)
     print(f"\nServer CPU for a 4 KiB GET: {statistics.median(samples[compare.USER]):.1f} µs as root.")
@@ -68,9 +56,4 @@ def measure(stowd: Path) -> None:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("stowd", type=compare.executable, help="a release build of stowd")
-    try:
-        measure(parser.parse_args().stowd)
-    except compare.BenchError as error:
-        sys.exit(f"error: {error}")
+    compare.run(main, compare.command_line(__doc__).parse_args())

@@ -1,6 +1,7 @@
 //! Config files and environment variables, through `stowd config` and, for the values that result, `config::load`.
 
 mod services;
+mod sites;
 mod storage;
 
 use std::fs;
