@@ -19,6 +19,8 @@ pub mod meta;
 pub mod outbound;
 pub mod providers;
 pub mod remotes;
+pub mod replication;
 pub mod s3;
 pub mod server;
+pub mod sites;
 pub mod telemetry;

@@ -214,3 +214,10 @@ pub const LISTENERS: usize = 256;
 pub const LISTEN_LIFETIME: Duration = Duration::from_secs(15 * 60);
 /// Events that a courier holds, and so how far others can get past one that keeps failing.
 pub const HELD_EVENTS: usize = 4096;
+
+// Replication.
+
+/// AWS's limit.
+pub const REPLICATION_RULES: usize = 1000;
+/// Debts of one key that are sent in one go.
+pub const DEBTS_PER_KEY: usize = 256;

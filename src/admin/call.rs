@@ -40,6 +40,11 @@ impl Call {
         self.identity.principal()
     }
 
+    /// The site of the group that the call came to, if that is another.
+    pub fn received_at(&self) -> Option<&str> {
+        None
+    }
+
     /// A refusal does not name the resource, whose path would tell that it exists.
     pub async fn authorize(
         &self,

@@ -20,6 +20,9 @@ use crate::engine::Engine;
 use crate::events::Events;
 use crate::iam::Iam;
 use crate::kms::Kms;
+use crate::remotes::Remotes;
+use crate::replication::Replicator;
+use crate::sites::Sites;
 
 pub struct Parts {
     pub authenticator: Arc<Authenticator>,
@@ -28,6 +31,9 @@ pub struct Parts {
     pub engine: Arc<Engine>,
     pub kms: Arc<Kms>,
     pub events: Arc<Events>,
+    pub remotes: Arc<Remotes>,
+    pub replicator: Arc<Replicator>,
+    pub sites: Arc<Sites>,
 }
 
 /// Every request carries its `Circumstances` and its `RequestId` as extensions, and its whole body.

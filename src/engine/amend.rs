@@ -45,9 +45,14 @@ impl Engine {
     }
 
     pub async fn set_legal_hold(&self, target: Target<'_>, is_on: bool) -> Result<()> {
+        let is_replicated = !target.bucket.links().is_empty();
         self.amend(target, Event::LegalHoldSet, |version| {
-            version.attributes.legal_hold = Some(is_on);
-            self.restamp(&mut version.hold_stamp, &version.summary)
+            let stamp = self.stamp_after(version.last_hold().max(Some(version.summary.stamp)));
+            if is_replicated || version.trail.is_some() {
+                version.mark_hold(is_on, stamp);
+            }
+            (version.attributes.legal_hold, version.hold_stamp) = (Some(is_on), Some(stamp));
+            Ok(())
         })
         .await
     }
@@ -89,7 +94,7 @@ impl Engine {
             let mut version = stored.version.clone();
             change(&mut version)?;
             edit.rewrite(&stored, &version);
-            let batch = edit.finish(&self.audience, event, &version);
+            let batch = edit.finish(self, event, &version);
             if self.commit_in(&mut bucket, batch).await? {
                 return Ok(());
             }

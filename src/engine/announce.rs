@@ -7,6 +7,7 @@ use std::sync::Arc;
 use tokio::sync::broadcast;
 
 use super::records::{Detail, Event, Notice, ObjectChange, Origin, Version};
+use super::settings::NotificationRule;
 use super::{Bucket, Engine, ObjectKey, Time};
 use crate::limits::WAITING_READ_EVENTS;
 use crate::meta::{Batch, Key};
@@ -48,6 +49,13 @@ impl Audience {
         notices.collect()
     }
 
+    pub fn is_heard(&self, bucket: &Bucket, key: &ObjectKey, event: Event) -> bool {
+        let asks = |rule: &NotificationRule| {
+            rule.selection.names(event, key.as_str(), self.aws_targets.contains(&rule.target)).next().is_some()
+        };
+        bucket.notifications.iter().flatten().any(asks)
+    }
+
     /// What only a record needs is left out if nobody will get one.
     pub fn describe(
         &self,
@@ -68,7 +76,7 @@ impl Audience {
             })
         });
         let (bucket, bucket_name, version) = (bucket.id, bucket.name.clone(), version.summary.clone());
-        ObjectChange { event, bucket, bucket_name, key: key.clone(), version, time, detail }
+        ObjectChange { event, bucket, bucket_name, key: key.clone(), version, time, detail, owes: None }
     }
 }
 
@@ -99,7 +107,7 @@ impl Engine {
         event: Event,
         version: &Version,
     ) -> Option<ReadEvent> {
-        let is_heard = self.audience.has_listeners() || !self.audience.notices(bucket, key, event).is_empty();
+        let is_heard = self.audience.has_listeners() || self.audience.is_heard(bucket, key, event);
         is_heard.then(|| ReadEvent {
             change: self.audience.describe(bucket, key, event, version, self.now()),
             after: self.meta.log_bounds().1.sequence,

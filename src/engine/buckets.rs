@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::keys::{self, Table};
 use super::records::Origin;
 use super::records::{BucketRecord, Change, Summary, Versioning, Visit};
+use super::replica::{Link, links_of};
 use super::settings::Ownership;
 use super::{AccountId, BucketId, BucketName, Engine, Error, Result};
 use crate::limits::{BACKGROUND_STEP, COMMIT_ATTEMPTS};
@@ -16,7 +17,7 @@ use crate::meta::{Batch, Read, Revision, Row, Scan};
 pub struct Bucket {
     pub name: BucketName,
     pub(super) revision: Revision,
-    record: Arc<BucketRecord>,
+    settings: Arc<(BucketRecord, Vec<Link>)>,
     /// The request that it was read for, if an event may have to name it.
     pub(super) origin: Option<Arc<Origin>>,
 }
@@ -25,13 +26,20 @@ impl Deref for Bucket {
     type Target = BucketRecord;
 
     fn deref(&self) -> &BucketRecord {
-        &self.record
+        &self.settings.0
     }
 }
 
 impl Bucket {
-    fn from_row(name: BucketName, row: &Row) -> Result<Self> {
-        Ok(Self { name, revision: row.revision, record: Arc::new(row.record()?), origin: None })
+    fn from_row(name: BucketName, row: &Row, site: &str) -> Result<Self> {
+        let record = row.record()?;
+        let links = links_of(&name, &record, site);
+        Ok(Self { name, revision: row.revision, settings: Arc::new((record, links)), origin: None })
+    }
+
+    /// Where this site replicates it to.
+    pub fn links(&self) -> &[Link] {
+        &self.settings.1
     }
 
     pub(super) fn acting_as(self, other: &Self) -> Self {
@@ -69,7 +77,7 @@ impl Engine {
     pub async fn create_bucket(&self, name: &BucketName, settings: BucketRecord) -> Result<()> {
         let id = BucketId(u64::from_be_bytes(self.entropy.bytes()));
         let record = BucketRecord { id, created: self.now(), ..settings };
-        check_lock(None, &record)?;
+        check_versioning(None, &record)?;
         // A full drive refuses the commit before its check is tried, and an existing bucket must still be told.
         if self.meta.get(keys::bucket(name)).await?.is_some() {
             return Err(Error::BucketExists);
@@ -85,7 +93,11 @@ impl Engine {
         let row = self.meta.get(keys::bucket(name)).await?.ok_or(Error::NoSuchBucket)?;
         match self.buckets.get(name, row.revision) {
             Some(bucket) => Ok(bucket),
-            None => Ok(self.buckets.keep(name.clone(), row.revision, Bucket::from_row(name.clone(), &row)?)),
+            None => Ok(self.buckets.keep(
+                name.clone(),
+                row.revision,
+                Bucket::from_row(name.clone(), &row, &self.site_name)?,
+            )),
         }
     }
 
@@ -102,7 +114,7 @@ impl Engine {
         loop {
             let rows = self.meta.scan(scan.clone()).await?;
             for row in &rows {
-                let bucket = Bucket::from_row(keys::bucket_name(&row.key)?, row)?;
+                let bucket = Bucket::from_row(keys::bucket_name(&row.key)?, row, &self.site_name)?;
                 if keep(&bucket) {
                     if buckets.len() == limit {
                         return Ok((buckets, true));
@@ -129,7 +141,7 @@ impl Engine {
             if record == *bucket {
                 return Ok(());
             }
-            check_lock(Some(&bucket), &record)?;
+            check_versioning(Some(&bucket), &record)?;
             // Lifecycle rules are one way to make room on a full drive.
             let has_new_rules = record.lifecycle.is_some() && record.lifecycle != bucket.lifecycle;
             let mut batch = Batch { frees_space: has_new_rules, ..Batch::default() };
@@ -174,8 +186,8 @@ impl Engine {
     }
 }
 
-/// Object Lock needs versioning, and once it is on neither can be turned off.
-fn check_lock(old: Option<&BucketRecord>, new: &BucketRecord) -> Result<()> {
+/// Replication and Object Lock need versioning, and a lock cannot be turned off.
+fn check_versioning(old: Option<&BucketRecord>, new: &BucketRecord) -> Result<()> {
     let had_lock = old.is_some_and(|old| old.lock.is_some());
     match (new.lock, new.versioning) {
         (Some(_), Versioning::Enabled) => Ok(()),
@@ -185,6 +197,11 @@ fn check_lock(old: Option<&BucketRecord>, new: &BucketRecord) -> Result<()> {
         (Some(_), _) => Err(Error::InvalidBucketState(
             "Versioning must be 'Enabled' on the bucket to apply an Object Lock configuration",
         )),
+        (None, Versioning::Never | Versioning::Suspended) if new.replication.is_some() => {
+            Err(Error::InvalidBucketState(
+                "A replication configuration is present on this bucket, so you cannot change the versioning state. To change the versioning state, first delete the replication configuration.",
+            ))
+        }
         (None, _) => Ok(()),
     }
 }

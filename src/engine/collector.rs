@@ -13,10 +13,10 @@ use async_trait::async_trait;
 use super::keys::{self, Table};
 use super::manifest::Walk;
 use super::records::{BodyId, Change, Cursor, Part};
-use super::{BucketId, Engine, Error, Result, UploadId, Worker, uploads};
+use super::{BucketId, Engine, Error, Result, UploadId, Worker, commit, uploads};
 use crate::blobs::BlobName;
 use crate::limits::BACKGROUND_STEP;
-use crate::meta::{Batch, Key, LogPosition, Outcome, Read, Record, Revision, Row, Scan};
+use crate::meta::{Batch, Key, LogPosition, Read, Record, Revision, Row, Scan};
 
 const READER: &str = "collector";
 /// Lets changes gather, so that one pass and one commit serve many.
@@ -104,13 +104,8 @@ impl Collector {
             self.engine.delete_blobs(&blobs).await?;
             batch.put(keys::cursor(READER), &Cursor(position));
             batch.check(keys::cursor(READER), self.saved);
-            match self.engine.meta.commit(batch).await? {
-                Outcome::Committed(revision) => self.saved = Some(revision),
-                Outcome::Conflict => return Ok(None),
-                Outcome::Unknown => return Err(Error::OutcomeUnknown),
-            }
-
-            self.unsaved = 0;
+            let Some(revision) = commit(&*self.engine.meta, batch).await? else { return Ok(None) };
+            (self.saved, self.unsaved) = (Some(revision), 0);
         }
         (self.position, self.parked) = (position, parked);
         Ok(Some(entries.len() == BACKGROUND_STEP))

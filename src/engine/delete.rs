@@ -86,13 +86,25 @@ impl Engine {
         let Some(target) = found.peek(id) else { return Ok(true) };
         let mut edit = Edit::new(bucket, key, found.latest.as_ref(), batch, self.guard(bypass));
         edit.destroy(target)?;
-        if target.is_latest() && bucket.has_history() {
+        self.promote_next(bucket, key, target, &mut edit).await?;
+        let batch = edit.finish(self, event, &target.version);
+        self.commit_in(bucket, batch).await
+    }
+
+    /// If the destroyed version was the current one, the next takes its place.
+    pub(super) async fn promote_next(
+        &self,
+        bucket: &Bucket,
+        key: &ObjectKey,
+        destroyed: &Stored,
+        edit: &mut Edit<'_>,
+    ) -> Result<()> {
+        if destroyed.is_latest() && bucket.has_history() {
             let mut newest = self.meta.scan(Scan::prefix(Table::Older.of(bucket.id, key.as_str()), 1)).await?;
             if let Some(row) = newest.pop() {
                 edit.promote(&Stored::from_row(row)?);
             }
         }
-        let batch = edit.finish(&self.audience, event, &target.version);
-        self.commit_in(bucket, batch).await
+        Ok(())
     }
 }

@@ -4,12 +4,11 @@
 
 use bytes::Bytes;
 
-use super::announce::Audience;
 use super::keys::{self, Table};
 use super::locks::Guard;
 use super::records::{Body, Change, Event, Summary, Version};
 use super::settings::StorageClass;
-use super::{Bucket, Engine, Error, ObjectKey, Result, VersionId, lifecycle};
+use super::{Bucket, Engine, Error, ObjectKey, Result, Stamp, VersionId, lifecycle};
 use crate::meta::{Batch, Key, Read, Record, Row};
 
 /// A version, with the row that it was read from.
@@ -49,6 +48,14 @@ impl Found {
 
     pub fn peek(&self, id: Option<VersionId>) -> Option<&Stored> {
         self.latest.as_ref().filter(|latest| id.is_none_or(|id| latest.summary().id == id)).or(self.older.as_ref())
+    }
+
+    pub fn stamped(self, stamp: Stamp) -> Option<Stored> {
+        self.latest.filter(|latest| latest.summary().stamp == stamp).or(self.older)
+    }
+
+    pub fn peek_stamped(&self, stamp: Stamp) -> Option<&Stored> {
+        self.latest.as_ref().filter(|latest| latest.summary().stamp == stamp).or(self.older.as_ref())
     }
 
     /// Like `select`, but only an object will do.
@@ -102,6 +109,27 @@ impl Engine {
         let latest = take(Some(current))?.or(take(marker)?);
         Ok(Found { latest, older: take(older)?.filter(|older| Some(older.summary().id) == id) })
     }
+
+    /// Like `find` for the version with this stamp, whatever its id, and with the row of its tombstone.
+    pub(super) async fn find_stamped(
+        &self,
+        bucket: &Bucket,
+        key: &ObjectKey,
+        stamp: Stamp,
+        bodies: bool,
+    ) -> Result<(Found, Option<Row>)> {
+        let (id, key) = (bucket.id, key.as_str());
+        let rows = [Table::Current.of(id, key), keys::older(id, key, stamp), Table::Markers.of(id, key)];
+        let reads = rows.into_iter().chain([keys::stamped(Table::Tombstones, id, key, stamp)]).map(Read::Get);
+        let follows = [0, 1].into_iter().filter(|_| bodies).map(Read::Follow);
+        let mut answers = self.meta.read(reads.chain(follows).collect()).await?;
+        let [current, older, marker, tombstone, current_body, older_body] =
+            std::array::from_fn(|at| answers.get_mut(at).and_then(Vec::pop));
+        let stored = |row: Option<Row>, body| {
+            row.map(|row| Ok::<_, Error>(Stored { body, ..Stored::from_row(row)? })).transpose()
+        };
+        Ok((Found { latest: stored(current.or(marker), current_body)?, older: stored(older, older_body)? }, tombstone))
+    }
 }
 
 /// One batch of changes to one key's versions.
@@ -110,6 +138,8 @@ pub(super) struct Edit<'a> {
     key: &'a ObjectKey,
     batch: Batch,
     guard: Guard,
+    /// Whether the change is made here, and not taken from another site.
+    is_local: bool,
     objects: i64,
     bytes: i64,
 }
@@ -132,7 +162,30 @@ impl<'a> Edit<'a> {
                 }
             }
         }
-        Self { bucket, key, batch, guard, objects: 0, bytes: 0 }
+        Self { bucket, key, batch, guard, is_local: true, objects: 0, bytes: 0 }
+    }
+
+    pub fn replicated(self) -> Self {
+        Self { is_local: false, ..self }
+    }
+
+    /// Puts a version from another site where its stamp belongs.
+    pub fn insert(&mut self, latest: Option<&Stored>, version: &Version) {
+        let Summary { id, stamp, .. } = version.summary;
+        let row = if latest.is_some_and(|latest| latest.summary().stamp > stamp) {
+            let older = keys::older(self.bucket.id, self.key.as_str(), stamp);
+            self.batch.check(older.clone(), None);
+            if let Some(alias) = self.alias(id) {
+                self.batch.check(alias.clone(), None);
+                self.batch.put_raw(alias, Some(older.clone().into()), Bytes::new());
+            }
+            older
+        } else {
+            latest.into_iter().for_each(|latest| self.demote(latest));
+            self.current_row(&version.summary)
+        };
+        self.batch.put_raw(row, link(version.body), version.to_stored());
+        self.count(&version.summary, 1);
     }
 
     /// Makes `version` the current one. It replaces a version with the same id, which only `null` can be.
@@ -177,12 +230,18 @@ impl<'a> Edit<'a> {
         }
     }
 
-    pub fn finish(mut self, audience: &Audience, event: Event, version: &Version) -> Batch {
+    pub fn finish(mut self, engine: &Engine, event: Event, version: &Version) -> Batch {
         let time = self.guard.now;
         lifecycle::book_visit(self.bucket, self.key.as_str(), Some(event), time, &mut self.batch);
         self.batch.add(keys::object_count(self.bucket.id), self.objects);
         self.batch.add(keys::byte_count(self.bucket.id), self.bytes);
-        let change = audience.describe(self.bucket, self.key, event, version, time);
+        let mut change = engine.audience.describe(self.bucket, self.key, event, version, time);
+        let changed = (self.bucket, self.key, version);
+        change.owes = engine.book_debts(changed, event, self.is_local, self.guard, &mut self.batch).then_some(true);
+        // As with MinIO, a change is announced only where it was made.
+        if let Some(detail) = change.detail.as_mut().filter(|_| !self.is_local) {
+            detail.notices.clear();
+        }
         change.count_notices(&mut self.batch);
         self.batch.log(&Change::Object(change));
         self.batch
@@ -199,7 +258,7 @@ impl<'a> Edit<'a> {
     fn demote(&mut self, stored: &Stored) {
         self.remove(stored);
         let older = keys::older(self.bucket.id, self.key.as_str(), stored.summary().stamp);
-        if let Some(alias) = self.alias(stored) {
+        if let Some(alias) = self.alias(stored.summary().id) {
             self.batch.put_raw(alias, Some(older.clone().into()), Bytes::new());
         }
         self.batch.put_raw(older, stored.row.link.clone(), stored.row.value.clone());
@@ -207,13 +266,12 @@ impl<'a> Edit<'a> {
 
     fn remove(&mut self, stored: &Stored) {
         self.batch.take(&stored.row);
-        if let Some(alias) = self.alias(stored).filter(|_| !stored.is_latest()) {
+        if let Some(alias) = self.alias(stored.summary().id).filter(|_| !stored.is_latest()) {
             self.batch.delete(alias);
         }
     }
 
-    fn alias(&self, stored: &Stored) -> Option<Key> {
-        let id = stored.summary().id;
+    fn alias(&self, id: VersionId) -> Option<Key> {
         id.stamp().is_none().then(|| keys::alias(self.bucket.id, self.key.as_str(), id))
     }
 

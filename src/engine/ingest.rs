@@ -42,25 +42,25 @@ pub struct Keying {
 pub struct Staged {
     pub digests: Digests,
     pub(super) etag: [u8; 16],
-    place: Place,
+    pub(super) place: Place,
 }
 
-enum Place {
+pub(super) enum Place {
     Nowhere,
     Inline(InlineBody),
     Blob(Box<Placed>),
 }
 
-impl Staged {
+impl Place {
     /// Adds to `batch` what makes these bytes a body with this id.
     pub(super) fn attach(&self, id: BodyId, batch: &mut Batch) -> Body {
-        match &self.place {
-            Place::Nowhere => Body::Empty,
-            Place::Inline(inline) => {
+        match self {
+            Self::Nowhere => Body::Empty,
+            Self::Inline(inline) => {
                 batch.put(keys::body(id), inline);
                 Body::Inline(id)
             }
-            Place::Blob(placed) => {
+            Self::Blob(placed) => {
                 placed.attach(batch);
                 manifest::write(id, vec![Extent { blob: placed.blob, part: None }], batch);
                 Body::Manifest(id)
@@ -70,7 +70,7 @@ impl Staged {
 
     /// Adds to `batch` what makes the blob of a part its own.
     pub(super) fn attach_blob(&self, batch: &mut Batch) -> Result<Blob, Error> {
-        let Place::Blob(placed) = &self.place else {
+        let Self::Blob(placed) = self else {
             return Err(Error::Internal("a part was staged as an object".into()));
         };
         placed.attach(batch);
@@ -78,7 +78,7 @@ impl Staged {
     }
 
     pub(super) fn committed(self) {
-        if let Place::Blob(placed) = self.place {
+        if let Self::Blob(placed) = self {
             placed.committed();
         }
     }

@@ -21,7 +21,10 @@
 //! | `w` bucket | How far new lifecycle rules have been applied |
 //! | `i` ... | Identities, which `iam` keeps |
 //! | `h`, `j`, `l`, `o`, `q`, `t`, `z` | Pools and their upkeep, which `upkeep::rows` lists |
-//! | Capital letters | Events, which `events::rows` lists |
+//! | `B`, `D`, `M`, `N` | Events, which `events::rows` lists |
+//! | `F`, `L`, `O`, `P`, `T`, `U` | Replication, which `replica::records` lists |
+//! | `G`, `S` | The group of sites, which `sites` keeps |
+//! | `R` | Remote targets, which `remotes` keeps |
 //! | `k` name | The cursor of a reader of the change log |
 //!
 //! An object's key is stored with one added to each byte, and then a zero. UTF-8 never has 0xFF, so nothing
@@ -42,6 +45,10 @@ pub enum Table {
     Older = b'v',
     Aliases = b'a',
     Uploads = b'u',
+    Debts = b'O',
+    Copies = b'F',
+    Tombstones = b'T',
+    Arrivals = b'U',
 }
 
 /// Where the object's key starts in the rows of a [`Table`].
@@ -103,6 +110,17 @@ pub fn bucket_name(row: &[u8]) -> Result<BucketName> {
 
 pub fn older(bucket: BucketId, key: &str, stamp: Stamp) -> Key {
     Table::Older.with(bucket, key, &[&(!stamp.tick).to_be_bytes()[..], &(!stamp.site).to_be_bytes()].concat())
+}
+
+/// The row of one version, in a table that has the oldest first.
+pub fn stamped(table: Table, bucket: BucketId, key: &str, stamp: Stamp) -> Key {
+    table.with(bucket, key, &[&stamp.tick.to_be_bytes()[..], &stamp.site.to_be_bytes()].concat())
+}
+
+/// The bucket in a row of a [`Table`].
+pub fn bucket_in(row: &[u8]) -> Result<BucketId> {
+    let id = row.get(1..).and_then(<[u8]>::first_chunk).ok_or_else(malformed)?;
+    Ok(BucketId(u64::from_be_bytes(*id)))
 }
 
 pub fn alias(bucket: BucketId, key: &str, id: VersionId) -> Key {

@@ -131,8 +131,10 @@ mod tests {
         let staged: Vec<_> = join_all(body.chunks(PART).map(stage)).await.into_iter().map(Result::unwrap).collect();
 
         let (id, mut batch) = (engine.new_body_id(), Batch::default());
-        let extents =
-            staged.iter().map(|part| Extent { blob: part.attach_blob(&mut batch).unwrap(), part: None }).collect();
+        let extents = staged
+            .iter()
+            .map(|part| Extent { blob: part.place.attach_blob(&mut batch).unwrap(), part: None })
+            .collect();
         write(id, extents, &mut batch);
         let (size, etag) = (body.len() as u64, Some(ETag::single([0; 16])));
         let content = Content { body: Body::Manifest(id), size, etag, checksum: None, upload: None, batch };
@@ -153,6 +155,7 @@ mod tests {
             clock: Arc::new(System),
             entropy: Arc::new(System),
             site: 0,
+            site_name: String::new(),
             upload_expiry: Duration::MAX,
             worm: false,
             aws_targets: Default::default(),

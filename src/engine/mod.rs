@@ -33,6 +33,7 @@ mod objects;
 mod pins;
 mod placing;
 pub mod records;
+pub mod replica;
 mod reservations;
 mod rewrap;
 pub mod settings;
@@ -79,7 +80,7 @@ use crate::ambient::{Clock, Entropy};
 use crate::blobs::storage::Storage;
 use crate::blobs::{BlobError, BlobName, BufferPool, frame};
 use crate::limits::{FRAMES_PER_BUFFER, KEY_LOCKS, POOLED_BUFFERS};
-use crate::meta::{Batch, Meta, Outcome, RevisionCache};
+use crate::meta::{Batch, Meta, Outcome, Revision, RevisionCache};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -90,6 +91,8 @@ pub struct Parts {
     pub entropy: Arc<dyn Entropy>,
     /// Tells this site's stamps from those of others.
     pub site: u32,
+    /// Its name in a group of sites, or empty.
+    pub site_name: String,
     pub upload_expiry: Duration,
     /// The write-once mode: nothing that is stored is replaced or deleted.
     pub worm: bool,
@@ -105,6 +108,7 @@ pub struct Engine {
     upload_expiry: Duration,
     worm: bool,
     stamps: HybridClock,
+    site_name: String,
     buckets: RevisionCache<BucketName, Bucket>,
     /// Random for each process, and the first half of every blob's and body's name that it makes.
     run: u64,
@@ -124,7 +128,7 @@ pub struct Engine {
 
 impl Engine {
     pub fn new(parts: Parts) -> Arc<Self> {
-        let Parts { meta, storage, clock, entropy, site, upload_expiry, worm, aws_targets } = parts;
+        let Parts { meta, storage, clock, entropy, site, site_name, upload_expiry, worm, aws_targets } = parts;
         let run = u64::from_be_bytes(entropy.bytes());
         let buffers = || BufferPool::new(POOLED_BUFFERS, FRAMES_PER_BUFFER * frame::LONGEST);
         let upload_buffers =
@@ -138,6 +142,7 @@ impl Engine {
             upload_expiry,
             worm,
             stamps: HybridClock::new(site),
+            site_name,
             buckets: RevisionCache::default(),
             run,
             next_body: AtomicU64::new(0),
@@ -188,12 +193,8 @@ impl Engine {
     }
 
     /// Whether the batch was committed. If not, one of its checks failed.
-    async fn commit(&self, batch: Batch) -> Result<bool> {
-        match self.meta.commit(batch).await? {
-            Outcome::Committed(_) => Ok(true),
-            Outcome::Conflict => Ok(false),
-            Outcome::Unknown => Err(Error::OutcomeUnknown),
-        }
+    pub async fn commit(&self, batch: Batch) -> Result<bool> {
+        Ok(commit(&*self.meta, batch).await?.is_some())
     }
 
     /// Commits only if the bucket's settings are still those that the batch was made for. After a conflict
@@ -209,5 +210,14 @@ impl Engine {
         }
         *bucket = fresh.acting_as(bucket);
         Ok(false)
+    }
+}
+
+/// The revision of the rows that the batch wrote, or `None` if one of its checks failed.
+pub async fn commit(meta: &dyn Meta, batch: Batch) -> Result<Option<Revision>> {
+    match meta.commit(batch).await? {
+        Outcome::Committed(revision) => Ok(Some(revision)),
+        Outcome::Conflict => Ok(None),
+        Outcome::Unknown => Err(Error::OutcomeUnknown),
     }
 }

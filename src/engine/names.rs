@@ -47,7 +47,7 @@ impl fmt::Display for BucketName {
 }
 
 /// Any 1 to 1,024 bytes of UTF-8. It is never normalised and never becomes a file name.
-#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Encode, Decode)]
 #[cbor(transparent)]
 pub struct ObjectKey(#[n(0)] String);
 
@@ -71,7 +71,11 @@ pub struct PartNumber(#[n(0)] u16);
 
 impl PartNumber {
     pub fn parse(text: &str) -> Result<Self> {
-        text.parse().ok().filter(|number| (1..=PARTS).contains(number)).map(Self).ok_or(Error::InvalidPartNumber)
+        Self::new(text.parse().map_err(|_| Error::InvalidPartNumber)?)
+    }
+
+    pub fn new(number: usize) -> Result<Self> {
+        number.try_into().ok().filter(|number| (1..=PARTS).contains(number)).map(Self).ok_or(Error::InvalidPartNumber)
     }
 
     pub fn get(self) -> u16 {

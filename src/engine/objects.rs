@@ -82,7 +82,7 @@ impl Engine {
     }
 
     /// In the write-once mode an object cannot be hidden behind a newer version either.
-    fn admit(&self, condition: &WriteCondition, latest: Option<&Summary>) -> Result<()> {
+    pub(super) fn admit(&self, condition: &WriteCondition, latest: Option<&Summary>) -> Result<()> {
         condition.check(latest)?;
         if self.worm && latest.is_some_and(|latest| !latest.is_marker()) { Err(Error::WriteOnce) } else { Ok(()) }
     }
@@ -97,7 +97,7 @@ impl Engine {
     ) -> Result<Summary> {
         let mut batch = Batch::default();
         let content = Content {
-            body: staged.attach(self.new_body_id(), &mut batch),
+            body: staged.place.attach(self.new_body_id(), &mut batch),
             size: staged.digests.size,
             etag: Some(ETag::single(staged.etag)),
             checksum: staged.digests.get(algorithm).cloned(),
@@ -105,7 +105,7 @@ impl Engine {
             batch,
         };
         let written = self.push(new, &content, event).await?;
-        staged.committed();
+        staged.place.committed();
         Ok(written)
     }
 
@@ -149,10 +149,11 @@ impl Engine {
         if let Some(lock) = bucket.lock.filter(|_| attributes.retention.is_none() && !summary.is_marker()) {
             attributes.retention = lock.default_retention(guard.now)?;
         }
-        let version = Version::new(summary, content.body, attributes, content.upload);
+        let mut version = Version::new(summary, content.body, attributes, content.upload);
+        bucket.lay_trail(key, &mut version, event);
         let mut edit = Edit::new(bucket, key, found.latest.as_ref(), content.batch.clone(), guard);
         edit.push(&found, &version)?;
-        let batch = edit.finish(&self.audience, event, &version);
+        let batch = edit.finish(self, event, &version);
         Ok(self.commit_in(bucket, batch).await?.then_some(version.summary))
     }
 
@@ -170,18 +171,27 @@ impl Engine {
             .as_ref()
             .is_some_and(|cache| cache.excludes(bucket.name.as_str(), key.as_str()));
         let access = if is_excluded { Access::Direct } else { Access::Cached };
-        let mut held: Option<Pin> = None;
+        let find = || async move { self.find(bucket, key, id, true).await?.object(id).map(Some) };
+        Ok(Object { access, ..self.pinned(find).await?.ok_or(Error::NoSuchVersion)? })
+    }
+
+    /// Opens the version that `find` reads with its body.
+    pub(super) async fn pinned<F>(&self, find: impl Fn() -> F) -> Result<Option<Object>>
+    where
+        F: Future<Output = Result<Option<Stored>>>,
+    {
+        let (mut held, access): (Option<Pin>, _) = (None, Access::Direct);
         for _ in 0..COMMIT_ATTEMPTS {
             let collections = self.pins.collections();
-            let stored = self.find(bucket, key, id, true).await?.object(id)?;
+            let Some(stored) = find().await? else { return Ok(None) };
             let Body::Manifest(body) = stored.version.body else {
-                return Ok(Object { stored, pin: None, key: None, access });
+                return Ok(Some(Object { stored, pin: None, key: None, access }));
             };
             // The pin is in time if it is older than the read, or if nothing was collected since the read began.
             let is_older = held.as_ref().is_some_and(|pin| pin.body() == body);
             held = Some(self.pins.pin(body));
             if is_older || self.pins.collections() == collections {
-                return Ok(Object { stored, pin: held, key: None, access });
+                return Ok(Some(Object { stored, pin: held, key: None, access }));
             }
         }
         Err(Error::Contended)

@@ -2,9 +2,10 @@
 
 use minicbor::{Decode, Encode};
 
-use super::settings::NotificationRule;
+use super::replica::records::Trail;
 use super::settings::{
-    Acl, CorsRule, DefaultEncryption, Lifecycle, LockConfig, Ownership, PublicAccessBlock, StorageClass, Website,
+    Acl, CorsRule, DefaultEncryption, Home, Lifecycle, LockConfig, NotificationRule, Ownership, PublicAccessBlock,
+    Replication, StorageClass, Website,
 };
 use super::{
     AccountId, Algorithm, Attributes, BucketId, BucketName, Checksum, ChecksumType, ETag, Header, ObjectKey,
@@ -54,6 +55,11 @@ pub struct BucketRecord {
     /// Never empty.
     #[n(15)]
     pub notifications: Option<Vec<NotificationRule>>,
+    #[n(16)]
+    pub replication: Option<Replication>,
+    /// `None` outside a group of sites.
+    #[n(17)]
+    pub home: Option<Home>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Encode, Decode)]
@@ -89,6 +95,8 @@ pub struct Version {
     pub retention_stamp: Option<Stamp>,
     #[n(7)]
     pub hold_stamp: Option<Stamp>,
+    #[n(8)]
+    pub trail: Option<Box<Trail>>,
 }
 
 impl Version {
@@ -103,6 +111,7 @@ impl Version {
             acl_stamp: None,
             retention_stamp: None,
             hold_stamp: None,
+            trail: None,
         }
     }
 }
@@ -325,6 +334,9 @@ pub struct ObjectChange {
     /// Only if a rule or a listener was there to hear of it.
     #[n(6)]
     pub detail: Option<Box<Detail>>,
+    /// Set if the same batch booked debts for replication.
+    #[n(7)]
+    pub owes: Option<bool>,
 }
 
 /// What an event's record needs beyond the change itself.
@@ -404,7 +416,7 @@ pub enum Event {
     Transitioned,
     #[n(15)]
     Restored,
-    /// This and the rest are reads, which are never logged.
+    /// This and the next four are reads, which are never logged.
     #[n(16)]
     Got,
     #[n(17)]
@@ -415,6 +427,13 @@ pub enum Event {
     LegalHoldGot,
     #[n(20)]
     AttributesGot,
+    #[n(21)]
+    Replicated,
+    #[n(22)]
+    ReplicationFailed,
+    /// Another site's state of the version was taken in, and changed nothing that a client can see.
+    #[n(23)]
+    Merged,
 }
 
 /// A key that lifecycle rules are due to be applied to, or the last that a walk through its bucket has reached.

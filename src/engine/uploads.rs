@@ -43,7 +43,7 @@ impl Engine {
     pub async fn create_upload(&self, new: NewObject, start: UploadStart) -> Result<UploadRecord> {
         let UploadStart { initiator, checksum, conditions } = start;
         let NewObject { mut bucket, key, owner, attributes, class, .. } = new;
-        let id = UploadId::new(self.stamp_after(None).tick, u64::from_be_bytes(self.entropy.bytes()));
+        let id = self.new_upload_id();
         let row = keys::upload(bucket.id, &key, id);
         let mut batch = Batch::default();
         batch.put_raw(keys::upload_age(id), Some(row.clone().into()), Bytes::new());
@@ -69,6 +69,10 @@ impl Engine {
         Err(Error::Contended)
     }
 
+    pub(super) fn new_upload_id(&self) -> UploadId {
+        UploadId::new(self.stamp_after(None).tick, u64::from_be_bytes(self.entropy.bytes()))
+    }
+
     pub async fn upload(&self, bucket: &Bucket, key: &ObjectKey, id: UploadId) -> Result<Upload> {
         let row = self.meta.get(keys::upload(bucket.id, key, id)).await?.ok_or(Error::NoSuchUpload)?;
         Ok(Upload { record: row.record()?, row })
@@ -81,7 +85,7 @@ impl Engine {
     /// Stores bytes that were staged as a part, hashed in the upload's algorithm and in `sent`, the one that the client used.
     pub async fn put_part(
         &self,
-        mut bucket: Bucket,
+        bucket: Bucket,
         upload: &Upload,
         number: PartNumber,
         staged: Staged,
@@ -93,25 +97,37 @@ impl Engine {
         };
         let mut staging = Batch::default();
         let part = Part {
-            blob: staged.attach_blob(&mut staging)?,
+            blob: staged.place.attach_blob(&mut staging)?,
             digest: PartDigest { number, md5: staged.etag, checksum: checksum(upload.algorithm())? },
             modified: self.now(),
             sent_checksum: sent.filter(|&sent| sent != upload.algorithm()).map(checksum).transpose()?,
         };
-        let key = keys::part(upload.record.id, number.get());
+        self.commit_part(bucket, upload, &part, staging).await?;
+        staged.place.committed();
+        Ok(part)
+    }
+
+    /// `staging` makes the part's blob its own.
+    pub(super) async fn commit_part(
+        &self,
+        mut bucket: Bucket,
+        upload: &Upload,
+        part: &Part,
+        staging: Batch,
+    ) -> Result<()> {
+        let key = keys::part(upload.record.id, part.digest.number.get());
         for _ in 0..COMMIT_ATTEMPTS {
             let [upload, replaced] =
                 self.meta.read_each([Read::Get(upload.row.key.to_vec()), Read::Get(key.clone())]).await?;
             let mut batch = staging.clone();
             batch.check_row(upload.first().ok_or(Error::NoSuchUpload)?);
             batch.check(key.clone(), replaced.first().map(|row| row.revision));
-            batch.put(key.clone(), &part);
+            batch.put(key.clone(), part);
             if let Some(replaced) = replaced.first() {
                 batch.log(&Change::Discarded(replaced.record::<Part>()?.blob.name));
             }
             if self.commit_in(&mut bucket, batch).await? {
-                staged.committed();
-                return Ok(part);
+                return Ok(());
             }
         }
         Err(Error::Contended)

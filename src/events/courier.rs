@@ -18,9 +18,9 @@ use super::rows::{self, Letter};
 use super::status::Target;
 use super::targets::Verdict;
 use crate::engine::records::{Change, Cursor};
-use crate::engine::{Error, Result, Worker, backlog_key};
+use crate::engine::{Error, Result, Worker, backlog_key, commit};
 use crate::limits::{BACKGROUND_STEP, DEAD_LETTERS, EVENT_SEND, EVENTS_PER_WAVE, HELD_EVENTS};
-use crate::meta::{Batch, LogPosition, Outcome, Record, Revision};
+use crate::meta::{Batch, LogPosition, Record, Revision};
 
 const FIRST_RETRY: Duration = Duration::from_millis(50);
 /// A target that is back hears within this, and the time to connect.
@@ -203,11 +203,7 @@ impl Courier {
         }
         batch.check(rows::cursor(name), Some(revision));
         batch.put(rows::cursor(name), &Cursor(through));
-        match self.events.meta.commit(batch).await? {
-            Outcome::Committed(revision) => Ok((revision, through, Instant::now())),
-            Outcome::Conflict => Err(Error::Contended),
-            Outcome::Unknown => Err(Error::OutcomeUnknown),
-        }
+        Ok((commit(&*self.events.meta, batch).await?.ok_or(Error::Contended)?, through, Instant::now()))
     }
 }
 

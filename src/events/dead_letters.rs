@@ -4,11 +4,11 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::Events;
 use super::link::{Link, wave};
 use super::rows::{self, Letter};
 use super::status::Target;
 use super::targets::Verdict;
-use super::{Events, commit};
 use crate::engine::records::{Event, ObjectChange, Summary};
 use crate::engine::{BucketId, BucketName, Error, ObjectKey, Result};
 use crate::limits::EVENTS_PER_WAVE;
@@ -72,7 +72,7 @@ impl Events {
                 Verdict::Failed(reason) => failure = Some(reason),
             }
         }
-        if !commit(&*self.meta, batch).await? {
+        if !self.engine.commit(batch).await? {
             return Err(Error::Contended);
         }
         retried.next = Some(last.key.to_vec());
@@ -87,7 +87,7 @@ impl Events {
             batch.take(row);
             batch.add(rows::dead_count(&target.name), -1);
         }
-        let is_done = rows.is_empty() || commit(&*self.meta, batch).await?;
+        let is_done = rows.is_empty() || self.engine.commit(batch).await?;
         is_done.then(|| (rows.len(), rows.last().map(|row| row.key.to_vec()))).ok_or(Error::Contended)
     }
 
@@ -110,6 +110,7 @@ impl Events {
             version: Summary::placeholder(time),
             time,
             detail: None,
+            owes: None,
         };
         let sequence = self.meta.log_bounds().1.sequence;
         let letter = Letter { change, sequence, name: "s3:TestEvent".into(), rule: "test".into(), reason: None };

@@ -29,7 +29,7 @@ pub use self::trimmer::Trimmer;
 use crate::config::EventSettings;
 use crate::engine::records::Cursor;
 use crate::engine::{Engine, Error, Result, Time, Worker};
-use crate::meta::{Batch, Meta, Outcome, Scan};
+use crate::meta::{Batch, Meta, Scan};
 
 pub struct Parts {
     pub meta: Arc<dyn Meta>,
@@ -78,7 +78,7 @@ impl Events {
             }
         }
         if !batch.writes.is_empty() {
-            match commit(&*meta, batch).await {
+            match engine.commit(batch).await {
                 // A store that can only be read makes no events.
                 Err(Error::StoreUnavailable(_)) if settings.targets.is_empty() => {}
                 result => _ = result?,
@@ -110,14 +110,5 @@ impl Events {
 
     pub fn arn_of(&self, target: &str) -> String {
         format!("arn:stowd:sqs:{}:{target}", self.region)
-    }
-}
-
-/// Whether the batch was committed. If not, one of its checks failed.
-async fn commit(meta: &dyn Meta, batch: Batch) -> Result<bool> {
-    match meta.commit(batch).await? {
-        Outcome::Committed(_) => Ok(true),
-        Outcome::Conflict => Ok(false),
-        Outcome::Unknown => Err(Error::OutcomeUnknown),
     }
 }

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 
+use super::Events;
 use super::rows::{CURSORS, MARKS, Marks};
-use super::{Events, commit};
 use crate::engine::records::Cursor;
 use crate::engine::{Result, Time, Worker, collector_cursor};
 use crate::limits::BACKGROUND_STEP;
@@ -58,7 +58,7 @@ impl Worker for Trimmer {
             let last = self.0.time_after(LogPosition { sequence: through.sequence - 1, ..head }).await?.unwrap_or(now);
             let (marks, mut batch) = (row.record::<Marks>()?, Batch::freeing_space());
             batch.put(MARKS.into(), &Marks { whole_from: marks.whole_from.max(Time(last.0 + 1)), ..marks });
-            commit(&**meta, batch).await?;
+            engine.commit(batch).await?;
         }
         meta.trim_log(through).await?;
         Ok(true)

@@ -67,6 +67,11 @@ impl<'c> Caller<'c> {
         self.identity.principal().account
     }
 
+    /// The site of the group that the request came to, if that is another.
+    pub fn received_at(&self) -> Option<&str> {
+        None
+    }
+
     /// What an anonymous caller writes belongs to the bucket's owner.
     pub fn account_in(&self, bucket: &Bucket) -> AccountId {
         self.account().unwrap_or(bucket.owner)

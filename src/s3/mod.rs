@@ -41,6 +41,8 @@ use crate::engine::{Bucket, Engine};
 use crate::events::Events;
 use crate::iam::Iam;
 use crate::kms::Kms;
+use crate::replication::Replicator;
+use crate::sites::Sites;
 use crate::telemetry::without_credentials;
 
 type Result<T, E = S3Error> = std::result::Result<T, E>;
@@ -55,6 +57,8 @@ pub struct Service {
     pub iam: Arc<Iam>,
     pub kms: Arc<Kms>,
     pub events: Arc<Events>,
+    pub replicator: Arc<Replicator>,
+    pub sites: Arc<Sites>,
     pub entropy: Arc<dyn Entropy>,
     /// For buckets with no CORS rules of their own.
     pub allow_origins: Vec<String>,

@@ -194,9 +194,15 @@ pub static OPERATIONS: &[Operation] = operations! {
     ListenNotification: GET Service ? "events", ListenNotification, notification::listen_to_all, in_any_region,
         taking = LISTEN;
 
+    GetBucketReplication: GET Bucket ? "replication", GetReplicationConfiguration, replication::get;
+    PutBucketReplication: PUT Bucket ? "replication", PutReplicationConfiguration, replication::put;
+    DeleteBucketReplication: DELETE Bucket ? "replication", PutReplicationConfiguration, replication::delete;
+    LookAtReplicas: GET Bucket ? "stowd-replica", GetBucketVersioning, replica::look;
+    OfferReplicas: POST Bucket ? "stowd-replica", GetBucketVersioning, replica::offer;
+    PutReplicaPiece: PUT Bucket ? "stowd-replica", GetBucketVersioning, replica::piece;
+
     GetBucketAccelerateConfiguration: GET Bucket ? "accelerate", GetAccelerateConfiguration, unset::accelerate;
     GetBucketLogging: GET Bucket ? "logging", GetBucketLogging, unset::logging;
-    GetBucketReplication: GET Bucket ? "replication", GetReplicationConfiguration, unset::replication;
     GetBucketRequestPayment: GET Bucket ? "requestPayment", GetBucketRequestPayment, unset::request_payment;
 };
 

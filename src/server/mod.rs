@@ -19,7 +19,7 @@ use std::sync::Arc;
 use anyhow::Context;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
-use tokio_util::task::TaskTracker;
+use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 
 pub use self::credentials::Origin;
 use self::front::Front;
@@ -39,7 +39,10 @@ use crate::iam::{self, Iam};
 use crate::kms::Kms;
 
 use crate::providers::Providers;
+use crate::remotes::Remotes;
+use crate::replication::{self, Replicator};
 use crate::s3::{self, Hosts};
+use crate::sites::Sites;
 
 pub struct Server {
     pub address: SocketAddr,
@@ -50,6 +53,7 @@ pub struct Server {
     pub credential_origin: Origin,
     store: Store,
     events: Arc<Events>,
+    remotes: Arc<Remotes>,
     listener: TcpListener,
     front: Arc<Front>,
     workers: Vec<Box<dyn Worker>>,
@@ -94,7 +98,7 @@ impl Server {
             drive,
             &settings.storage,
             settings.engine,
-            !settings.events.targets.is_empty(),
+            !settings.events.targets.is_empty() || !settings.remote_targets.is_empty(),
             clock.clone(),
             entropy.clone(),
         )
@@ -106,6 +110,7 @@ impl Server {
             clock: clock.clone(),
             entropy: entropy.clone(),
             site: meta.store_id().as_fields().0,
+            site_name: settings.site.as_ref().map(|site| site.name.clone()).unwrap_or_default(),
             upload_expiry: settings.upload_expiry,
             worm: settings.worm,
             aws_targets: settings
@@ -140,6 +145,16 @@ impl Server {
         let (credential, credential_origin) =
             credentials::resolve(settings.credential.clone(), drive.root(), &*entropy)?;
         store.keep_secrets().await?;
+        let remotes = Remotes::open(meta.clone(), &settings, kms.clone(), clock.clone(), entropy.clone()).await?;
+        let replicator = Replicator::new(replication::Parts {
+            meta: meta.clone(),
+            engine: engine.clone(),
+            kms: kms.clone(),
+            remotes: remotes.clone(),
+            entropy: entropy.clone(),
+        });
+        workers.extend(replicator.workers());
+        let sites = Sites::new();
         let parts = iam::Parts {
             meta: meta.clone(),
             clock: clock.clone(),
@@ -157,6 +172,9 @@ impl Server {
             engine: engine.clone(),
             kms: kms.clone(),
             events: events.clone(),
+            remotes: remotes.clone(),
+            replicator: replicator.clone(),
+            sites: sites.clone(),
         });
         let s3 = s3::Service {
             engine,
@@ -165,6 +183,8 @@ impl Server {
             iam,
             kms,
             events: events.clone(),
+            replicator,
+            sites,
             entropy: entropy.clone(),
             allow_origins: settings.allow_origins,
             customer_keys_over_http: settings.customer_keys_over_http,
@@ -176,16 +196,30 @@ impl Server {
         let tls = certificates.map(tls::acceptor).transpose()?;
         let (address, is_tls) = (listener.local_addr().context("cannot read the bound address")?, tls.is_some());
         let front = Arc::new(Front::new(s3, admin, tls, settings.limits, settings.trusted_proxies, clock));
-        Ok(Self { address, is_tls, ca_file, credential, credential_origin, store, events, listener, front, workers })
+        Ok(Self {
+            address,
+            is_tls,
+            ca_file,
+            credential,
+            credential_origin,
+            store,
+            events,
+            remotes,
+            listener,
+            front,
+            workers,
+        })
     }
 
     /// Serves until `shutdown`. Then requests under way get the grace period to finish, and the index is closed.
     pub async fn run(self, shutdown: impl Future<Output = ()>) -> Stopped {
-        let Self { store, events, listener, front, workers, .. } = self;
+        let Self { store, events, remotes, listener, front, workers, .. } = self;
         let (connections, stop_workers) = (TaskTracker::new(), CancellationToken::new());
         for worker in workers {
             tokio::spawn(engine::supervise(worker, stop_workers.clone()));
         }
+        // Requests that are being proxied need it through the grace period.
+        let _watching = AbortOnDropHandle::new(tokio::spawn(remotes.watch()));
         let stopped = tokio::select! {
             () = shutdown => Stopped::AsAsked,
             () = store.failed() => Stopped::IndexFailed,

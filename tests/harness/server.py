@@ -13,14 +13,16 @@ ENGINES = ("fjall", "sled")
 
 
 class Server:
-    def __init__(self, folder, *, data=None, engine=None, config=None, tls=False, arguments=(), credentials=True):
+    def __init__(
+        self, folder, *, data=None, engine=None, config=None, tls=False, arguments=(), credentials=True, secret_key=None
+    ):
         self.folder = folder
         self.data = data or folder / "data"
         self.home = folder / "home"
         self.tls = tls
         self.process = None
         self.access_key = "tester" if credentials else None
-        self.secret_key = secrets.token_hex(16) if credentials else None
+        self.secret_key = (secret_key or secrets.token_hex(16)) if credentials else None
 
         self.command = [programs.stowd_binary(), "serve", "--data", self.data, "--address", "127.0.0.1:0", *arguments]
         self.own_environment = programs.bare_environment(self.home)

@@ -308,6 +308,7 @@ fn log_entries_and_cursors_keep_their_bytes() {
             version: marker(),
             time: TIME,
             detail: None,
+            owes: None,
         };
         golden.record(&format!("object-{event:?}"), Change::Object(change));
     }

@@ -1,25 +1,17 @@
-//! The admin routes for notification targets and the change feed, and the metrics.
+//! The admin routes for notification targets and the change feed.
 
-use std::sync::Arc;
 use std::time::Duration;
 
-use axum::extract::State;
-use axum::response::{IntoResponse, Response};
 use futures_util::future::BoxFuture;
-use http::header::CONTENT_TYPE;
 use serde_json::{Value, json};
 
+use super::engine_error;
 use super::objects::bucket;
-use super::{engine_error, refuse};
-use crate::access::{NoFacts, Resource};
 use crate::admin::Parts;
 use crate::admin::call::{Call, date};
-use crate::admin::params::Params;
-use crate::admin::received::Received;
-use crate::engine::{AccountId, BucketName};
+use crate::engine::BucketName;
 use crate::events::{FeedError, Since, show_position};
 use crate::iam::limits::PAGE_ITEMS;
-use crate::iam::records::Kind;
 use crate::iam::{Code, Error, Result};
 
 /// Below the time after which proxies and clients give up on a silent answer.
@@ -111,17 +103,4 @@ pub fn changes<'c>(call: &'c Call, parts: &'c Parts) -> Answer<'c> {
             Err(error) => Err(Code::ChangesGone.saying(error)),
         }
     })
-}
-
-pub async fn metrics(State(parts): State<Arc<Parts>>, received: Received) -> Response {
-    let text = async {
-        let call =
-            Call::new(&received, received.authenticate(&parts, "s3").await?, Params::from_json(b"{}")?, Kind::User)?;
-        call.authorize(&parts, "admin:Prometheus", Resource::OfAccount("*", AccountId::FIRST), &NoFacts).await?;
-        parts.events.metrics().await.map_err(engine_error)
-    };
-    match text.await {
-        Ok(text) => ([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text).into_response(),
-        Err(error) => refuse(&received, error),
-    }
 }

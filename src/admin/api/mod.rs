@@ -5,9 +5,13 @@ mod accounts;
 mod entities;
 mod events;
 mod keys;
+mod metrics;
 mod objects;
 mod policies;
+mod replication;
+mod sites;
 mod storage;
+mod targets;
 
 use std::sync::Arc;
 
@@ -107,7 +111,8 @@ const ROUTES: &[Route] = &[
 ];
 
 pub fn routes() -> Router<Arc<Parts>> {
-    ROUTES.iter().fold(Router::new().route("/_stowd/metrics", get(events::metrics)), |router, route| {
+    let all = [ROUTES, targets::ROUTES, replication::ROUTES, sites::ROUTES].into_iter().flatten();
+    all.fold(Router::new().route("/_stowd/metrics", get(metrics::serve)), |router, route| {
         let answer = async move |State(parts): State<Arc<Parts>>, received: Received| match serve(
             &parts, &received, route,
         )
@@ -125,11 +130,16 @@ fn refuse(received: &Received, error: Error) -> Response {
 }
 
 async fn serve(parts: &Parts, received: &Received, &Route(_, action, kind, fields, handler): &Route) -> Result<Value> {
+    let call = admit(parts, received, action, kind).await?;
+    call.params.allow_only(|name| fields.contains(&name))?;
+    call.run(parts, handler).await
+}
+
+async fn admit(parts: &Parts, received: &Received, action: &str, kind: Kind) -> Result<Call> {
     let identity = received.authenticate(parts, "s3").await?;
     let call = Call::new(received, identity, Params::from_json(&received.body)?, kind)?;
     call.authorize(parts, &format!("admin:{action}"), Resource::OfAccount("*", AccountId::FIRST), &NoFacts).await?;
-    call.params.allow_only(|name| fields.contains(&name))?;
-    call.run(parts, handler).await
+    Ok(call)
 }
 
 /// The account that the call is about: the first, unless it names another.

@@ -9,6 +9,9 @@ mod lifecycle;
 mod output;
 mod passes;
 mod remote;
+mod replication;
+mod sites;
+mod targets;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -55,6 +58,15 @@ enum Command {
     Passes(passes::Command),
     #[command(flatten)]
     Events(events::Command),
+    /// Add, test and remove the servers that buckets can be replicated to
+    #[command(subcommand)]
+    Target(targets::Command),
+    /// Replicate buckets, and see and prove how far each target has come
+    #[command(subcommand)]
+    Replication(replication::Command),
+    /// See and change the group of sites
+    #[command(subcommand)]
+    Site(sites::Command),
 }
 
 pub fn run(args: Args) -> Result<()> {
@@ -69,6 +81,9 @@ pub fn run(args: Args) -> Result<()> {
             Command::Drives(command) => drives::run(command, remote, format).await,
             Command::Passes(command) => passes::run(command, remote, format).await,
             Command::Events(command) => events::run(command, remote, format).await,
+            Command::Target(command) => targets::run(command, remote, format).await,
+            Command::Replication(command) => replication::run(command, remote, format).await,
+            Command::Site(command) => sites::run(command, remote, format).await,
             Command::Kms(command) => kms::run(command, remote, format).await,
         }
     });

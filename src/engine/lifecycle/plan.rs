@@ -111,7 +111,17 @@ impl Engine {
     /// The next keys that have a version or an upload.
     pub(super) async fn keys_after(&self, bucket: &Bucket, after: &str) -> Result<Vec<String>> {
         // A key with older versions has a current one too.
-        let reads = [Table::Current, Table::Markers, Table::Uploads].map(|table| {
+        self.keys_in(bucket, [Table::Current, Table::Markers, Table::Uploads], after).await
+    }
+
+    /// The next keys that have a row in one of the tables.
+    pub(in crate::engine) async fn keys_in(
+        &self,
+        bucket: &Bucket,
+        tables: [Table; 3],
+        after: &str,
+    ) -> Result<Vec<String>> {
+        let reads = tables.map(|table| {
             Read::Scan(
                 Scan::prefix(table.prefix(bucket.id, ""), KEYS_PER_STEP).from(past_prefix(&table.of(bucket.id, after))),
             )

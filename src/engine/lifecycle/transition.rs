@@ -108,7 +108,7 @@ impl Engine {
             version.summary.class = to;
             let mut edit = Edit::new(&bucket, key, found.latest.as_ref(), staging.clone(), self.guard(false));
             edit.rewrite(stored, &version);
-            let batch = edit.finish(&self.audience, Event::Transitioned, &version);
+            let batch = edit.finish(self, Event::Transitioned, &version);
             if self.commit_in(&mut bucket, batch).await? {
                 copy.into_iter().for_each(Duplicate::committed);
                 tracing::debug!(bucket = %bucket.name, key = key.as_str(), class = to.name(), "transitioned");

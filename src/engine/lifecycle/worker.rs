@@ -19,6 +19,9 @@ const VISITS_PER_STEP: usize = 128;
 /// A visit is booked before its batch commits, so it can appear this many milliseconds behind those already made.
 const LATE_BOOKING: i64 = 10 * 60 * 1000;
 
+/// Milliseconds until a version that a target is still owed is looked at again.
+const REPLICATION_RECHECK: i64 = 10 * 60 * 1000;
+
 pub struct LifecycleWorker {
     engine: Arc<Engine>,
     /// No visit is left before this, so the rows that were deleted there are not read through again.
@@ -99,6 +102,11 @@ impl Engine {
         let mut plan = self.plan(&bucket, rules, key.as_str(), now, Purpose::Visit).await?;
         // The current version goes last, since hiding it would change where the others stand.
         for planned in plan.due.iter().rev() {
+            if self.waits_for_replication(&bucket, &key, planned).await? {
+                let again = Time(now.0 + REPLICATION_RECHECK);
+                plan.next = Some(plan.next.filter(|&next| next > now).map_or(again, |next| next.min(again)));
+                continue;
+            }
             match self.expire(bucket.clone(), &key, planned).await {
                 Ok(true) => {
                     tracing::debug!(bucket = %bucket.name, key = key.as_str(), what = ?planned.what, rule = planned.rule, "expired")
@@ -113,6 +121,11 @@ impl Engine {
             book_at(&bucket, key.as_str(), next.max(Time(now.0 + 1)), batch);
         }
         Ok(())
+    }
+
+    async fn waits_for_replication(&self, bucket: &Bucket, key: &ObjectKey, planned: &Planned) -> Result<bool> {
+        let removes = matches!(planned.what, Doomed::Object(_) | Doomed::Marker(_));
+        Ok(removes && !bucket.links().is_empty() && self.is_owed(bucket, key, &planned.row.record()?).await?)
     }
 
     /// Commits only while the row and the bucket's rules are still those that the plan was made from.

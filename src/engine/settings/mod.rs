@@ -4,14 +4,18 @@ mod access;
 mod browsers;
 mod class;
 mod encryption;
+mod home;
 mod lifecycle;
 mod lock;
 mod notification;
+mod replication;
 
 pub use access::{Acl, Grant, Grantee, Ownership, Permission, PublicAccessBlock};
 pub use browsers::{CorsRule, Redirect, RoutingRule, Website};
 pub use class::StorageClass;
 pub use encryption::{DefaultEncryption, Envelope, Method};
+pub use home::Home;
 pub use lifecycle::{Expiration, Filter, FilterForm, Lifecycle, NoncurrentExpiration, Rule, Transition, When};
 pub use lock::{LockConfig, Mode, Period, Retention};
 pub use notification::{NotificationRule, Selection};
+pub use replication::{Replication, ReplicationRule};

@@ -50,6 +50,8 @@ const NAMES: &[(Event, Option<&str>, Option<&str>)] = &[
     // A restore is done as soon as it is asked for.
     (Event::Restored, Some("s3:ObjectRestore:Post"), Some("s3:ObjectRestore:Post")),
     (Event::Restored, Some("s3:ObjectRestore:Completed"), Some("s3:ObjectRestore:Completed")),
+    (Event::Replicated, Some("s3:Replication:OperationCompletedReplication"), None),
+    (Event::ReplicationFailed, Some("s3:Replication:OperationFailedReplication"), Some("s3:Replication:OperationFailedReplication")),
     (Event::Got, Some("s3:ObjectAccessed:Get"), Some("s3:ObjectAccessed:Get")),
     (Event::Headed, Some("s3:ObjectAccessed:Head"), Some("s3:ObjectAccessed:Head")),
     (Event::RetentionGot, Some("s3:ObjectAccessed:GetRetention"), Some("s3:ObjectAccessed:GetRetention")),

@@ -8,9 +8,9 @@ use bytes::Bytes;
 use super::rows::{self, LOCATIONS, Location};
 use crate::blobs::storage::Access;
 use crate::config::PoolSettings;
-use crate::engine::{Engine, Error, Result};
+use crate::engine::{Engine, Result};
 use crate::limits::BACKGROUND_STEP;
-use crate::meta::{Batch, Meta, Outcome, Row, Scan};
+use crate::meta::{Batch, Meta, Row, Scan};
 
 /// Blobs that are tried at a pool's new address, in case some were lost at the old one.
 const SAMPLES: usize = 3;
@@ -24,7 +24,7 @@ pub async fn is_pool_known(meta: &(dyn Meta + 'static), name: &str) -> Result<bo
 pub async fn note_pool(meta: &dyn Meta, name: &str, address: &str) -> Result<()> {
     let mut batch = Batch::freeing_space();
     batch.put_raw(rows::pool(name), None, Bytes::copy_from_slice(address.as_bytes()));
-    matches!(meta.commit(batch).await?, Outcome::Committed(_)).then_some(()).ok_or(Error::OutcomeUnknown)
+    crate::engine::commit(meta, batch).await.map(drop)
 }
 
 impl Engine {

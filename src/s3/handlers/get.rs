@@ -15,6 +15,7 @@ use crate::s3::response::{CHECKSUM_TYPE, Reply, http_date};
 use crate::s3::{Code, Response, ResponseBody, Result, range, sse};
 
 const PARTS_COUNT: HeaderName = HeaderName::from_static("x-amz-mp-parts-count");
+const REPLICATION_STATUS: HeaderName = HeaderName::from_static("x-amz-replication-status");
 const TAG_COUNT: HeaderName = HeaderName::from_static("x-amz-tagging-count");
 
 /// The bytes that are asked for.
@@ -86,6 +87,9 @@ pub async fn respond(call: &Caller<'_>, bucket: &Bucket, key: &ObjectKey, object
         lock::add_headers(reply, call, resource, version).await.encryption(attributes.encryption.as_ref(), request);
     if object.is_current() {
         reply = reply.expiration(bucket, key, summary, &attributes.tags);
+    }
+    if version.trail.is_some() || !bucket.links().is_empty() {
+        reply = reply.optional(REPLICATION_STATUS, Box::pin(engine.replication_status(bucket, key, version)).await?);
     }
     reply = metadata::add_to_download(reply, &attributes.headers, request)?
         .value(ACCEPT_RANGES, HeaderValue::from_static("bytes"))

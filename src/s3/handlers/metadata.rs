@@ -48,6 +48,16 @@ pub fn from_request(request: &Request) -> Result<Vec<Header>> {
     Ok(headers)
 }
 
+/// Whether a request could have given these.
+pub fn could_be_stored(headers: &[Header]) -> bool {
+    let is_known = |name: &str| name.starts_with(USER_PREFIX) || name == REDIRECT || STANDARD_HEADERS.contains(&name);
+    let is_valid = |Header { name, value }: &Header| {
+        is_known(name) && HeaderName::from_lowercase(name.as_bytes()).is_ok() && HeaderValue::from_bytes(value).is_ok()
+    };
+    let size = |Header { name, value }: &Header| name.strip_prefix(USER_PREFIX).unwrap_or(name).len() + value.len();
+    headers.iter().all(is_valid) && headers.iter().map(size).sum::<usize>() <= STORED_HEADER_BYTES
+}
+
 /// `aws-chunked` describes the request, not the object.
 fn without_transport_token(encodings: &[u8]) -> Vec<u8> {
     let kept =

@@ -20,6 +20,8 @@ pub mod policy;
 pub mod post;
 pub mod put;
 pub mod remove;
+pub mod replica;
+pub mod replication;
 pub mod tagging;
 pub mod unset;
 pub mod versioning;

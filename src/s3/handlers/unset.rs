@@ -4,11 +4,7 @@ use crate::engine::Bucket;
 use crate::s3::call::Call;
 use crate::s3::response::Reply;
 use crate::s3::xml::Document;
-use crate::s3::{Code, Response, Result};
-
-pub async fn replication(_: Call<'_>, _: Bucket) -> Result<Response> {
-    Err(Code::ReplicationConfigurationNotFoundError.saying("The replication configuration was not found"))
-}
+use crate::s3::{Response, Result};
 
 pub async fn accelerate(_: Call<'_>, _: Bucket) -> Result<Response> {
     Reply::xml(Document::new("AccelerateConfiguration")).done()

@@ -1,7 +1,10 @@
 //! A bucket's versioning state.
 
+use http::HeaderName;
+
 use crate::engine::Bucket;
 use crate::engine::records::Versioning;
+use crate::replication::wire::PEER_HEADER;
 use crate::s3::call::Call;
 use crate::s3::response::Reply;
 use crate::s3::xml::Document;
@@ -9,7 +12,7 @@ use crate::s3::{Code, Response, Result, S3Error};
 
 const ROOT: &str = "VersioningConfiguration";
 
-pub async fn get(_: Call<'_>, bucket: Bucket) -> Result<Response> {
+pub async fn get(call: Call<'_>, bucket: Bucket) -> Result<Response> {
     let status = match bucket.versioning {
         Versioning::Never => None,
         Versioning::Enabled => Some("Enabled"),
@@ -17,7 +20,8 @@ pub async fn get(_: Call<'_>, bucket: Bucket) -> Result<Response> {
     };
     let mut xml = Document::new(ROOT);
     xml.optional("Status", status);
-    Reply::xml(xml).done()
+    let is_asked = call.request.headers.contains_key(PEER_HEADER);
+    Reply::xml(xml).optional(HeaderName::from_static(PEER_HEADER), is_asked.then_some(1)).done()
 }
 
 pub async fn put(mut call: Call<'_>, bucket: Bucket) -> Result<Response> {

@@ -28,6 +28,7 @@ fn rules_notices_and_dead_letters_keep_their_bytes() {
         version: marker(),
         time: TIME,
         detail,
+        owes: None,
     };
     let letter = Letter { change, sequence: 300, name: a(), rule: b(), reason: Some(c()) };
     golden.line("letter-key", &rows::dead_letter("1:nsq", &letter));

@@ -27,6 +27,7 @@ async fn classes_transitions_and_compression_keep_their_bytes() {
             version,
             time: TIME,
             detail: None,
+            owes: None,
         };
         golden.record(&format!("object-{event:?}"), Change::Object(change));
     }

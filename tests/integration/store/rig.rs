@@ -87,6 +87,7 @@ impl Rig {
             clock: clock.clone(),
             entropy: entropy.clone(),
             site: 1,
+            site_name: String::new(),
             upload_expiry: Duration::from_secs(UPLOAD_EXPIRY.into()),
             worm: false,
             aws_targets: Default::default(),

@@ -1,0 +1,5 @@
+//! The admin routes for targets.
+
+use super::Route;
+
+pub(super) const ROUTES: &[Route] = &[];
