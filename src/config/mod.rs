@@ -38,7 +38,7 @@ pub use self::identities::{Identities, ProvisionedAccount, ProvisionedUser};
 pub use address::parse_address;
 pub use blocks::identity::{PolicyMap, TokenAlgorithm};
 pub use blocks::provision::BucketSeed;
-pub use blocks::sites::{Foreign, TARGET_NAME, is_target_name};
+pub use blocks::sites::{Foreign, TARGET_NAME, is_origin, is_target_name};
 pub use blocks::storage::CLASS_NAMES;
 pub use cache::CacheSettings;
 pub use compress::CompressSettings;

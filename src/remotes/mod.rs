@@ -126,7 +126,7 @@ impl Remotes {
     }
 
     /// Stores a target, in place of any that was added under this name before.
-    pub async fn add(&self, name: &str, settings: &RemoteTargetSettings) -> Result<(), ChangeError> {
+    pub async fn add(&self, name: &str, settings: &RemoteTargetSettings) -> Result<Arc<Remote>, ChangeError> {
         let _turn = self.turn.lock().await;
         match self.get(name) {
             Some(old) if old.is_from_config() => return Err(ChangeError::InConfig(name.to_owned())),
@@ -138,8 +138,7 @@ impl Remotes {
             (StoredTarget::seal(name, settings, &self.kms, &*self.entropy).await?, Batch::default());
         batch.put(stored::row(name), &stored);
         self.commit(batch).await?;
-        self.insert(self.revive(stored));
-        Ok(())
+        Ok(self.insert(self.revive(stored)))
     }
 
     pub async fn remove(&self, name: &str) -> Result<(), ChangeError> {
@@ -152,7 +151,7 @@ impl Remotes {
         batch.delete(stored::row(name));
         self.commit(batch).await?;
         self.targets.write().remove(name);
-        remote.retired.cancel();
+        remote.retire();
         Ok(())
     }
 
@@ -171,12 +170,13 @@ impl Remotes {
         remote
     }
 
-    fn insert(&self, remote: Remote) {
+    fn insert(&self, remote: Remote) -> Arc<Remote> {
         let remote = Arc::new(remote);
         if let Some(old) = self.targets.write().insert(remote.name.clone(), remote.clone()) {
-            old.retired.cancel();
+            old.retire();
         }
-        self.untended.lock().push(remote);
+        self.untended.lock().push(remote.clone());
         self.added.notify_one();
+        remote
     }
 }

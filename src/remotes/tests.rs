@@ -1,16 +1,19 @@
 //! Calls against a scripted server on loopback.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::stream::{self, StreamExt};
 use http::{Method, Request, StatusCode};
 use tokio::net::TcpListener;
 
+use super::stored::{StoredTarget, row};
 use super::{Call, Remote, RemoteBody, RemoteError};
 use crate::ambient::System;
 use crate::client::mock::{Mock, answer};
 use crate::config::{RemoteTargetSettings, Secret};
+use crate::meta::Record;
 
 fn remote(endpoint: impl ToString) -> Arc<Remote> {
     let settings = RemoteTargetSettings {
@@ -84,4 +87,25 @@ async fn call_finds_a_target_back_before_the_health_check_does() {
     assert!(!remote.is_up());
     remote.fetch(put(), 0).await.unwrap();
     assert!(remote.is_up());
+}
+
+/// Stores in the field hold these bytes, so the line may never change.
+#[test]
+fn added_target_is_stored_as_it_always_was() {
+    let target = StoredTarget {
+        name: "far".into(),
+        endpoint: "https://far".into(),
+        region: "eu-west-1".into(),
+        access_key: "id".into(),
+        master_key: "main".into(),
+        data_key: vec![0x5a; 4],
+        secret_key: vec![0xa5; 4],
+        ca_file: Some("/ca".into()),
+        client_identity: Some(("/cert".into(), "/key".into())),
+        bandwidth: Some(1 << 20),
+        health_interval: Some(Duration::from_millis(1500)),
+    };
+    assert_eq!(StoredTarget::from_stored(&target.to_stored()).unwrap(), target);
+    let line = format!("{} {}\n", row("far").escape_ascii(), hex::encode(target.to_stored()));
+    assert_eq!(line, include_str!("../../tests/golden/remote-targets.txt"));
 }

@@ -66,7 +66,7 @@ impl Rules for RemoteTarget {
     }
 }
 
-fn is_origin(text: &str) -> bool {
+pub fn is_origin(text: &str) -> bool {
     let authority = text.strip_prefix("https://").or_else(|| text.strip_prefix("http://")).unwrap_or("/");
     is_url(text, HTTP) && !authority.strip_suffix('/').unwrap_or(authority).contains(['/', '@', '?', '#'])
 }

@@ -1,37 +1,66 @@
 //! Replication to an S3 server of another maker, one way.
+//!
+//! Such a target numbers and orders versions by itself. So a key's versions go one at a time, oldest first; the id that
+//! each gets is stored; and when one has to go after a newer one, the newer ones go again.
 
+mod attributes;
+mod comparing;
+mod courier;
+mod place;
+mod records;
+mod removing;
+mod sending;
+mod upload;
+mod witness;
+
+use std::collections::BTreeMap;
+
+pub use self::comparing::{compare, only_there};
+use self::courier::{Courier, Step};
+pub use self::witness::{forget_copies, has_lost_copies};
 use super::route::{Delivery, Failure, Lane, Route};
-use crate::engine::ObjectKey;
-use crate::engine::replica::{Comparison, Debt};
+use crate::engine::replica::Debt;
+use crate::engine::{ObjectKey, Stamp};
 
 /// Pays one key's debts, which come oldest version first, and answers each. No two calls have the same key at once.
-///
-/// A debt only names a version: `Engine::subject` has what that is now, `Link::rule_for` its rule (if it still has
-/// one), and `Engine::survey` all of a key. A debt can be delivered twice. With `Cause::Surveyed` or `Cause::Repaired`
-/// the copy row may be stale, since the target may have come back empty. The engine deletes a version's copy row when
-/// it destroys the version without a debt; with a `Cause::Deleted` debt that is done here.
-pub async fn deliver(_route: &Route, _key: &ObjectKey, debts: &[Debt], _lane: Lane) -> Vec<Delivery> {
-    vec![Delivery::Failed(Failure::Lasting("not implemented".into())); debts.len()]
-}
-
-/// Whether the target has lost what it was sent, which starts a walk through the bucket. It is asked about once a
-/// second and before any delivery after an outage, once the bucket is known to exist with versioning. It must say so
-/// until the walk has begun, which `forget_copies` announces.
-pub async fn has_lost_copies(_route: &Route) -> Result<bool, Failure> {
-    Ok(false)
-}
-
-/// Called once the walk that `has_lost_copies` has asked for is stored.
-pub async fn forget_copies(_route: &Route) -> Result<(), Failure> {
-    Ok(())
-}
-
-/// How the target stands to each of a key's versions or deletions, as `Engine::survey` gives them.
-pub async fn compare(_route: &Route, _key: &ObjectKey, _debts: &[Debt]) -> Result<Vec<Comparison>, Failure> {
-    Err(Failure::Lasting("not implemented".into()))
-}
-
-/// The keys and ids of one page of the target's versions that are no copy of one here, and where to go on.
-pub async fn only_there(_route: &Route, _after: &str) -> Result<(Vec<(String, String)>, Option<String>), Failure> {
-    Err(Failure::Lasting("not implemented".into()))
+/// A debt can be delivered twice.
+pub async fn deliver(route: &Route, key: &ObjectKey, debts: &[Debt], lane: Lane) -> Vec<Delivery> {
+    let (courier, mut deliveries) = (Courier { route, key }, vec![Delivery::Waits; debts.len()]);
+    let Some(first) = debts.first() else { return deliveries };
+    let newer = match courier.ledger().twins_from(first.stamp).await {
+        Ok(newer) => newer,
+        Err(error) => return vec![Delivery::Failed(error.into()); debts.len()],
+    };
+    // Twins that are owed nothing are visited too, since they may have to go again.
+    let mut stamps: BTreeMap<Stamp, bool> = newer.iter().map(|twin| (twin.stamp, twin.is_displaced)).collect();
+    stamps.extend(debts.iter().map(|debt| (debt.stamp, true)));
+    let (mut has_sent, mut done) = (false, 0);
+    for (stamp, is_due) in stamps {
+        if !is_due && !has_sent {
+            continue;
+        }
+        let end = debts.partition_point(|debt| debt.stamp <= stamp);
+        let own = std::mem::replace(&mut done, end)..end;
+        // A twin with no debt of its own keeps the debt before it open, which brings the next delivery back to it.
+        let concerned = own.start.min(end - 1)..end;
+        match courier.settle(stamp, &debts[own.clone()], lane).await {
+            Ok(Step::Large) => {
+                deliveries[concerned.start..].fill(Delivery::Large);
+                break;
+            }
+            Ok(step) => {
+                has_sent |= step == Step::Placed;
+                deliveries[own].fill(Delivery::Paid);
+            }
+            Err(failure) => {
+                let is_set_aside = debts[concerned.clone()].iter().any(|debt| debt.failure.is_some());
+                let holds_up = matches!(failure, Failure::Passing(_)) && !is_set_aside;
+                deliveries[concerned].fill(Delivery::Failed(failure));
+                if holds_up {
+                    break;
+                }
+            }
+        }
+    }
+    deliveries
 }
