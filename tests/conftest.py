@@ -51,6 +51,12 @@ def launch(tmp_path):
         yield launch
 
 
+@pytest.fixture(scope="module")
+def launch_for_module(tmp_path_factory):
+    with _launcher(tmp_path_factory.mktemp("module")) as launch:
+        yield launch
+
+
 @pytest.fixture(scope="session")
 def _shared_servers(tmp_path_factory):
     with _launcher(tmp_path_factory.mktemp("shared")) as launch:

@@ -47,6 +47,7 @@ const SIGNED_PARAMETERS: &[&str] = &[
     "select",
     "select-type",
     "storageClass",
+    "stowd-replica",
     "tagging",
     "torrent",
     "uploadId",

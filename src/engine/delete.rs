@@ -83,7 +83,13 @@ impl Engine {
         (batch, event): (Batch, Event),
         bypass: bool,
     ) -> Result<bool> {
-        let Some(target) = found.peek(id) else { return Ok(true) };
+        let Some(target) = found.peek(id) else {
+            return match id.and_then(VersionId::stamp).filter(|_| event == Event::Deleted && !bucket.links().is_empty())
+            {
+                Some(stamp) => Box::pin(self.try_destroy_unseen(bucket, key, stamp, bypass)).await,
+                None => Ok(true),
+            };
+        };
         let mut edit = Edit::new(bucket, key, found.latest.as_ref(), batch, self.guard(bypass));
         edit.destroy(target)?;
         self.promote_next(bucket, key, target, &mut edit).await?;

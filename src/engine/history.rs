@@ -153,15 +153,7 @@ impl<'a> Edit<'a> {
         mut batch: Batch,
         guard: Guard,
     ) -> Self {
-        match latest {
-            Some(latest) => batch.check_row(&latest.row),
-            None => {
-                batch.check(Table::Current.of(bucket.id, key.as_str()), None);
-                if bucket.has_history() {
-                    batch.check(Table::Markers.of(bucket.id, key.as_str()), None);
-                }
-            }
-        }
+        check_latest(bucket, key, latest, &mut batch);
         Self { bucket, key, batch, guard, is_local: true, objects: 0, bytes: 0 }
     }
 
@@ -290,6 +282,18 @@ impl<'a> Edit<'a> {
         if version.class != StorageClass::Standard {
             self.batch.add(keys::class_object_count(version.class), sign);
             self.batch.add(keys::class_byte_count(version.class), bytes);
+        }
+    }
+}
+
+pub(super) fn check_latest(bucket: &Bucket, key: &ObjectKey, latest: Option<&Stored>, batch: &mut Batch) {
+    match latest {
+        Some(latest) => batch.check_row(&latest.row),
+        None => {
+            batch.check(Table::Current.of(bucket.id, key.as_str()), None);
+            if bucket.has_history() {
+                batch.check(Table::Markers.of(bucket.id, key.as_str()), None);
+            }
         }
     }
 }

@@ -431,7 +431,7 @@ pub enum Event {
     Replicated,
     #[n(22)]
     ReplicationFailed,
-    /// Another site's state of the version was taken in, and changed nothing that a client can see.
+    /// What replication knows of the version has changed, and nothing that a client can see.
     #[n(23)]
     Merged,
 }

@@ -102,8 +102,8 @@ pub async fn compare(route: &Route, items: &[Item<'_>]) -> Result<Vec<Comparison
     let comparison = |verdict| match verdict? {
         Verdict::Level => Ok(Comparison::Level),
         Verdict::Missing(_) => Ok(Comparison::Missing),
-        Verdict::Behind => Ok(Comparison::Behind),
-        Verdict::Refused(reason) | Verdict::Busy(reason) => Err(Failure::Lasting(format!("the target says: {reason}"))),
+        Verdict::Behind | Verdict::Refused(_) => Ok(Comparison::Behind),
+        Verdict::Busy(reason) => Err(Failure::Passing(format!("the target says: {reason}"))),
     };
     offer_all(route, items, Load::Nothing).await.into_iter().map(comparison).collect()
 }

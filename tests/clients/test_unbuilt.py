@@ -8,9 +8,7 @@ from harness import wire
 from harness.content import checksum
 from harness.sdk import refused
 
-REPLICA = {"Status": "Enabled", "Prefix": "", "Destination": {"Bucket": "arn:aws:s3:::other"}}
 SETTINGS = {
-    "put_bucket_replication": ({"ReplicationConfiguration": {"Role": "", "Rules": [REPLICA]}}, "replication"),
     "put_bucket_logging": ({"BucketLoggingStatus": {}}, "logging"),
 }
 

@@ -14,7 +14,17 @@ ENGINES = ("fjall", "sled")
 
 class Server:
     def __init__(
-        self, folder, *, data=None, engine=None, config=None, tls=False, arguments=(), credentials=True, secret_key=None
+        self,
+        folder,
+        *,
+        data=None,
+        engine=None,
+        config=None,
+        tls=False,
+        arguments=(),
+        credentials=True,
+        secret_key=None,
+        environment=None,
     ):
         self.folder = folder
         self.data = data or folder / "data"
@@ -25,7 +35,7 @@ class Server:
         self.secret_key = (secret_key or secrets.token_hex(16)) if credentials else None
 
         self.command = [programs.stowd_binary(), "serve", "--data", self.data, "--address", "127.0.0.1:0", *arguments]
-        self.own_environment = programs.bare_environment(self.home)
+        self.own_environment = programs.bare_environment(self.home) | (environment or {})
         if credentials:
             self.own_environment |= {"STOWD_ROOT_USER": self.access_key, "STOWD_ROOT_PASSWORD": self.secret_key}
         if tls:

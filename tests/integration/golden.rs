@@ -3,6 +3,7 @@
 
 mod events;
 mod pools;
+mod replication;
 mod tiering;
 
 use std::fmt::Debug;

@@ -1,9 +1,8 @@
-//! Booking what a target is owed, reading it back, and settling it.
+//! Reading what a target is owed, and settling it.
 
 use super::links::Link;
-use super::records::{Cause, Debt, LinkId, LinkState, Locks, Reach, Tombstone};
+use super::records::{Debt, LinkId, LinkState, Tombstone};
 use crate::engine::keys::{self, Table};
-use crate::engine::locks::Guard;
 use crate::engine::records::{Change, Event, Version};
 use crate::engine::{Bucket, Engine, Error, Object, ObjectKey, Result, Stamp, VersionId};
 use crate::limits::{BACKGROUND_STEP, DEBTS_PER_KEY};
@@ -81,61 +80,6 @@ impl Settlement<'_> {
 }
 
 impl Engine {
-    /// Adds to `batch` the debts that a change leaves. Returns whether there are any.
-    pub(in crate::engine) fn book_debts(
-        &self,
-        (bucket, key, version): (&Bucket, &ObjectKey, &Version),
-        event: Event,
-        is_local: bool,
-        guard: Guard,
-        batch: &mut Batch,
-    ) -> bool {
-        if bucket.links().is_empty() && version.trail.is_none() {
-            return false;
-        }
-        let cause = match event {
-            Event::Put | Event::Posted | Event::Copied | Event::Completed => Cause::Made,
-            Event::MarkerCreated | Event::ExpiryMarkerCreated => Cause::Made,
-            Event::Tagged | Event::Untagged | Event::AclSet | Event::Merged => Cause::Changed,
-            Event::RetentionSet | Event::LegalHoldSet => Cause::Changed,
-            Event::Deleted | Event::Expired => Cause::Deleted,
-            _ => return false,
-        };
-        let (id, stamp, mut owes) = (version.summary.id, version.summary.stamp, false);
-        for link in bucket.links() {
-            if event != Event::Expired && link.takes(key, version, cause, is_local) {
-                self.owe(link.id, key, &Debt { id, stamp, since: guard.now, cause, failure: None }, batch);
-                owes = true;
-            } else if cause == Cause::Deleted {
-                batch.delete(link.id.copy_row(key, stamp));
-            }
-        }
-        if cause == Cause::Deleted && is_local {
-            let tombstone = Tombstone {
-                id,
-                version: stamp,
-                stamp: self.stamp_after(version.outlived().max(Some(stamp))),
-                time: guard.now,
-                reach: match event {
-                    Event::Expired => Reach::Expired,
-                    _ if owes => Reach::Shared,
-                    _ => Reach::Local,
-                },
-                locks: Locks::of(version),
-                bypassed_governance: guard.bypass,
-            };
-            batch.put(keys::stamped(Table::Tombstones, bucket.id, key.as_str(), stamp), &tombstone);
-        }
-        owes
-    }
-
-    /// The caller tells the link's shipper, unless the batch logs a change that owes.
-    pub fn owe(&self, link: LinkId, key: &ObjectKey, debt: &Debt, batch: &mut Batch) {
-        let tick = self.stamp_after(None).tick.to_be_bytes();
-        batch.put([&debts_of_version(link, key, debt.stamp)[..], &tick].concat(), debt);
-        batch.add(link.debt_count(), 1);
-    }
-
     /// The first of each key's debts, oldest version first.
     pub async fn debts_of(&self, link: LinkId, keys: &[ObjectKey]) -> Result<Vec<Vec<Owed>>> {
         let scan = |key: &ObjectKey| Scan::prefix(Table::Debts.of(link.as_bucket(), key.as_str()), DEBTS_PER_KEY);
@@ -226,6 +170,6 @@ impl Engine {
     }
 }
 
-fn debts_of_version(link: LinkId, key: &ObjectKey, stamp: Stamp) -> Vec<u8> {
+pub(super) fn debts_of_version(link: LinkId, key: &ObjectKey, stamp: Stamp) -> Vec<u8> {
     keys::stamped(Table::Debts, link.as_bucket(), key.as_str(), stamp)
 }

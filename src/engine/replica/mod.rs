@@ -6,6 +6,7 @@
 
 mod accept;
 mod arrivals;
+mod booking;
 mod cargo;
 mod debts;
 mod links;

@@ -176,6 +176,9 @@ pub struct LinkState {
     /// What the target was last seen to be.
     #[n(3)]
     pub witness: Option<Witness>,
+    /// Whether the walk is for a target that has lost replicas, and not only for new rules.
+    #[n(4)]
+    pub is_resync: bool,
 }
 
 /// Tells a target that still has what it was sent from one that has come back empty, or from an older copy.

@@ -13,6 +13,17 @@ use crate::meta::{Batch, Key, Read, Row, Scan, past_prefix};
 impl Engine {
     /// For each of the next keys after `after`, a debt for all that the link covers, oldest version first.
     pub async fn survey(&self, bucket: &Bucket, link: &Link, after: &str) -> Result<Vec<(ObjectKey, Vec<Debt>)>> {
+        self.survey_until(bucket, link, after, Time(i64::MAX)).await
+    }
+
+    /// Leaves out what was made for the link after `until`.
+    pub async fn survey_until(
+        &self,
+        bucket: &Bucket,
+        link: &Link,
+        after: &str,
+        until: Time,
+    ) -> Result<Vec<(ObjectKey, Vec<Debt>)>> {
         let mut surveyed = Vec::new();
         for key in self.keys_in(bucket, [Table::Current, Table::Markers, Table::Tombstones], after).await? {
             let (key, since, mut debts) = (ObjectKey::new(key)?, self.now(), Vec::new());
@@ -22,7 +33,13 @@ impl Engine {
                     (gone.id, gone.version, Cause::Deleted, link.shares(&key, &gone))
                 } else {
                     let version: Version = row.record()?;
-                    (version.summary.id, version.summary.stamp, Cause::Surveyed, link.covers(&key, &version))
+                    let is_later = version.was_made_for(link.id) && version.summary.modified > until;
+                    (
+                        version.summary.id,
+                        version.summary.stamp,
+                        Cause::Surveyed,
+                        !is_later && link.covers(&key, &version),
+                    )
                 };
                 debts.extend(is_covered.then_some(Debt { id, stamp, since, cause, failure: None }));
                 Ok(())

@@ -103,7 +103,9 @@ impl Shipper {
 
     async fn walk(&mut self, route: &Route) -> Result<bool> {
         let Some(after) = &self.state.walk else { return Ok(false) };
-        let surveyed = self.engine.survey(&route.bucket, &route.link, after).await?;
+        // What has been written since the rules were saved has had its own debts.
+        let until = self.state.rules.filter(|_| !self.state.is_resync).unwrap_or(Time(i64::MAX));
+        let surveyed = self.engine.survey_until(&route.bucket, &route.link, after, until).await?;
         let mut batch = Batch::default();
         for (key, debts) in &surveyed {
             for debt in debts {
@@ -114,6 +116,7 @@ impl Shipper {
             }
         }
         self.state.walk = surveyed.last().map(|(key, _)| key.as_str().to_owned());
+        self.state.is_resync &= self.state.walk.is_some();
         self.save(batch).await?;
         for (key, _) in surveyed.into_iter().filter(|(_, debts)| !debts.is_empty()) {
             if !self.queue.push(key, Time(0)) {

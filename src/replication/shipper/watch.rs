@@ -102,6 +102,7 @@ impl Shipper {
                 let is_first = self.state.witness.replace(witness).is_none();
                 if has_lost {
                     tracing::warn!(%bucket, remote, "the target has lost replicas, and gets them again");
+                    self.state.is_resync = true;
                     self.start_walk().await?;
                     if let (Witness::Foreign, Ok(route)) = (witness, self.route())
                         && let Err(failure) = foreign::forget_copies(&route).await

@@ -2,6 +2,7 @@
 
 mod collection;
 mod compression;
+mod convergence;
 mod feed;
 mod lifecycle;
 mod model;

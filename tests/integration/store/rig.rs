@@ -69,12 +69,25 @@ impl Rig {
     }
 
     async fn with(engine: MetaEngine, settings: StorageSettings) -> Self {
-        let rig = Self::start(Store::new(engine), settings, Arc::default(), Arc::new(Seeded::new(0)));
+        let rig = Self::start(Store::new(engine), settings, Arc::default(), Arc::new(Seeded::new(0)), 1);
         rig.create_bucket().await;
         rig
     }
 
-    fn start(store: Store, settings: StorageSettings, clock: Arc<ManualClock>, entropy: Arc<Seeded>) -> Self {
+    pub async fn at_site(site: u32) -> Self {
+        let entropy = Arc::new(Seeded::new(site.into()));
+        let rig = Self::start(Store::new(MetaEngine::Fjall), StorageSettings::default(), Arc::default(), entropy, site);
+        rig.create_bucket().await;
+        rig
+    }
+
+    fn start(
+        store: Store,
+        settings: StorageSettings,
+        clock: Arc<ManualClock>,
+        entropy: Arc<Seeded>,
+        site: u32,
+    ) -> Self {
         let (meta, data) = (Arc::new(Faulty::new(store.meta.clone())), Arc::new(store.drive.blobs()));
         let (warm, cold) = (Tier::new(data.clone()), Tier::new(data.clone()));
         let pools = settings.classes.values().map(|name| {
@@ -86,7 +99,7 @@ impl Rig {
             storage: Storage::new(settings.clone(), data, pools.collect(), 0),
             clock: clock.clone(),
             entropy: entropy.clone(),
-            site: 1,
+            site,
             site_name: String::new(),
             upload_expiry: Duration::from_secs(UPLOAD_EXPIRY.into()),
             worm: false,
@@ -99,7 +112,7 @@ impl Rig {
     /// The process that would follow if this one were killed now.
     pub fn after_crash(&self) -> Self {
         let store = Store::open(&self.store.crash_image(), self.store.engine).unwrap();
-        Self::start(store, self.engine.storage().settings.clone(), self.clock.clone(), self.entropy.clone())
+        Self::start(store, self.engine.storage().settings.clone(), self.clock.clone(), self.entropy.clone(), 1)
     }
 
     pub async fn create_bucket(&self) {
