@@ -7,12 +7,17 @@ use std::sync::{Arc, LazyLock};
 use super::records::{
     AccessKey, AccountRecord, Entity, Filed, Kind, ManagedPolicy, SealingKey, entity_place, policy_place,
 };
+use super::sharing::lineage::Lineage;
 use super::{Error, Result, builtin};
 use crate::engine::{AccountId, Time};
-use crate::meta::{Batch, MetaError, Row};
+use crate::meta::{Batch, Key, MetaError, Record};
 
 /// Starts the key of every row.
 pub(super) const PREFIX: u8 = b'i';
+
+pub(super) fn row_key<R: Filed>(place: &str) -> Key {
+    [&[PREFIX, R::TABLE], place.as_bytes()].concat()
+}
 
 #[derive(Clone)]
 pub(super) struct Table<R>(BTreeMap<Arc<str>, Arc<R>>);
@@ -46,16 +51,15 @@ impl<R: Filed> Table<R> {
     }
 
     fn add_changes(&self, old: &Self, batch: &mut Batch) {
-        let key = |place: &str| [&[PREFIX, R::TABLE], place.as_bytes()].concat();
         for place in old.0.keys().filter(|place| !self.0.contains_key(*place)) {
-            batch.delete(key(place));
+            batch.delete(row_key::<R>(place));
         }
         for (place, record) in &self.0 {
             let before = old.0.get(place);
             if before.is_none_or(|before| !Arc::ptr_eq(before, record) && before != record) {
                 let stored = record.to_stored();
                 batch.frees_space &= before.is_some_and(|before| before.to_stored().len() >= stored.len());
-                batch.put_raw(key(place), None, stored);
+                batch.put_raw(row_key::<R>(place), None, stored);
             }
         }
     }
@@ -68,17 +72,19 @@ pub struct Directory {
     pub(super) policies: Table<ManagedPolicy>,
     pub(super) keys: Table<AccessKey>,
     pub(super) sealing_keys: Table<SealingKey>,
+    /// `None` at a site that has never been in a group.
+    pub(super) lineage: Option<Arc<Lineage>>,
 }
 
 impl Directory {
-    pub(super) fn load(&mut self, row: &Row) -> Result<(), MetaError> {
-        match row.key.get(1).copied() {
+    pub(super) fn load(&mut self, key: &[u8], value: &[u8]) -> Result<(), MetaError> {
+        match key.get(1).copied() {
             None => {}
-            Some(AccountRecord::TABLE) => self.accounts.put(row.record()?),
-            Some(Entity::TABLE) => self.entities.put(row.record()?),
-            Some(ManagedPolicy::TABLE) => self.policies.put(row.record()?),
-            Some(AccessKey::TABLE) => self.keys.put(row.record()?),
-            Some(SealingKey::TABLE) => self.sealing_keys.put(row.record()?),
+            Some(AccountRecord::TABLE) => self.accounts.put(Record::from_stored(value)?),
+            Some(Entity::TABLE) => self.entities.put(Record::from_stored(value)?),
+            Some(ManagedPolicy::TABLE) => self.policies.put(Record::from_stored(value)?),
+            Some(AccessKey::TABLE) => self.keys.put(Record::from_stored(value)?),
+            Some(SealingKey::TABLE) => self.sealing_keys.put(Record::from_stored(value)?),
             Some(table) => return Err(MetaError::Damaged(format!("identities have no table {table}"))),
         }
         Ok(())
@@ -93,6 +99,11 @@ impl Directory {
         self.keys.add_changes(&old.keys, &mut batch);
         self.sealing_keys.add_changes(&old.sealing_keys, &mut batch);
         batch
+    }
+
+    /// The first session makes the key that seals all.
+    pub fn can_seal(&self) -> bool {
+        self.sealing_keys.all().next().is_some()
     }
 
     pub fn accounts(&self) -> impl Iterator<Item = &AccountRecord> {

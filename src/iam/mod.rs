@@ -15,10 +15,12 @@ mod principals;
 mod provision;
 pub mod records;
 mod session;
+mod sharing;
 mod store;
 mod sts;
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use jiff::Timestamp;
 use sha2::{Digest, Sha256};
@@ -33,9 +35,10 @@ use self::store::Store;
 pub use self::sts::{Issued, SessionOrder};
 use crate::access::{Accounts, Authorizer, Principal};
 use crate::ambient::{Clock, Entropy};
-use crate::config::{Credential, Secret, Settings};
+use crate::config::{Credential, Identities, Secret, Settings};
 use crate::meta::Meta;
 use crate::providers::Logins;
+use crate::sites::first_primary;
 
 pub struct Parts {
     pub meta: Arc<dyn Meta>,
@@ -50,6 +53,9 @@ pub struct Iam {
     parts: Parts,
     root_access: bool,
     store: Store,
+    provisioned: Identities,
+    /// Names this run in the lineage.
+    author: AtomicU64,
 }
 
 /// What an access key stands for, and the secret that its signatures must have been made with.
@@ -69,8 +75,14 @@ pub enum KeyError {
 
 impl Iam {
     pub async fn open(parts: Parts, settings: &Settings) -> anyhow::Result<Arc<Self>> {
-        let iam = Self { store: Store::new(parts.meta.clone()), root_access: settings.root_access, parts };
-        match iam.change(|edit| provision::apply(edit, &settings.identities)).await {
+        let iam = Self {
+            store: Store::new(parts.meta.clone()),
+            root_access: settings.root_access,
+            provisioned: settings.identities.clone(),
+            author: u64::from_be_bytes(parts.entropy.bytes()).into(),
+            parts,
+        };
+        match iam.provision(settings).await {
             // Only a running server lets the operator make room.
             Err(error) if error.code == Code::StorageFull => {
                 tracing::error!("cannot apply the identities of the provision block: the drive is full")
@@ -80,12 +92,39 @@ impl Iam {
         Ok(Arc::new(iam))
     }
 
+    /// In a group, only the block of the site that the config makes primary changes what exists.
+    async fn provision(&self, settings: &Settings) -> Result<()> {
+        if settings.site.is_some() {
+            self.traced().await?;
+        }
+        let is_follower = settings.site.as_ref().is_some_and(|site| first_primary(site) != site.name);
+        let change = |edit: &mut Edit<'_>| {
+            if is_follower && edit.lineage.as_ref().is_some_and(|lineage| !lineage.seen.is_provisional) {
+                return Ok(provision::add_missing(edit, &self.provisioned));
+            }
+            provision::apply(edit, &self.provisioned).map(|()| Vec::new())
+        };
+        for entry in self.commit(change, true).await? {
+            tracing::warn!(entry, "not applied, since the group has it otherwise; change it at the primary");
+        }
+        Ok(())
+    }
+
+    /// For a request that another site has passed on, with that site's root credential in the place of this one's.
+    pub async fn look_up_under(&self, root: &Credential, id: &str, token: Option<&str>) -> Result<Key, KeyError> {
+        let directory = self.directory().await.map_err(|error| KeyError::Unavailable(error.message))?;
+        self.unexpired(Resolver { root, ..self.resolver(&directory) }.resolve(id, token)?, token)
+    }
+
     pub async fn look_up(&self, access_key: &str, token: Option<&str>) -> Result<Key, KeyError> {
         let snapshot = self.store.snapshot().await.map_err(|error| KeyError::Unavailable(error.message))?;
         let name = Sha256::new().chain_update(access_key.len().to_be_bytes()).chain_update(access_key);
         let name = name.chain_update(token.unwrap_or_default()).finalize().into();
         let resolve = || self.resolver(&snapshot.directory).resolve(access_key, token);
-        let Resolved { key, expires } = snapshot.resolved(name, resolve)?;
+        self.unexpired(snapshot.resolved(name, resolve)?, token)
+    }
+
+    fn unexpired(&self, Resolved { key, expires }: Resolved, token: Option<&str>) -> Result<Key, KeyError> {
         if expires.is_some_and(|expires| expires <= self.now()) {
             return Err(if token.is_some() { KeyError::ExpiredToken } else { KeyError::Unknown });
         }
@@ -104,11 +143,19 @@ impl Iam {
 
     /// Commits all that `change` does, or none of it. It runs again if another gateway got in between.
     pub async fn change<T>(&self, change: impl Fn(&mut Edit<'_>) -> Result<T>) -> Result<T> {
-        let attempt = |directory| {
-            let mut edit = Edit::new(directory, self.now().into(), &*self.parts.entropy, &self.parts.root.access_key);
-            change(&mut edit).map(|value| (edit.finish(), value))
+        self.commit(change, false).await
+    }
+
+    async fn commit<T>(&self, change: impl Fn(&mut Edit<'_>) -> Result<T>, is_provisioning: bool) -> Result<T> {
+        let attempt = |old: &Directory| {
+            let mut edit = self.edit(old);
+            change(&mut edit).map(|value| (edit.finish().marked(old, self.author.load(Relaxed), is_provisioning), value))
         };
         self.store.change(attempt).await
+    }
+
+    fn edit(&self, directory: &Directory) -> Edit<'_> {
+        Edit::new(directory.clone(), self.now().into(), self.entropy(), &self.parts.root.access_key)
     }
 
     pub fn logins(&self) -> &Logins {

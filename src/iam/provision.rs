@@ -8,6 +8,7 @@ use super::{Directory, Edit, Error, NewKey, Result};
 use crate::ambient::{Clock, Entropy};
 use crate::config::{Credential, Identities, Settings};
 use crate::engine::AccountId;
+use crate::meta::Write;
 
 /// Whether the provision block could be applied to a new store.
 pub fn check_identities(settings: &Settings, clock: &dyn Clock, entropy: &dyn Entropy) -> Result<()> {
@@ -28,6 +29,31 @@ pub fn apply(edit: &mut Edit<'_>, identities: &Identities) -> Result<()> {
         user(edit, name, &seed.policies, &seed.credential).map_err(|error| at("users", name, error))?;
     }
     Ok(())
+}
+
+/// For identities that are a group's to decide: applies each entry that only adds to them, and names the others.
+pub fn add_missing(edit: &mut Edit<'_>, identities: &Identities) -> Vec<String> {
+    let mut refused = Vec::new();
+    let mut attempt = |block: &str, name: &str, change: &dyn Fn(&mut Edit<'_>) -> Result<()>| {
+        let mut changed = edit.clone();
+        // Undoing an addition takes nothing but deletions.
+        let only_adds = |new: &Edit<'_>| edit.changes_from(new).writes.iter().all(|it| matches!(it, Write::Delete(_)));
+        if change(&mut changed).is_ok() && only_adds(&changed) {
+            *edit = changed;
+        } else {
+            refused.push(format!("provision.{block}.{name}"));
+        }
+    };
+    for (name, seed) in &identities.accounts {
+        attempt("accounts", name, &|edit| account(edit, name, seed.email.as_deref(), &seed.credential));
+    }
+    for (name, document) in &identities.policies {
+        attempt("policies", name, &|edit| edit.put_policy(AccountId::FIRST, name, document));
+    }
+    for (name, seed) in &identities.users {
+        attempt("users", name, &|edit| user(edit, name, &seed.policies, &seed.credential));
+    }
+    refused
 }
 
 /// A provisioned key that the config now gives to someone else is taken from its old holder.

@@ -14,6 +14,7 @@ use tokio::sync::Mutex;
 use super::directory::PREFIX;
 use super::limits::ROWS_PER_SCAN;
 use super::principals::Resolved;
+use super::sharing::lineage;
 use super::{Code, Directory, Error, KeyError, Result};
 use crate::access::{Account, Accounts};
 use crate::limits::{CACHED_ROWS, COMMIT_ATTEMPTS};
@@ -81,12 +82,15 @@ impl Store {
     }
 
     /// Writes nothing if `attempt` returns the directory as it got it.
-    pub async fn change<T>(&self, attempt: impl Fn(Directory) -> Result<(Directory, T)>) -> Result<T> {
+    pub async fn change<T>(&self, attempt: impl Fn(&Directory) -> Result<(Directory, T)>) -> Result<T> {
         let _turn = self.turn.lock().await;
         for _ in 0..COMMIT_ATTEMPTS {
             let old = self.catch_up().await?;
-            let (new, value) = attempt(Directory::clone(&old.directory))?;
+            let (new, value) = attempt(&old.directory)?;
             let mut batch = new.changes_from(&old.directory);
+            if let Some(lineage) = &new.lineage {
+                lineage.add_changes(old.directory.lineage.as_deref(), &mut batch);
+            }
             if batch.writes.is_empty() {
                 return Ok(value);
             }
@@ -132,7 +136,14 @@ impl Store {
             self.meta.read_each([Read::Get(GENERATION.into()), Read::Scan(scan.clone())]).await?;
         let mut directory = Directory::default();
         while let Some(last) = rows.last() {
-            rows.iter().try_for_each(|row| directory.load(row))?;
+            rows.iter().try_for_each(|row| directory.load(&row.key, &row.value))?;
+            rows = self.meta.scan(scan.clone().after(&last.key)).await?;
+        }
+        let scan = Scan::prefix(vec![lineage::PREFIX], ROWS_PER_SCAN);
+        rows = self.meta.scan(scan.clone()).await?;
+        while let Some(last) = rows.last() {
+            let lineage = Arc::make_mut(directory.lineage.get_or_insert_default());
+            rows.iter().try_for_each(|row| lineage.load(row))?;
             rows = self.meta.scan(scan.clone().after(&last.key)).await?;
         }
         Ok((generation.first().map(|row| row.revision), directory))

@@ -10,13 +10,26 @@ use crate::iam::{Code, Error, Result};
 /// The least number with twelve digits.
 const LOWEST_ID: u64 = 100_000_000_000;
 
+pub fn check_account_name(name: &str) -> Result<()> {
+    check_name("account", name, NAME_CHARS)?;
+    if name.bytes().all(|byte| byte.is_ascii_digit()) {
+        return Err(Error::invalid("An account's name cannot be a number, which would be taken for an id."));
+    }
+    Ok(())
+}
+
+pub fn check_email(email: &str) -> Result<()> {
+    if email.len() > EMAIL_CHARS || !email.contains('@') || email.contains(char::is_control) {
+        return Err(Error::invalid("An e-mail address has the form NAME@DOMAIN."));
+    }
+    Ok(())
+}
+
 impl Edit<'_> {
     /// The id is random, so that an account made under an old name gets nothing that was granted to the old one.
     pub fn create_account(&mut self, name: &str, email: Option<&str>) -> Result<AccountId> {
-        check_name("account", name, NAME_CHARS)?;
-        if name.bytes().all(|byte| byte.is_ascii_digit()) {
-            return Err(Error::invalid("An account's name cannot be a number, which would be taken for an id."));
-        } else if self.account(name).is_ok() {
+        check_account_name(name)?;
+        if self.account(name).is_ok() {
             return Err(Error::taken("account", name));
         }
         let id = loop {
@@ -36,9 +49,8 @@ impl Edit<'_> {
         if let Some(email) = email {
             let has_it =
                 |other: &AccountRecord| other.email.as_ref().is_some_and(|own| own.eq_ignore_ascii_case(email));
-            if email.len() > EMAIL_CHARS || !email.contains('@') || email.contains(char::is_control) {
-                return Err(Error::invalid("An e-mail address has the form NAME@DOMAIN."));
-            } else if self.accounts().any(|other| other.id != account.id && has_it(other)) {
+            check_email(email)?;
+            if self.accounts().any(|other| other.id != account.id && has_it(other)) {
                 return Err(Error::taken("account with the address", email));
             }
         }

@@ -17,11 +17,7 @@ pub struct NewKey<'k> {
     pub is_provisioned: bool,
 }
 
-impl Edit<'_> {
-    /// With no user, the key is the root user's.
-    pub fn create_key(&mut self, account: AccountId, user: Option<&str>, new: NewKey<'_>) -> Result<AccessKey> {
-        let id = new.id.map_or_else(|| new_id("AKIA", self.entropy), Into::into);
-        let secret = new.secret.unwrap_or_else(|| new_secret(self.entropy));
+pub fn check_halves(id: &str, secret: &Secret) -> Result<()> {
         // A comma would end the credential in an `Authorization` header.
         if !ACCESS_KEY_CHARS.contains(&id.len()) || !id.bytes().all(|byte| byte.is_ascii_graphic() && byte != b',') {
             let (least, most) = ACCESS_KEY_CHARS.into_inner();
@@ -29,7 +25,17 @@ impl Edit<'_> {
         } else if !SECRET_KEY_CHARS.contains(&secret.expose().len()) {
             let (least, most) = SECRET_KEY_CHARS.into_inner();
             return Err(Error::invalid(format!("A secret key has {least} to {most} characters.")));
-        } else if new.expires.is_some_and(|expires| expires <= self.now) {
+        }
+    Ok(())
+}
+
+impl Edit<'_> {
+    /// With no user, the key is the root user's.
+    pub fn create_key(&mut self, account: AccountId, user: Option<&str>, new: NewKey<'_>) -> Result<AccessKey> {
+        let id = new.id.map_or_else(|| new_id("AKIA", self.entropy), Into::into);
+        let secret = new.secret.unwrap_or_else(|| new_secret(self.entropy));
+        check_halves(&id, &secret)?;
+        if new.expires.is_some_and(|expires| expires <= self.now) {
             return Err(Error::invalid("The key would have expired already."));
         } else if id == self.root_key || self.key(&id).is_ok() {
             return Err(Error::taken("access key", &id));
@@ -73,7 +79,9 @@ impl Edit<'_> {
         let newest = self.sealing_keys.all().last().cloned();
         newest.unwrap_or_else(|| {
             let secret = Secret::new(hex::encode(self.entropy.bytes::<32>()));
-            let key = SealingKey { id: 1, secret: StoredSecret::new(&secret) };
+            // Two sites of a group may each make one before they hear of the other's.
+            let id = if self.lineage.is_some() { u32::from_be_bytes(self.entropy.bytes()) } else { 1 };
+            let key = SealingKey { id, secret: StoredSecret::new(&secret) };
             self.directory.sealing_keys.put(key.clone());
             key
         })

@@ -8,12 +8,15 @@ mod policies;
 
 use std::ops::Deref;
 
+pub(super) use self::accounts::{check_account_name, check_email};
 pub use self::keys::NewKey;
+pub(super) use self::keys::check_halves;
 use super::Directory;
 use crate::ambient::Entropy;
 use crate::engine::Time;
 
 /// A copy of the directory that is being changed. After an error it is thrown away.
+#[derive(Clone)]
 pub struct Edit<'e> {
     directory: Directory,
     now: Time,

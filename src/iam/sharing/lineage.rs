@@ -1,0 +1,121 @@
+//! Which changes a directory has seen, and which of them last wrote each row.
+//!
+//! That tells a row that another site has never had from one that it has deleted, with nothing kept for a deletion.
+//!
+//! | Key | Row |
+//! |---|---|
+//! | `S` | The changes that have been seen |
+//! | `S` and the key of a row of identities | The change that wrote that row |
+
+use std::collections::BTreeMap;
+
+use minicbor::{Decode, Encode};
+
+use crate::iam::Directory;
+use crate::meta::{Batch, Key, MetaError, Record, Row, Write};
+
+pub const PREFIX: u8 = b'S';
+
+/// Names one change.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
+pub struct Mark {
+    /// Random for each run of a server, so that a store that was emptied or restored repeats no mark.
+    #[n(0)]
+    pub author: u64,
+    #[n(1)]
+    pub count: u64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Encode, Decode)]
+pub struct Seen {
+    /// The last change of each author.
+    #[n(0)]
+    pub counts: BTreeMap<u64, u64>,
+    /// Whether the directory holds only what this site's config gave it, and has met no other.
+    #[n(1)]
+    pub is_provisional: bool,
+}
+
+impl Record for Mark {
+    const VERSION: u8 = 1;
+}
+
+impl Record for Seen {
+    const VERSION: u8 = 1;
+}
+
+impl Seen {
+    pub fn has(&self, mark: Mark) -> bool {
+        self.counts.get(&mark.author).is_some_and(|&count| count >= mark.count)
+    }
+
+    pub fn covers(&self, other: &Self) -> bool {
+        other.counts.iter().all(|(&author, &count)| self.has(Mark { author, count }))
+    }
+
+    /// Whether the two have been one directory before.
+    pub fn is_related_to(&self, other: &Self) -> bool {
+        self.counts.keys().any(|author| other.counts.contains_key(author))
+    }
+
+    pub fn joined_with(&self, other: &Self) -> Self {
+        let mut counts = self.counts.clone();
+        for (&author, &count) in &other.counts {
+            counts.entry(author).and_modify(|own| *own = count.max(*own)).or_insert(count);
+        }
+        Self { counts, is_provisional: false }
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Lineage {
+    pub seen: Seen,
+    pub marks: BTreeMap<Key, Mark>,
+}
+
+impl Lineage {
+    /// As if `author` had just made all of the directory.
+    pub fn starting(directory: &Directory, author: u64) -> Self {
+        let mut lineage = Self::default();
+        lineage.note(directory.changes_from(&Directory::default()), author);
+        lineage.seen.is_provisional = lineage.marks.is_empty();
+        lineage
+    }
+
+    /// Counts the writes as the author's next change. Returns whether there were any.
+    pub fn note(&mut self, change: Batch, author: u64) -> bool {
+        if change.writes.is_empty() {
+            return false;
+        }
+        let count = *self.seen.counts.entry(author).and_modify(|count| *count += 1).or_insert(1);
+        for write in change.writes {
+            match write {
+                Write::Put { key, .. } => self.marks.insert(key, Mark { author, count }),
+                Write::Delete(key) | Write::Add { key, .. } => self.marks.remove(&key),
+            };
+        }
+        true
+    }
+
+    pub fn load(&mut self, row: &Row) -> Result<(), MetaError> {
+        match row.key.get(1..).unwrap_or_default() {
+            [] => self.seen = row.record()?,
+            key => _ = self.marks.insert(key.to_vec(), row.record()?),
+        }
+        Ok(())
+    }
+
+    pub fn add_changes(&self, old: Option<&Self>, batch: &mut Batch) {
+        let row = |key: &[u8]| [&[PREFIX], key].concat();
+        if old.is_none_or(|old| old.seen != self.seen) {
+            batch.put(row(&[]), &self.seen);
+        }
+        for key in old.iter().flat_map(|old| old.marks.keys()).filter(|key| !self.marks.contains_key(*key)) {
+            batch.delete(row(key));
+        }
+        for (key, mark) in self.marks.iter().filter(|(key, mark)| old.and_then(|old| old.marks.get(*key)) != Some(mark))
+        {
+            batch.put(row(key), mark);
+        }
+    }
+}

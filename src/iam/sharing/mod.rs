@@ -1,0 +1,135 @@
+//! Keeps the identities of a group's sites alike.
+//!
+//! A site takes a copy that has seen all that its own has. Two copies that have each seen something else are merged
+//! by the primary, and the result then outranks both. So an empty store replaces nothing, and a site that joins with
+//! identities of its own keeps them.
+
+mod copy;
+pub(super) mod lineage;
+mod merge;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use async_trait::async_trait;
+use sha2::{Digest, Sha256};
+
+use self::lineage::Lineage;
+use self::merge::{Merger, Side};
+use super::{Directory, Iam, Result, provision};
+use crate::meta::Record;
+use crate::sites::{Import, Imported, Roster};
+
+impl Directory {
+    /// Notes what has changed since `old`, if this site has ever been in a group.
+    pub(super) fn marked(mut self, old: &Self, author: u64, is_provisioning: bool) -> Self {
+        if let Some(mut lineage) = self.lineage.as_deref().cloned()
+            && lineage.note(self.changes_from(old), author)
+        {
+            lineage.seen.is_provisional &= is_provisioning;
+            self.lineage = Some(Arc::new(lineage));
+        }
+        self
+    }
+
+    fn with(self, lineage: Lineage) -> Self {
+        Self { lineage: Some(Arc::new(lineage)), ..self }
+    }
+}
+
+/// What comes of meeting another site's copy.
+enum Meeting {
+    Keep,
+    Become(Directory),
+    /// The provision block is then applied to it.
+    StartOver(Directory),
+}
+
+fn meet(ours: Side<'_>, theirs: Side<'_>, import: &Import<'_>, author: u64) -> (Meeting, Imported) {
+    let (own, other) = (&ours.lineage.seen, &theirs.lineage.seen);
+    let taken = || {
+        let seen = other.joined_with(other);
+        theirs.directory.clone().with(Lineage { seen, marks: theirs.lineage.marks.clone() })
+    };
+    let meeting = if other.is_provisional && !(own.is_provisional && import.is_from_primary) {
+        Meeting::Keep
+    } else if other.covers(own) {
+        Meeting::Become(taken())
+    } else if own.is_provisional {
+        Meeting::StartOver(taken())
+    } else if own.covers(other) || !import.is_primary {
+        Meeting::Keep
+    } else {
+        let mut merger = Merger::new(ours, theirs);
+        let merged = merger.run(import.site, author);
+        let Merger { lineage, adopted, clashes, .. } = merger;
+        // A site that was in the group must go on getting revocations, so only a newcomer waits for the operator.
+        let is_blocked = !(clashes.is_empty() || import.overrules || own.is_related_to(other));
+        let meeting = if is_blocked { Meeting::Keep } else { Meeting::Become(merged.with(lineage)) };
+        return (meeting, Imported { adopted, clashes, is_blocked });
+    };
+    (meeting, Imported::default())
+}
+
+impl Iam {
+    /// The directory with its lineage, which starts now if it has none.
+    pub(super) async fn traced(&self) -> Result<(Arc<Directory>, Arc<Lineage>)> {
+        loop {
+            let directory = self.directory().await?;
+            if let Some(lineage) = directory.lineage.clone() {
+                return Ok((directory, lineage));
+            }
+            let start = |old: &Directory| match old.lineage {
+                Some(_) => old.clone(),
+                None => old.clone().with(Lineage::starting(old, self.author.load(Relaxed))),
+            };
+            self.store.change(|old| Ok((start(old), ()))).await?;
+        }
+    }
+
+    /// For a lineage that forgets this run's changes, whose marks must not be given again.
+    fn new_author(&self) -> u64 {
+        let author = u64::from_be_bytes(self.entropy().bytes());
+        self.author.store(author, Relaxed);
+        author
+    }
+
+    fn import_into(&self, old: &Directory, bytes: &[u8], import: &Import<'_>) -> Result<(Directory, Imported)> {
+        let ((directory, lineage), own) = (copy::unpack(bytes, old)?, old.lineage.clone().unwrap_or_default());
+        let (ours, theirs) = (Side { directory: old, lineage: &own }, Side { directory: &directory, lineage: &lineage });
+        let (meeting, mut imported) = meet(ours, theirs, import, self.author.load(Relaxed));
+        let new = match meeting {
+            Meeting::Become(new) if import.applies => new,
+            Meeting::StartOver(taken) if import.applies => {
+                let mut edit = self.edit(&taken);
+                imported.clashes = provision::add_missing(&mut edit, &self.provisioned);
+                edit.finish().marked(&taken, self.new_author(), true)
+            }
+            _ => old.clone(),
+        };
+        Ok((new, imported))
+    }
+}
+
+#[async_trait]
+impl Roster for Iam {
+    async fn edition(&self) -> anyhow::Result<[u8; 32]> {
+        Ok(Sha256::digest(self.traced().await?.1.seen.to_stored()).into())
+    }
+
+    async fn export(&self) -> anyhow::Result<Vec<u8>> {
+        let (directory, lineage) = self.traced().await?;
+        Ok(copy::pack(&directory, &lineage)?)
+    }
+
+    async fn import(&self, copy: &[u8], import: Import<'_>) -> anyhow::Result<Imported> {
+        self.traced().await?;
+        Ok(self.store.change(|old| self.import_into(old, copy, &import)).await?)
+    }
+
+    async fn secede(&self) -> anyhow::Result<()> {
+        Ok(self.store.change(|old| Ok((old.clone().with(Lineage::starting(old, self.new_author())), ()))).await?)
+    }
+}
