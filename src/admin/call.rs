@@ -1,14 +1,15 @@
-//! A call whose sender is known, and the three shapes that a handler can have.
+//! A call whose sender is known, and the shapes that a handler can have.
 
 use futures_util::future::BoxFuture;
 use serde_json::Value;
 
 use super::Parts;
+use super::api::engine_error;
 use super::params::Params;
 use super::received::Received;
 use crate::access::{Circumstances, Facts, Principal, Question, Resource};
 use crate::auth::Identity;
-use crate::engine::{AccountId, Time};
+use crate::engine::{AccountId, BucketName, Time};
 use crate::iam::records::Kind;
 use crate::iam::{Code, Directory, Edit, Result};
 
@@ -19,6 +20,7 @@ pub struct Call {
     pub account: AccountId,
     /// What the operation is about, for a handler that serves users, groups and roles alike.
     pub kind: Kind,
+    received_at: Option<String>,
     identity: Identity,
 }
 
@@ -28,12 +30,17 @@ pub enum Handler {
     Read(fn(&Call, &Directory) -> Result<Value>),
     Write(fn(&Call, &mut Edit<'_>) -> Result<Value>),
     Async(for<'c> fn(&'c Call, &'c Parts) -> BoxFuture<'c, Result<Value>>),
+    /// In a group it runs at the primary, as every `Write` does.
+    AtPrimary(for<'c> fn(&'c Call, &'c Parts) -> BoxFuture<'c, Result<Value>>),
+    /// It changes the settings of the parameter `bucket`, so in a group it runs at that bucket's home.
+    AtHome(for<'c> fn(&'c Call, &'c Parts) -> BoxFuture<'c, Result<Value>>),
 }
 
 impl Call {
     pub fn new(received: &Received, identity: Identity, params: Params, kind: Kind) -> Result<Self> {
         let account = identity.principal().account.ok_or_else(|| Code::AccessDenied.saying("Access Denied"))?;
-        Ok(Self { params, circumstances: received.circumstances.clone(), account, kind, identity })
+        let received_at = received.visit.as_ref().map(|visit| visit.origin.clone());
+        Ok(Self { params, circumstances: received.circumstances.clone(), account, kind, received_at, identity })
     }
 
     pub fn caller(&self) -> &Principal {
@@ -42,7 +49,7 @@ impl Call {
 
     /// The site of the group that the call came to, if that is another.
     pub fn received_at(&self) -> Option<&str> {
-        None
+        self.received_at.as_deref()
     }
 
     /// A refusal does not name the resource, whose path would tell that it exists.
@@ -65,16 +72,32 @@ impl Call {
         match handler {
             Handler::Read(read) => read(self, &*parts.iam.directory().await?),
             Handler::Write(write) => self.change(parts, |edit| write(self, edit)).await,
-            Handler::Async(run) => run(self, parts).await,
+            Handler::Async(run) | Handler::AtPrimary(run) => run(self, parts).await,
+            Handler::AtHome(run) => {
+                let value = run(self, parts).await?;
+                if let Some(group) = parts.sites.group() {
+                    group.spread(BucketName::new(self.params.text("bucket")?).ok().as_ref()).await;
+                }
+                Ok(value)
+            }
         }
     }
 
     /// The one way from a call to a change of identities.
     pub async fn change(&self, parts: &Parts, change: impl Fn(&mut Edit<'_>) -> Result<Value>) -> Result<Value> {
+        self.check_lasting()?;
+        let Some(group) = parts.sites.group() else { return parts.iam.change(change).await };
+        group.confirm_primacy().await.map_err(engine_error)?;
+        let value = parts.iam.change(change).await?;
+        group.spread(None).await;
+        Ok(value)
+    }
+
+    pub fn check_lasting(&self) -> Result<()> {
         if self.caller().is_temporary {
             return Err(Code::AccessDenied.saying("Temporary credentials cannot change identities or keys."));
         }
-        parts.iam.change(change).await
+        Ok(())
     }
 }
 

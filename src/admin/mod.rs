@@ -5,6 +5,7 @@
 
 mod api;
 mod call;
+mod elsewhere;
 mod params;
 mod query;
 mod received;

@@ -1,5 +1,7 @@
 //! A request to one of these APIs, before it is known who sent it.
 
+use std::sync::Arc;
+
 use axum::extract::{FromRequest, Request};
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
@@ -12,12 +14,15 @@ use crate::auth::{AuthError, Identity, Message, Query};
 use crate::iam::{Code, Error, Result};
 use crate::limits::CALL_BYTES;
 use crate::s3::RequestId;
+use crate::sites::{PEER_ROUTE, Visit};
 
 pub struct Received {
-    head: http::request::Parts,
+    pub head: http::request::Parts,
     pub body: Bytes,
     pub circumstances: Circumstances,
     pub id: RequestId,
+    /// If another site has passed it on.
+    pub visit: Option<Arc<Visit>>,
 }
 
 impl<S: Sync> FromRequest<S> for Received {
@@ -28,7 +33,7 @@ impl<S: Sync> FromRequest<S> for Received {
         let body = axum::body::to_bytes(body, CALL_BYTES).await.map_err(|_| StatusCode::PAYLOAD_TOO_LARGE)?;
         let (circumstances, id) =
             head.extensions.remove().zip(head.extensions.remove()).ok_or(StatusCode::INTERNAL_SERVER_ERROR)?;
-        Ok(Self { head, body, circumstances, id })
+        Ok(Self { visit: head.extensions.remove(), head, body, circumstances, id })
     }
 }
 
@@ -40,7 +45,13 @@ impl Received {
     pub async fn authenticate(&self, parts: &Parts, service: &str) -> Result<Identity> {
         let http::request::Parts { method, uri, headers, .. } = &self.head;
         let message = Message { method, path: uri.path(), query: &self.query()?, headers, host_bucket: None };
-        let identity = parts.authenticator.authenticate_call(&message, service, &self.body).await.map_err(refusal)?;
+        // Sites ask each other while they catch up, so that route cannot wait for it.
+        if let Some(group) = parts.sites.group().filter(|_| uri.path() != PEER_ROUTE) {
+            group.settled().await;
+        }
+        let of_visit = parts.authenticator.for_visit(self.visit.as_deref());
+        let authenticator = of_visit.as_deref().unwrap_or(&parts.authenticator);
+        let identity = authenticator.authenticate_call(&message, service, &self.body).await.map_err(refusal)?;
         identity.ok_or_else(|| Code::MissingAuthenticationToken.saying("The request has no Authorization header."))
     }
 

@@ -30,7 +30,7 @@ impl Message<'_> {
 }
 
 /// A query's parameters in the order sent, decoded once. The signature and the operation both read these.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Query(Vec<(String, Option<String>)>);
 
 impl Query {

@@ -21,9 +21,13 @@ pub use self::payload::Payload;
 use self::signing_keys::SigningKeys;
 use crate::access::Principal;
 use crate::ambient::Clock;
-use crate::config::Secret;
+use crate::config::{Credential, Secret};
 use crate::iam::{Iam, KeyError};
 use crate::limits::CLOCK_SKEW;
+use crate::sites::Visit;
+
+const V4_QUERY: &[&str] = &["X-Amz-Algorithm", "X-Amz-Credential", "X-Amz-Signature"];
+const V2_QUERY: &[&str] = &["AWSAccessKeyId", "Signature"];
 
 #[derive(Clone, Debug)]
 pub struct Identity(Arc<Principal>);
@@ -69,17 +73,28 @@ pub struct Authenticator {
     iam: Arc<Iam>,
     clock: Arc<dyn Clock>,
     signing_keys: SigningKeys,
+    /// Another site's, in the place of this one's.
+    root: Option<Credential>,
+}
+
+/// Whether the query has a signature, valid or not.
+pub fn is_presigned(query: &Query) -> bool {
+    V4_QUERY.iter().chain(V2_QUERY).any(|name| query.has(name))
 }
 
 impl Authenticator {
     pub fn new(iam: Arc<Iam>, clock: Arc<dyn Clock>) -> Self {
-        Self { iam, clock, signing_keys: SigningKeys::default() }
+        Self { iam, clock, signing_keys: SigningKeys::default(), root: None }
+    }
+
+    /// The one to use instead, if another site has passed the request on together with its own root credential.
+    pub fn for_visit(&self, visit: Option<&Visit>) -> Option<Box<Self>> {
+        Some(Box::new(Self { root: Some(visit?.root()?), ..Self::new(self.iam.clone(), self.clock.clone()) }))
     }
 
     pub async fn authenticate(&self, message: &Message<'_>) -> Result<Authenticated, AuthError> {
         let has = |names: &[&str]| names.iter().any(|name| message.query.has(name));
-        let v4_query = has(&["X-Amz-Algorithm", "X-Amz-Credential", "X-Amz-Signature"]);
-        let v2_query = has(&["AWSAccessKeyId", "Signature"]);
+        let (v4_query, v2_query) = (has(V4_QUERY), has(V2_QUERY));
         let mut headers = message.headers.get_all(AUTHORIZATION).iter().filter(|value| !value.is_empty());
         match (headers.next(), headers.next(), v4_query, v2_query) {
             (None, _, false, false) => Ok(Authenticated::anonymous(Payload::unsigned(message)?)),
@@ -117,7 +132,12 @@ impl Authenticator {
 
     /// The identity that an access key stands for, and the secret that its signatures must have been made with.
     async fn look_up(&self, access_key: &str, token: Option<&str>) -> Result<(Identity, Secret), AuthError> {
-        match self.iam.look_up(access_key, token.filter(|token| !token.is_empty())).await {
+        let token = token.filter(|token| !token.is_empty());
+        let key = match &self.root {
+            Some(root) => Box::pin(self.iam.look_up_under(root, access_key, token)).await,
+            None => self.iam.look_up(access_key, token).await,
+        };
+        match key {
             Ok(key) => Ok((Identity(key.principal), key.secret)),
             Err(KeyError::Unknown) => Err(AuthError::UnknownAccessKey(access_key.into())),
             Err(KeyError::InvalidToken) => Err(AuthError::InvalidToken),

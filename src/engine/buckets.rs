@@ -1,16 +1,21 @@
 //! Making, finding, changing and deleting buckets.
 
+mod shared;
+
 use std::ops::Deref;
 use std::sync::Arc;
 
+pub use self::shared::SHARED_BUCKETS;
 use super::keys::{self, Table};
 use super::records::Origin;
 use super::records::{BucketRecord, Change, Summary, Versioning, Visit};
 use super::replica::{Link, links_of};
-use super::settings::Ownership;
+use super::settings::{Ownership, Standing};
 use super::{AccountId, BucketId, BucketName, Engine, Error, Result};
 use crate::limits::{BACKGROUND_STEP, COMMIT_ATTEMPTS};
 use crate::meta::{Batch, Read, Revision, Row, Scan};
+
+const VERSION_TABLES: [Table; 3] = [Table::Current, Table::Markers, Table::Older];
 
 /// A bucket's settings as they were when it was read.
 #[derive(Clone, Debug)]
@@ -86,6 +91,9 @@ impl Engine {
         batch.check(keys::bucket(name), None);
         batch.put(keys::bucket(name), &record);
         batch.log(&Change::BucketWritten(id, name.clone()));
+        if record.home.is_some() {
+            shared::note_change(&mut batch);
+        }
         if self.commit(batch).await? { Ok(()) } else { Err(Error::BucketExists) }
     }
 
@@ -142,17 +150,12 @@ impl Engine {
                 return Ok(());
             }
             check_versioning(Some(&bucket), &record)?;
-            // Lifecycle rules are one way to make room on a full drive.
-            let has_new_rules = record.lifecycle.is_some() && record.lifecycle != bucket.lifecycle;
-            let mut batch = Batch { frees_space: has_new_rules, ..Batch::default() };
-            batch.put(keys::bucket(&bucket.name), &record);
-            batch.log(&Change::BucketWritten(bucket.id, bucket.name.clone()));
-            if has_new_rules {
-                batch.put(
-                    keys::walk(bucket.id),
-                    &Visit { bucket: bucket.id, name: bucket.name.clone(), key: String::new() },
-                );
+            let mut batch = Batch::default();
+            if let Some(home) = &mut record.home {
+                (home.serial, home.standing) = (home.serial + 1, Standing::Made);
+                shared::note_change(&mut batch);
             }
+            add_settings(&bucket, &record, &mut batch);
             if self.commit_in(&mut bucket, batch).await? {
                 return Ok(());
             }
@@ -163,13 +166,11 @@ impl Engine {
     /// Unfinished uploads do not keep a bucket, as on AWS. They are collected after it.
     pub async fn delete_bucket(&self, mut bucket: Bucket) -> Result<()> {
         for _ in 0..COMMIT_ATTEMPTS {
-            let prefixes = [Table::Current, Table::Markers, Table::Older].map(|table| table.prefix(bucket.id, ""));
-            let rows = self.meta.read_each(prefixes.clone().map(|prefix| Read::Scan(Scan::prefix(prefix, 1)))).await?;
-            if rows.iter().any(|rows| !rows.is_empty()) {
+            if self.has_versions(&bucket).await? {
                 return Err(Error::BucketNotEmpty);
             }
             let mut batch = Batch::freeing_space();
-            prefixes.into_iter().for_each(|prefix| batch.check_prefix_empty(prefix));
+            VERSION_TABLES.iter().for_each(|table| batch.check_prefix_empty(table.prefix(bucket.id, "")));
             batch.delete(keys::bucket(&bucket.name));
             batch.log(&Change::BucketDeleted(bucket.id, bucket.name.clone()));
             if self.commit_in(&mut bucket, batch).await? {
@@ -177,6 +178,12 @@ impl Engine {
             }
         }
         Err(Error::Contended)
+    }
+
+    /// Delete markers count.
+    pub async fn has_versions(&self, bucket: &Bucket) -> Result<bool> {
+        let scans = VERSION_TABLES.map(|table| Read::Scan(Scan::prefix(table.prefix(bucket.id, ""), 1)));
+        Ok(self.meta.read_each(scans).await?.iter().any(|rows| !rows.is_empty()))
     }
 
     pub async fn usage(&self, bucket: &Bucket) -> Result<Usage> {
@@ -203,5 +210,16 @@ fn check_versioning(old: Option<&BucketRecord>, new: &BucketRecord) -> Result<()
             ))
         }
         (None, _) => Ok(()),
+    }
+}
+
+fn add_settings(bucket: &Bucket, record: &BucketRecord, batch: &mut Batch) {
+    // Lifecycle rules are one way to make room on a full drive.
+    let has_new_rules = record.lifecycle.is_some() && record.lifecycle != bucket.lifecycle;
+    batch.frees_space |= has_new_rules;
+    batch.put(keys::bucket(&bucket.name), record);
+    batch.log(&Change::BucketWritten(bucket.id, bucket.name.clone()));
+    if has_new_rules {
+        batch.put(keys::walk(bucket.id), &Visit { bucket: bucket.id, name: bucket.name.clone(), key: String::new() });
     }
 }

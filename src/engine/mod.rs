@@ -55,7 +55,7 @@ use tokio::sync::{Mutex, MutexGuard};
 pub use self::amend::Target;
 pub use self::announce::{ReadEvent, backlog_key};
 pub use self::attributes::{Attributes, Header, Tags};
-pub use self::buckets::{Bucket, Usage};
+pub use self::buckets::{Bucket, SHARED_BUCKETS, Usage};
 pub use self::checksum::{Algorithm, Checksum, ChecksumType, Digests, ETag, Hasher, Wanted};
 pub use self::classes::Stowage;
 pub use self::collector::{Collector, collector_cursor};

@@ -149,7 +149,8 @@ impl Iam {
     async fn commit<T>(&self, change: impl Fn(&mut Edit<'_>) -> Result<T>, is_provisioning: bool) -> Result<T> {
         let attempt = |old: &Directory| {
             let mut edit = self.edit(old);
-            change(&mut edit).map(|value| (edit.finish().marked(old, self.author.load(Relaxed), is_provisioning), value))
+            change(&mut edit)
+                .map(|value| (edit.finish().marked(old, self.author.load(Relaxed), is_provisioning), value))
         };
         self.store.change(attempt).await
     }

@@ -69,7 +69,7 @@ impl<'c> Caller<'c> {
 
     /// The site of the group that the request came to, if that is another.
     pub fn received_at(&self) -> Option<&str> {
-        None
+        self.request.visit.as_ref().map(|visit| visit.origin.as_str())
     }
 
     /// What an anonymous caller writes belongs to the bucket's owner.
@@ -150,6 +150,17 @@ impl<'c> Caller<'c> {
         Ok(asks
             && bucket.lock.is_some()
             && self.may("s3:BypassGovernanceRetention", Resource::Key(bucket, key.as_str())).await)
+    }
+
+    /// A condition excludes other writers only where all conditions are tested.
+    pub fn check_is_home(&self, bucket: &Bucket, advice: &str) -> Result<()> {
+        match bucket.home.as_ref().filter(|_| self.service.sites.check_decides(bucket).is_err()) {
+            Some(home) => Err(Code::InvalidRequest.saying(format!(
+                "A conditional write must be made at the bucket's home, the site {}. {advice}",
+                home.site
+            ))),
+            None => Ok(()),
+        }
     }
 
     pub fn upload(&self) -> Result<&Upload> {

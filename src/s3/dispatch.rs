@@ -4,15 +4,16 @@ use http::Method;
 
 use super::body::RequestBody;
 use super::call::{Call, Caller, Wish, expect_owner};
-use super::handlers::{cors, post, website};
+use super::handlers::{cors, far_source, post, website};
 use super::integrity::Integrity;
 use super::operations::{self, Handler, Operation};
 use super::request::Request;
-use super::{Code, RequestId, Response, Result, S3Error, Service, features, response, sse};
+use super::{Code, RequestId, Response, Result, S3Error, Service, features, response, sse, upload_ids};
 use crate::access::Resource;
 use crate::auth::{Authenticated, Payload};
 use crate::engine::{Bucket, BucketName, Error, ObjectKey, UploadId};
 use crate::limits::EARLY_XML_BYTES;
+use crate::sites::Errand;
 
 impl Service {
     pub(super) async fn dispatch(
@@ -30,7 +31,8 @@ impl Service {
             return Box::pin(website::serve(&caller)).await;
         }
 
-        let authenticated = self.authenticator.authenticate(&request.message()).await?;
+        let of_visit = self.authenticator.for_visit(request.visit.as_deref());
+        let authenticated = of_visit.as_deref().unwrap_or(&self.authenticator).authenticate(&request.message()).await?;
         if authenticated.is_presigned {
             request.adopt_query_headers()?;
         }
@@ -40,6 +42,9 @@ impl Service {
         }
 
         let (mut caller, payload) = self.caller(request, authenticated, id);
+        if request.errand() == Errand::ReadSource {
+            return Box::pin(far_source::lend(&caller)).await;
+        }
         let (name, bucket) = self.target(&caller, operation).await?;
         let bucket = bucket.map(|bucket| caller.acting_in(bucket));
         let key = request.key.clone().map(ObjectKey::new).transpose()?;
@@ -49,7 +54,7 @@ impl Service {
             caller.document = Some(Box::pin(document).await);
         }
         if let (Some(bucket), Some(key), Some(Ok(id))) =
-            (&bucket, &key, request.query.get("uploadId").map(UploadId::parse))
+            (&bucket, &key, request.query.get("uploadId").map(upload_ids::parse))
         {
             self.find_upload(&mut caller, bucket, key, id).await?;
         }
@@ -139,12 +144,16 @@ impl Service {
         let name = caller.request.bucket.as_deref().map(BucketName::new).transpose();
         let bucket = match &name {
             Ok(Some(name)) if !matches!(operation.handler, Handler::NewBucket(_)) => {
-                Some(self.engine.bucket(name).await)
+                Some(self.routed_bucket(caller.request, name).await)
             }
             _ => None,
         };
         if operation.checks_region {
-            self.check_region(caller.region.as_deref(), bucket.as_ref().and_then(|bucket| bucket.as_ref().ok()))?;
+            self.check_region(
+                caller.request,
+                caller.region.as_deref(),
+                bucket.as_ref().and_then(|bucket| bucket.as_ref().ok()),
+            )?;
         }
         let (name, bucket) = (name?, bucket.transpose()?);
         bucket.iter().try_for_each(|bucket| expect_owner(caller.request, "x-amz-expected-bucket-owner", bucket))?;
@@ -152,14 +161,23 @@ impl Service {
     }
 
     pub(super) async fn bucket_of(&self, request: &Request) -> Result<Bucket> {
-        Ok(self.engine.bucket(&BucketName::new(request.bucket.as_deref().unwrap_or_default())?).await?)
+        Ok(self.routed_bucket(request, &BucketName::new(request.bucket.as_deref().unwrap_or_default())?).await?)
+    }
+
+    async fn routed_bucket(&self, request: &Request, name: &BucketName) -> Result<Bucket, Error> {
+        if request.has_no_bucket { Err(Error::NoSuchBucket) } else { self.engine.bucket(name).await }
     }
 
     /// The refusal names the right region in the two places where SDKs look for it before they try again.
-    pub(super) fn check_region(&self, signed: Option<&str>, bucket: Option<&Bucket>) -> Result<()> {
-        let expected = self.region_of(bucket);
-        match (signed, &self.region) {
-            (Some(signed), Some(site)) if signed != site && signed != expected => {
+    pub(super) fn check_region(&self, request: &Request, signed: Option<&str>, bucket: Option<&Bucket>) -> Result<()> {
+        let called = self.called_region(request);
+        let expected = called.filter(|_| bucket.is_none()).unwrap_or(self.region_of(bucket));
+        // A bucket that is still to be made can be in any region of the group.
+        let could_be = |region| {
+            bucket.is_none() && self.sites.group().is_some_and(|it| it.regions().iter().any(|it| it == region))
+        };
+        match (signed, called) {
+            (Some(signed), Some(site)) if signed != site && signed != expected && !could_be(signed) => {
                 let message = format!(
                     "The authorization header is malformed; the region '{signed}' is wrong; expecting '{expected}'"
                 );

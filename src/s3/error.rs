@@ -41,6 +41,7 @@ macro_rules! codes {
 }
 
 codes! {
+    MOVED_PERMANENTLY: PermanentRedirect;
     BAD_REQUEST:
         AccessControlListNotSupported BadRequest ExpiredToken InvalidBucketAclWithObjectOwnership
         InvalidEncryptionAlgorithmError InvalidPolicyDocument InvalidRetentionPeriod KmsKeyNotFound MalformedACLError

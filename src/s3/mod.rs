@@ -5,6 +5,7 @@ mod body;
 mod call;
 mod chunked;
 mod dispatch;
+mod elsewhere;
 mod error;
 mod facts;
 mod features;
@@ -15,6 +16,7 @@ mod range;
 mod request;
 mod response;
 mod sse;
+mod upload_ids;
 mod xml;
 
 use std::sync::Arc;
@@ -22,7 +24,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use http::header::{CONNECTION, ORIGIN, SERVER};
-use http::{HeaderValue, Method};
+use http::{HeaderValue, Method, Uri};
 use hyper::body::Incoming;
 
 pub use self::address::Hosts;
@@ -94,11 +96,25 @@ impl Service {
         id: RequestId,
         circumstances: Circumstances,
     ) -> Response {
+        if let Some(group) = self.sites.group() {
+            return Box::pin(self.handle_in_group(group, request, id, circumstances)).await;
+        }
         let (head, incoming) = request.into_parts();
         let (method, uri) = (head.method.clone(), head.uri.clone());
-        let mut body = RequestBody::new(incoming, &head.headers, self.stall_timeout);
+        let body = RequestBody::new(incoming, &head.headers, self.stall_timeout);
+        self.serve(Request::parse(head, &self.hosts, circumstances), method, uri, body, id).await
+    }
+
+    async fn serve(
+        &self,
+        parsed: Result<Request>,
+        method: Method,
+        uri: Uri,
+        mut body: RequestBody,
+        id: RequestId,
+    ) -> Response {
         let mut operation = None;
-        let (result, request) = match Request::parse(head, &self.hosts, circumstances) {
+        let (result, request) = match parsed {
             Ok(mut request) => {
                 let origin = request.headers.get(ORIGIN).cloned().filter(|_| method != Method::OPTIONS);
                 let result = self
@@ -137,18 +153,23 @@ impl Service {
         response
     }
 
+    /// That of the site which the client called.
+    fn called_region<'a>(&'a self, request: &'a Request) -> Option<&'a str> {
+        request.visit.as_ref().map_or(&self.region, |visit| &visit.region).as_deref()
+    }
+
     fn region_of<'a>(&'a self, bucket: Option<&'a Bucket>) -> &'a str {
         bucket.and_then(|bucket| bucket.region.as_deref()).or(self.region.as_deref()).unwrap_or(DEFAULT_REGION)
     }
 }
 
-/// Adds the headers that every response has.
+/// Adds the headers that every response has. One from another site keeps the id that it has in that site's log.
 pub fn stamp(response: &mut Response, id: RequestId) {
     let headers = response.headers_mut();
     headers.insert(SERVER, HeaderValue::from_static("stowd"));
     if let Ok(id) = HeaderValue::try_from(id.to_string()) {
-        headers.insert(response::HOST_ID, id.clone());
-        headers.insert(response::REQUEST_ID, id);
+        headers.entry(response::HOST_ID).or_insert(id.clone());
+        headers.entry(response::REQUEST_ID).or_insert(id);
     }
 }
 

@@ -1,6 +1,8 @@
 //! A request's head, with its bucket, key and query decoded exactly once.
 
+use std::borrow::Cow;
 use std::str::FromStr;
+use std::sync::Arc;
 
 use http::header::{AUTHORIZATION, HOST};
 use http::{HeaderMap, HeaderName, HeaderValue, Method, Uri};
@@ -8,8 +10,10 @@ use percent_encoding::percent_decode_str;
 
 use super::{Code, Hosts, Result, S3Error};
 use crate::access::Circumstances;
-use crate::auth::{Message, Query};
+use crate::auth::{self, Message, Query};
 use crate::engine::VersionId;
+use crate::remotes::{RemoteBody, RemoteError};
+use crate::sites::{Errand, Group, Visit};
 
 /// The parameters of a presigned URL that belong to its signature.
 const SIGNATURE_PARAMETERS: &[&str] = &[
@@ -23,6 +27,7 @@ const SIGNATURE_PARAMETERS: &[&str] = &[
     "x-amz-signedheaders",
 ];
 
+#[derive(Clone)]
 pub struct Request {
     pub method: Method,
     pub uri: Uri,
@@ -35,6 +40,12 @@ pub struct Request {
     /// Whether the host is a bucket's website.
     pub is_website: bool,
     is_bucket_in_host: bool,
+    /// If another site has passed it on.
+    pub visit: Option<Arc<Visit>>,
+    /// Whether it is here because this site knew no bucket of that name.
+    pub has_no_bucket: bool,
+    /// In a group, the head as it came.
+    sent: Option<Arc<http::request::Parts>>,
 }
 
 /// Undoes percent-encoding. A `%` that starts no escape stands for itself, and so does `+`.
@@ -65,13 +76,16 @@ fn join_repeated(headers: &mut HeaderMap) -> Result<()> {
 impl Hosts {
     /// Whether the whole path of this request is an object's key.
     pub fn names_bucket<B>(&self, request: &http::Request<B>) -> bool {
-        self.bucket(host(request.uri(), request.headers())).is_some()
+        match request.extensions().get::<Arc<Visit>>() {
+            Some(visit) => visit.host_bucket.is_some(),
+            None => self.bucket(host(request.uri(), request.headers())).is_some(),
+        }
     }
 }
 
 impl Request {
     pub fn parse(head: http::request::Parts, hosts: &Hosts, circumstances: Circumstances) -> Result<Self> {
-        let http::request::Parts { method, uri, mut headers, .. } = head;
+        let http::request::Parts { method, uri, mut headers, mut extensions, .. } = head;
         join_repeated(&mut headers)?;
         let query = Query::parse(uri.query().unwrap_or_default());
         let query = query
@@ -79,7 +93,9 @@ impl Request {
         let path =
             uri.path().strip_prefix('/').ok_or_else(|| Code::InvalidURI.saying("The path must start with a slash."))?;
 
-        let (in_host, is_website) = hosts.bucket(host(&uri, &headers)).unzip();
+        let visit = extensions.remove::<Arc<Visit>>();
+        let in_host = visit.as_ref().map_or_else(|| hosts.bucket(host(&uri, &headers)), |it| it.host_bucket.clone());
+        let (in_host, is_website) = in_host.unzip();
         let is_website = is_website == Some(true);
         let is_bucket_in_host = in_host.is_some();
         let (bucket, key) = match (in_host, path.split_once('/').unwrap_or((path, ""))) {
@@ -99,7 +115,46 @@ impl Request {
             circumstances,
             is_website,
             is_bucket_in_host,
+            visit,
+            has_no_bucket: false,
+            sent: None,
         })
+    }
+
+    /// For one that may have to be passed on.
+    pub fn parse_keeping_head(head: &http::request::Parts, hosts: &Hosts, at: Circumstances) -> Result<Self> {
+        Ok(Self { sent: Some(Arc::new(head.clone())), ..Self::parse(head.clone(), hosts, at)? })
+    }
+
+    /// As it will be once its signature has been verified, which tells what it asks for.
+    pub fn as_routed(&self) -> Cow<'_, Self> {
+        let mut request = Cow::Borrowed(self);
+        if auth::is_presigned(&self.query) {
+            // The site that serves it reports this failure.
+            let _ = request.to_mut().adopt_query_headers();
+        }
+        request
+    }
+
+    pub fn errand(&self) -> Errand {
+        self.visit.as_ref().map_or(Errand::Serve, |visit| visit.errand)
+    }
+
+    /// Sends it to another site as it came.
+    pub async fn pass(
+        &self,
+        group: &Group,
+        site: &str,
+        errand: Errand,
+        body: RemoteBody,
+    ) -> Result<http::Response<RemoteBody>, RemoteError> {
+        let head = self.sent.as_ref().ok_or_else(|| RemoteError::Unreachable("the request was not kept".into()))?;
+        let Circumstances { source, is_secure, tls_version, .. } = self.circumstances;
+        let first = || group.start_visit(head, source, is_secure, tls_version);
+        let mut visit = self.visit.as_deref().map_or_else(first, Visit::clone);
+        visit.host_bucket = self.bucket.clone().filter(|_| self.is_bucket_in_host).map(|name| (name, self.is_website));
+        visit.errand = errand;
+        group.pass(site, head, visit, body).await
     }
 
     pub fn message(&self) -> Message<'_> {

@@ -14,12 +14,13 @@ use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 use tower_service::Service;
 
-use super::{health, proxies};
+use super::{health, proxies, visits};
 use crate::access::Circumstances;
 use crate::ambient::Clock;
 use crate::config::Limits;
 use crate::limits::{CALL_BYTES, MATCHED_HEADER_BYTES};
 use crate::s3::{self, Code, RequestId, Response, ResponseBody, S3Error};
+use crate::sites::VOUCHER;
 
 /// No bucket can have this name.
 const OWN_ROUTES: &str = "/_stowd/";
@@ -76,7 +77,13 @@ impl Front {
         response
     }
 
-    async fn route(&self, request: Request<Incoming>, peer: Peer, id: RequestId) -> Result<Response, S3Error> {
+    async fn route(&self, mut request: Request<Incoming>, peer: Peer, id: RequestId) -> Result<Response, S3Error> {
+        let mut circumstances = self.circumstances(&request, peer);
+        if !peer.is_surplus && request.headers().contains_key(VOUCHER) {
+            let (mut head, body) = request.into_parts();
+            circumstances = Box::pin(visits::receive(&self.s3, &mut head, circumstances)).await?;
+            request = Request::from_parts(head, body);
+        }
         let is_own = is_own_route(&request) && !self.s3.hosts.names_bucket(&request);
         // A probe is answered past the cap too, so that a busy server is not taken for a dead one.
         if peer.is_surplus && !(is_own && request.uri().path().starts_with("/_stowd/health/")) {
@@ -84,7 +91,6 @@ impl Front {
             let message = format!("The server has reached its limit of {} connections.", self.limits.max_connections);
             return Err(Code::SlowDown.saying(message).header(RETRY_AFTER, 1));
         }
-        let circumstances = self.circumstances(&request, peer);
         if circumstances.user_agent.iter().chain(&circumstances.referer).any(|value| value.len() > MATCHED_HEADER_BYTES)
         {
             let message = format!("User-Agent and Referer can each have {MATCHED_HEADER_BYTES} bytes.");

@@ -11,6 +11,7 @@ mod proxies;
 mod self_signed;
 mod store;
 mod tls;
+mod visits;
 
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
@@ -42,7 +43,7 @@ use crate::providers::Providers;
 use crate::remotes::Remotes;
 use crate::replication::{self, Replicator};
 use crate::s3::{self, Hosts};
-use crate::sites::Sites;
+use crate::sites::{self, Sites};
 
 pub struct Server {
     pub address: SocketAddr,
@@ -154,7 +155,6 @@ impl Server {
             entropy: entropy.clone(),
         });
         workers.extend(replicator.workers());
-        let sites = Sites::new();
         let parts = iam::Parts {
             meta: meta.clone(),
             clock: clock.clone(),
@@ -164,6 +164,16 @@ impl Server {
             root: credential.clone(),
         };
         let iam = Iam::open(parts, &settings).await?;
+        let parts = sites::Parts {
+            meta: meta.clone(),
+            engine: engine.clone(),
+            remotes: remotes.clone(),
+            roster: iam.clone(),
+            entropy: entropy.clone(),
+            root: credential.clone(),
+        };
+        let sites = Sites::open(parts, &settings).await?;
+        workers.extend(sites.workers());
         let authenticator = Arc::new(Authenticator::new(iam.clone(), clock.clone()));
         let admin = admin::routes(admin::Parts {
             authenticator: authenticator.clone(),

@@ -15,7 +15,7 @@ pub fn check_bucket_names(settings: &Settings) -> anyhow::Result<()> {
 
 pub async fn buckets(engine: &Engine, settings: &Settings) -> anyhow::Result<()> {
     for (name, seed) in &settings.buckets {
-        match bucket(engine, name, seed.versioning, settings.region.clone()).await {
+        match bucket(engine, name, seed.versioning, settings).await {
             // Only a running server lets the operator make room.
             Err(Error::Full) => tracing::error!(bucket = name, "cannot set up the bucket: the drive is full"),
             result => result.with_context(|| format!("cannot set up bucket \"{name}\""))?,
@@ -24,8 +24,8 @@ pub async fn buckets(engine: &Engine, settings: &Settings) -> anyhow::Result<()>
     Ok(())
 }
 
-async fn bucket(engine: &Engine, name: &str, versioning: Option<bool>, region: Option<String>) -> Result<(), Error> {
-    let name = BucketName::new(name)?;
+async fn bucket(engine: &Engine, name: &str, versioning: Option<bool>, settings: &Settings) -> Result<(), Error> {
+    let (name, region) = (BucketName::new(name)?, settings.region.clone());
     match engine.create_bucket(&name, BucketRecord { owner: AccountId::FIRST, region, ..BucketRecord::default() }).await
     {
         Err(Error::BucketExists) => {}
@@ -39,5 +39,10 @@ async fn bucket(engine: &Engine, name: &str, versioning: Option<bool>, region: O
         };
         Ok(())
     };
-    engine.update_bucket(engine.bucket(&name).await?, change).await
+    let bucket = engine.bucket(&name).await?;
+    // In a group only its home decides a bucket's settings.
+    if bucket.home.as_ref().zip(settings.site.as_ref()).is_some_and(|(home, site)| home.site != site.name) {
+        return Ok(());
+    }
+    engine.update_bucket(bucket, change).await
 }

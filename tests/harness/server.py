@@ -35,9 +35,10 @@ class Server:
         self.secret_key = (secret_key or secrets.token_hex(16)) if credentials else None
 
         self.command = [programs.stowd_binary(), "serve", "--data", self.data, "--address", "127.0.0.1:0", *arguments]
-        self.own_environment = programs.bare_environment(self.home) | (environment or {})
+        self.own_environment = programs.bare_environment(self.home)
         if credentials:
             self.own_environment |= {"STOWD_ROOT_USER": self.access_key, "STOWD_ROOT_PASSWORD": self.secret_key}
+        self.own_environment |= environment or {}
         if tls:
             self.command += ["--tls", "self-signed"]
         if settings := (config or {}) | ({"metadata": {"engine": engine}} if engine else {}):

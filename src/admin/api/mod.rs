@@ -19,11 +19,12 @@ use axum::extract::State;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::Parts;
 use super::call::Call;
-use super::call::Handler::{self, Async, Read, Write};
+use super::call::Handler::{self, Async, AtHome, AtPrimary, Read, Write};
+use super::elsewhere::pass_on;
 use super::params::Params;
 use super::received::Received;
 use crate::access::{NoFacts, Resource};
@@ -52,7 +53,7 @@ const KEY: &[&str] = &["account", "accessKey"];
 const ROUTES: &[Route] = &[
     Route("account/list", "ListAccounts", ANY, &[], Read(accounts::list)),
     Route("account/add", "CreateAccount", ANY, &["name", "email", "accessKey", "secretKey"], Write(accounts::add)),
-    Route("account/remove", "DeleteAccount", ANY, &["name"], Async(accounts::remove)),
+    Route("account/remove", "DeleteAccount", ANY, &["name"], AtPrimary(accounts::remove)),
 
     Route("user/list", "ListUsers", User, IN_ACCOUNT, Read(entities::list)),
     Route("user/show", "GetUser", User, NAMED, Read(entities::show)),
@@ -113,13 +114,8 @@ const ROUTES: &[Route] = &[
 pub fn routes() -> Router<Arc<Parts>> {
     let all = [ROUTES, targets::ROUTES, replication::ROUTES, sites::ROUTES].into_iter().flatten();
     all.fold(Router::new().route("/_stowd/metrics", get(metrics::serve)), |router, route| {
-        let answer = async move |State(parts): State<Arc<Parts>>, received: Received| match serve(
-            &parts, &received, route,
-        )
-        .await
-        {
-            Ok(value) => Json(if value.is_null() { json!({}) } else { value }).into_response(),
-            Err(error) => refuse(&received, error),
+        let answer = async move |State(parts): State<Arc<Parts>>, received: Received| {
+            serve(&parts, &received, route).await.unwrap_or_else(|error| refuse(&received, error))
         };
         router.route(&[PREFIX, route.0].concat(), post(answer))
     })
@@ -129,10 +125,18 @@ fn refuse(received: &Received, error: Error) -> Response {
     received.refuse(error, "application/json", |code, message| json!({"code": code, "message": message}).to_string())
 }
 
-async fn serve(parts: &Parts, received: &Received, &Route(_, action, kind, fields, handler): &Route) -> Result<Value> {
+async fn serve(
+    parts: &Parts,
+    received: &Received,
+    &Route(_, action, kind, fields, handler): &Route,
+) -> Result<Response> {
     let call = admit(parts, received, action, kind).await?;
     call.params.allow_only(|name| fields.contains(&name))?;
-    call.run(parts, handler).await
+    if let Some(response) = pass_on(parts, received, &call, handler).await? {
+        return Ok(response);
+    }
+    let value = call.run(parts, handler).await?;
+    Ok(Json(if value.is_null() { json!({}) } else { value }).into_response())
 }
 
 async fn admit(parts: &Parts, received: &Received, action: &str, kind: Kind) -> Result<Call> {
@@ -147,7 +151,7 @@ fn account(call: &Call, directory: &Directory) -> Result<AccountId> {
     call.params.get("account").map_or(Ok(AccountId::FIRST), |name| Ok(directory.account(name)?.id))
 }
 
-fn engine_error(error: crate::engine::Error) -> Error {
+pub(super) fn engine_error(error: crate::engine::Error) -> Error {
     use crate::engine::Error::*;
     use crate::kms::KmsError;
     let code = match error {

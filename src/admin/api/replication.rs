@@ -4,7 +4,7 @@ use futures_util::future::BoxFuture;
 use serde_json::{Value, json};
 
 use super::objects::bucket;
-use super::{ANY, Async, Route, engine_error};
+use super::{ANY, Async, AtHome, Route, engine_error};
 use crate::admin::Parts;
 use crate::admin::call::{Call, date};
 use crate::engine::replica::Link;
@@ -18,8 +18,8 @@ type Answer<'c> = BoxFuture<'c, Result<Value>>;
 
 #[rustfmt::skip]
 pub(super) const ROUTES: &[Route] = &[
-    Route("replication/add", "SetBucketTarget", ANY, &["bucket", "target", "prefix", "deletes"], Async(add)),
-    Route("replication/remove", "SetBucketTarget", ANY, &["bucket", "target", "apply"], Async(remove)),
+    Route("replication/add", "SetBucketTarget", ANY, &["bucket", "target", "prefix", "deletes"], AtHome(add)),
+    Route("replication/remove", "SetBucketTarget", ANY, &["bucket", "target", "apply"], AtHome(remove)),
     Route("replication/status", "ReplicationInfo", ANY, &["bucket", "hurry"], Async(status)),
     Route("replication/failed", "ReplicationDiff", ANY, &["bucket", "target", "after"], Async(failed)),
     Route("replication/verify", "ReplicationDiff", ANY, &["bucket", "target", "there", "after"], Async(verify::<false>)),

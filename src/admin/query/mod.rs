@@ -15,10 +15,11 @@ use std::sync::Arc;
 use axum::extract::State;
 use axum::response::{IntoResponse, Response};
 use http::header::CONTENT_TYPE;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::Parts;
-use super::call::Call;
+use super::call::{Call, Handler};
+use super::elsewhere::pass_on;
 use super::params::Params;
 use super::received::Received;
 use crate::access::Resource;
@@ -37,7 +38,14 @@ pub async fn serve(State(parts): State<Arc<Parts>>, received: Received) -> Respo
     let namespace = if of_sts.is_some() { STS_NAMESPACE } else { IAM_NAMESPACE };
     let result = match (params, of_sts) {
         (Ok(params), Some(operation)) => sts::serve(&parts, &received, operation, params).await,
-        (Ok(params), None) => serve_iam(&parts, &received, &action, params).await,
+        (Ok(params), None) => match admit_iam(&parts, &received, &action, params).await {
+            Ok((call, handler)) => match pass_on(&parts, &received, &call, handler).await {
+                Ok(Some(response)) => return response,
+                Ok(None) => call.run(&parts, handler).await,
+                Err(error) => Err(error),
+            },
+            Err(error) => Err(error),
+        },
         (Err(error), _) => Err(error),
     };
     let id = received.id.to_string();
@@ -56,7 +64,7 @@ pub async fn serve(State(parts): State<Arc<Parts>>, received: Received) -> Respo
     }
 }
 
-async fn serve_iam(parts: &Parts, received: &Received, action: &str, params: Params) -> Result<Value> {
+async fn admit_iam(parts: &Parts, received: &Received, action: &str, params: Params) -> Result<(Call, Handler)> {
     let (operation, kind) = operations::find(action).ok_or_else(|| match action {
         "" => Code::InvalidAction.saying("The request names no Action."),
         _ => Code::InvalidAction.saying(format_args!("The action {action} is not implemented.")),
@@ -73,5 +81,5 @@ async fn serve_iam(parts: &Parts, received: &Received, action: &str, params: Par
     }
     let own = operation.target.parameter(kind);
     call.params.allow_only(|name| ENVELOPE.contains(&name) || name == own || operation.params.contains(&name))?;
-    call.run(parts, operation.handler).await
+    Ok((call, operation.handler))
 }

@@ -79,6 +79,18 @@ impl Facts for Params {
 }
 
 pub async fn serve(parts: &Parts, received: &Received, operation: &Operation, params: Params) -> Result<Value> {
+    let Some(group) = parts.sites.group() else { return answer(parts, received, operation, params).await };
+    group.settled().await;
+    let could_seal = parts.iam.directory().await?.can_seal();
+    let value = answer(parts, received, operation, params).await?;
+    // The first session has made a key, without which no other site can read it.
+    if !could_seal && parts.iam.directory().await?.can_seal() {
+        group.spread(None).await;
+    }
+    Ok(value)
+}
+
+async fn answer(parts: &Parts, received: &Received, operation: &Operation, params: Params) -> Result<Value> {
     params.allow_only(|name| ENVELOPE.contains(&name) || operation.params.contains(&name))?;
     let order = SessionOrder {
         action: operation.action,

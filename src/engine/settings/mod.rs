@@ -14,7 +14,7 @@ pub use access::{Acl, Grant, Grantee, Ownership, Permission, PublicAccessBlock};
 pub use browsers::{CorsRule, Redirect, RoutingRule, Website};
 pub use class::StorageClass;
 pub use encryption::{DefaultEncryption, Envelope, Method};
-pub use home::Home;
+pub use home::{Home, Standing};
 pub use lifecycle::{Expiration, Filter, FilterForm, Lifecycle, NoncurrentExpiration, Rule, Transition, When};
 pub use lock::{LockConfig, Mode, Period, Retention};
 pub use notification::{NotificationRule, Selection};

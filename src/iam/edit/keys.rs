@@ -18,14 +18,14 @@ pub struct NewKey<'k> {
 }
 
 pub fn check_halves(id: &str, secret: &Secret) -> Result<()> {
-        // A comma would end the credential in an `Authorization` header.
-        if !ACCESS_KEY_CHARS.contains(&id.len()) || !id.bytes().all(|byte| byte.is_ascii_graphic() && byte != b',') {
-            let (least, most) = ACCESS_KEY_CHARS.into_inner();
-            return Err(Error::invalid(format!("An access key has {least} to {most} ASCII characters, and no comma.")));
-        } else if !SECRET_KEY_CHARS.contains(&secret.expose().len()) {
-            let (least, most) = SECRET_KEY_CHARS.into_inner();
-            return Err(Error::invalid(format!("A secret key has {least} to {most} characters.")));
-        }
+    // A comma would end the credential in an `Authorization` header.
+    if !ACCESS_KEY_CHARS.contains(&id.len()) || !id.bytes().all(|byte| byte.is_ascii_graphic() && byte != b',') {
+        let (least, most) = ACCESS_KEY_CHARS.into_inner();
+        return Err(Error::invalid(format!("An access key has {least} to {most} ASCII characters, and no comma.")));
+    } else if !SECRET_KEY_CHARS.contains(&secret.expose().len()) {
+        let (least, most) = SECRET_KEY_CHARS.into_inner();
+        return Err(Error::invalid(format!("A secret key has {least} to {most} characters.")));
+    }
     Ok(())
 }
 

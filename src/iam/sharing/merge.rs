@@ -60,10 +60,12 @@ impl<'m> Merger<'m> {
         judge: impl Fn(&mut Self, &R, &R) -> bool,
     ) -> Table<R> {
         let (ours, theirs, mut merged) = (self.ours, self.theirs, Table::default());
-        let places: BTreeSet<String> = of(ours.directory).all().chain(of(theirs.directory).all()).map(R::place).collect();
+        let places: BTreeSet<String> =
+            of(ours.directory).all().chain(of(theirs.directory).all()).map(R::place).collect();
         for place in places {
             let key = row_key::<R>(&place);
-            let [own, other] = [ours, theirs].map(|side| of(side.directory).get(&place).zip(side.lineage.marks.get(&key)));
+            let [own, other] =
+                [ours, theirs].map(|side| of(side.directory).get(&place).zip(side.lineage.marks.get(&key)));
             let is_own_new = own.is_some_and(|(_, &mark)| !theirs.lineage.seen.has(mark));
             let is_other_new = other.is_some_and(|(_, &mark)| !ours.lineage.seen.has(mark));
             let kept = match (own, other) {
@@ -87,9 +89,12 @@ impl<'m> Merger<'m> {
     /// Two users with one key are one person, as when the same provision block made both.
     fn judge_entities(&mut self, own: &Entity, other: &Entity) -> bool {
         let shares_key = own.kind == Kind::User
-            && self.ours.directory.keys(own.account).filter(|key| key.user.as_ref() == Some(&own.name)).any(|key| {
-                self.theirs.directory.key(&key.id).is_ok_and(|theirs| is_same_key(key, theirs))
-            });
+            && self
+                .ours
+                .directory
+                .keys(own.account)
+                .filter(|key| key.user.as_ref() == Some(&own.name))
+                .any(|key| self.theirs.directory.key(&key.id).is_ok_and(|theirs| is_same_key(key, theirs)));
         let is_alike = *own == Entity { id: own.id.clone(), created: own.created, ..other.clone() };
         self.judge([&own.id, &other.id], shares_key || is_alike, own.arn()) && other.created < own.created
     }
@@ -125,9 +130,11 @@ impl<'m> Merger<'m> {
             let others = || merged.accounts().filter(|other| other.id != account.id);
             let is_taken = |name: &str| others().any(|other| other.name.eq_ignore_ascii_case(name));
             let has_email = |email: &String| others().flat_map(|it| &it.email).any(|it| it.eq_ignore_ascii_case(email));
-            let mut parted = AccountRecord { email: account.email.clone().filter(|it| !has_email(it)), ..account.clone() };
+            let mut parted =
+                AccountRecord { email: account.email.clone().filter(|it| !has_email(it)), ..account.clone() };
             if is_taken(&account.name) {
-                let name = Some(format!("{}@{site}", account.name)).filter(|it| it.len() <= NAME_CHARS && !is_taken(it));
+                let name =
+                    Some(format!("{}@{site}", account.name)).filter(|it| it.len() <= NAME_CHARS && !is_taken(it));
                 parted.name = name.unwrap_or_else(|| format!("account-{}", account.id));
             }
             if parted != account {
@@ -152,7 +159,8 @@ impl<'m> Merger<'m> {
             merged.policies.remove(policy);
         }
         for entity in rows.entities.all() {
-            let (from, mut kept) = (side(self.ours.directory.entities.get(&entity.place()) == Some(entity)), entity.clone());
+            let (from, mut kept) =
+                (side(self.ours.directory.entities.get(&entity.place()) == Some(entity)), entity.clone());
             kept.groups.retain(|group| entity_holds(from, entity.account, Kind::Group, group));
             kept.attached.retain(|arn| {
                 let [meant, now] = [from, rows].map(|it| it.policy(entity.account, arn).ok().map(|policy| &policy.id));
@@ -162,7 +170,9 @@ impl<'m> Merger<'m> {
         }
         for key in rows.keys.all() {
             let from = side(self.ours.directory.keys.get(&key.id) == Some(key));
-            if !has_account(key.account) || !key.user.iter().all(|user| entity_holds(from, key.account, Kind::User, user)) {
+            if !has_account(key.account)
+                || !key.user.iter().all(|user| entity_holds(from, key.account, Kind::User, user))
+            {
                 merged.keys.remove(key);
             }
         }

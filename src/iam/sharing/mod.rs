@@ -98,7 +98,8 @@ impl Iam {
 
     fn import_into(&self, old: &Directory, bytes: &[u8], import: &Import<'_>) -> Result<(Directory, Imported)> {
         let ((directory, lineage), own) = (copy::unpack(bytes, old)?, old.lineage.clone().unwrap_or_default());
-        let (ours, theirs) = (Side { directory: old, lineage: &own }, Side { directory: &directory, lineage: &lineage });
+        let (ours, theirs) =
+            (Side { directory: old, lineage: &own }, Side { directory: &directory, lineage: &lineage });
         let (meeting, mut imported) = meet(ours, theirs, import, self.author.load(Relaxed));
         let new = match meeting {
             Meeting::Become(new) if import.applies => new,

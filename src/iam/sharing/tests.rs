@@ -69,7 +69,9 @@ fn additions_and_revocations_of_two_primaries_all_last() {
 
 #[test]
 fn a_newcomers_user_of_the_same_name_waits_for_the_operator_and_never_gets_the_others_rights() {
-    let admin = |edit: &mut Edit<'_>| add_user(edit, "app", "OURS").and(edit.put_inline((FIRST, Kind::User, "app"), "all", ALLOW));
+    let admin = |edit: &mut Edit<'_>| {
+        add_user(edit, "app", "OURS").and(edit.put_inline((FIRST, Kind::User, "app"), "all", ALLOW))
+    };
     let (ours, theirs) = (changed(&empty(), 1, admin), changed(&empty(), 2, |edit| add_user(edit, "app", "THEIRS")));
     let (kept, imported) = met(&ours, &theirs, true, false);
     assert!(imported.is_blocked && kept.lineage.unwrap().seen == ours.lineage.as_ref().unwrap().seen);

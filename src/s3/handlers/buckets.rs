@@ -29,13 +29,25 @@ pub async fn create(mut call: Call<'_>, name: BucketName) -> Result<Response> {
     if !record.tags.pairs().is_empty() {
         call.allow("s3:PutBucketTagging", Resource::Own(&format!("arn:aws:s3:::{name}"))).await?;
     }
-    let site = call.service.region.as_deref();
+    let site = call.service.called_region(call.request);
     let region = config.word("LocationConstraint")?.or(site);
-    check_location(region, site)?;
-
     record.region = region.map(Into::into);
-
-    match call.engine().create_bucket(&name, record.clone()).await {
+    let created = match call.service.sites.group() {
+        Some(group) => {
+            // Only now is it known which regions the other sites have.
+            group.confirm_primacy().await?;
+            let called = call.request.visit.as_ref().map_or(group.name(), |visit| &visit.origin);
+            let unserved = || wrong_location(region, format!("the regions here are {}", group.regions().join(", ")));
+            let home = group.site_in(region, called).ok_or_else(unserved)?;
+            check_location(region, None)?;
+            group.create_bucket(&name, &home, record.clone()).await
+        }
+        None => {
+            check_location(region, site)?;
+            call.engine().create_bucket(&name, record.clone()).await
+        }
+    };
+    match created {
         Err(Error::BucketExists) => {
             let bucket = call.engine().bucket(&name).await?;
             // A 200 must not pass for settings that were not applied.
@@ -103,13 +115,25 @@ fn check_location(region: Option<&str>, site: Option<&str>) -> Result<()> {
         }
         _ => return Ok(()),
     };
+    Err(wrong_location(region, why))
+}
+
+fn wrong_location(region: Option<&str>, why: String) -> S3Error {
     let error =
         Code::InvalidLocationConstraint.saying(format!("The specified location-constraint is not valid: {why}."));
-    Err(error.detail("LocationConstraint", region.unwrap_or_default()))
+    error.detail("LocationConstraint", region.unwrap_or_default())
 }
 
 pub async fn delete(call: Call<'_>, bucket: Bucket) -> Result<Response> {
-    call.engine().delete_bucket(bucket).await?;
+    match call.service.sites.group() {
+        Some(group) => {
+            if let Some(site) = group.delete_bucket(&bucket).await? {
+                let message = format!("{} The site {site} still has some.", Error::BucketNotEmpty);
+                return Err(Code::BucketNotEmpty.saying(message));
+            }
+        }
+        None => call.engine().delete_bucket(bucket).await?,
+    }
     Reply::no_content().done()
 }
 

@@ -1,14 +1,21 @@
 //! CopyObject and UploadPartCopy.
 
+use std::ops::Range;
+
 use http::HeaderName;
 
+use super::far_source::{self, Found};
 use super::put::Draft;
 use super::{classes, conditions, get, metadata, multipart};
 use crate::access::Resource;
 use crate::auth::Query;
-use crate::engine::{Bucket, BucketName, ETag, Error, Intake, Object, ObjectKey, Unmet, VersionId, Wanted};
+use crate::engine::records::Event;
+use crate::engine::{
+    Algorithm, Bucket, BucketName, ETag, Error, Header, Intake, NewObject, Object, ObjectKey, Tags, Unmet, VersionId,
+    Wanted,
+};
 use crate::limits::PUT_BYTES;
-use crate::s3::call::{Call, IntoResult, Wish, expect_owner};
+use crate::s3::call::{Call, Caller, IntoResult, Wish, expect_owner};
 use crate::s3::request::{Request, decode_path};
 use crate::s3::response::Reply;
 use crate::s3::xml::Document;
@@ -17,17 +24,17 @@ use crate::s3::{Code, Response, Result, S3Error, body, facts, integrity, range, 
 const SOURCE: &str = "x-amz-copy-source";
 const SOURCE_VERSION: HeaderName = HeaderName::from_static("x-amz-copy-source-version-id");
 
-struct Source {
+pub struct Source {
     bucket: Bucket,
     key: ObjectKey,
     names_version: bool,
-    object: Object,
+    pub object: Object,
 }
 
 impl Source {
     /// Authorizes the read, opens the object and checks the conditions on it.
-    async fn open(call: &Call<'_>) -> Result<Self> {
-        let (name, key, id) = parse_source(call.request.header(SOURCE)?.unwrap_or_default())?;
+    pub async fn open(call: &Caller<'_>) -> Result<Self> {
+        let (name, key, id) = named_source(call.request)?;
         let bucket =
             call.engine().bucket(&name).await.map_err(|error| S3Error::from(error).detail("BucketName", &name))?;
         expect_owner(call.request, "x-amz-source-expected-bucket-owner", &bucket)?;
@@ -48,12 +55,42 @@ impl Source {
         }
     }
 
-    fn version_header(&self) -> Option<VersionId> {
+    /// Copying them needs the right to read them.
+    pub async fn tags(&self, call: &Caller<'_>) -> Result<Tags> {
+        let version = self.object.version();
+        if !version.attributes.tags.pairs().is_empty() {
+            let action = if self.names_version { "s3:GetObjectVersionTagging" } else { "s3:GetObjectTagging" };
+            call.allow(action, Resource::Version(&self.bucket, self.key.as_str(), version)).await?;
+        }
+        Ok(version.attributes.tags.clone())
+    }
+
+    pub fn range_for_object(&self) -> Result<Range<u64>> {
+        match self.object.version().summary.size {
+            size @ ..=PUT_BYTES => Ok(0..size),
+            _ => Err(Code::InvalidRequest.saying(format!(
+                "The specified copy source is larger than the maximum allowable size for a copy source: {PUT_BYTES}"
+            ))),
+        }
+    }
+
+    pub fn range_for_part(&self, request: &Request) -> Result<Range<u64>> {
+        let size = self.object.version().summary.size;
+        let range =
+            request.header("x-amz-copy-source-range")?.map_or(Ok(0..size), |header| range::for_copy(header, size))?;
+        match range.end - range.start {
+            ..=PUT_BYTES => Ok(range),
+            size => Err(body::too_large(size)),
+        }
+    }
+
+    pub fn version_header(&self) -> Option<VersionId> {
         self.bucket.has_history().then_some(self.object.version().summary.id)
     }
 }
 
-fn parse_source(header: &str) -> Result<(BucketName, ObjectKey, Option<VersionId>)> {
+pub fn named_source(request: &Request) -> Result<(BucketName, ObjectKey, Option<VersionId>)> {
+    let header = request.header(SOURCE)?.unwrap_or_default();
     let invalid = || {
         S3Error::invalid_argument(
             SOURCE,
@@ -73,7 +110,7 @@ fn parse_source(header: &str) -> Result<(BucketName, ObjectKey, Option<VersionId
     Ok((BucketName::new(bucket)?, ObjectKey::new(key.into())?, id))
 }
 
-fn is_replaced(request: &Request, directive: &str) -> Result<bool> {
+pub fn is_replaced(request: &Request, directive: &str) -> Result<bool> {
     match request.header(directive)? {
         None | Some("COPY") => Ok(false),
         Some("REPLACE") => Ok(true),
@@ -90,68 +127,84 @@ pub async fn object(call: Call<'_>, bucket: Bucket, key: ObjectKey) -> Result<Re
         return Err(S3Error::invalid_argument("x-amz-copy-source-range", "Only UploadPartCopy takes a range."));
     }
     let mut draft = Draft::of(&call, bucket, key).await?;
-    let source = Source::open(&call).await?;
-    let (version, new) = (source.object.version(), &mut draft.new);
-
-    let changes_more = request.header(classes::HEADER)?.or(request.header(metadata::REDIRECT)?).is_some();
-    let changes_encryption =
-        sse::is_requested(request)? || draft.encryption.is_some() || version.attributes.encryption.is_some();
-    let changes_nothing =
-        !(new_metadata || changes_more || changes_encryption || algorithm.is_some() || source.names_version);
-    if changes_nothing && source.bucket.id == new.bucket.id && source.key == new.key {
-        return Err(Code::InvalidRequest.saying(
-            "This copy request is illegal because it is trying to copy an object to itself without changing the object's \
-             metadata, storage class, website redirect location or encryption attributes.",
-        ));
-    } else if version.summary.size > PUT_BYTES {
-        return Err(Code::InvalidRequest.saying(format!(
-            "The specified copy source is larger than the maximum allowable size for a copy source: {PUT_BYTES}"
-        )));
-    }
-    if !new_metadata {
-        // A redirect is never copied, and can be set without replacing the rest.
-        new.attributes.headers.retain(|header| header.name == metadata::REDIRECT);
-        new.attributes
-            .headers
-            .extend(version.attributes.headers.iter().filter(|header| header.name != metadata::REDIRECT).cloned());
-    }
-    if !new_tags {
-        new.attributes.tags = version.attributes.tags.clone();
-        if !new.attributes.tags.pairs().is_empty() {
-            let action = if source.names_version { "s3:GetObjectVersionTagging" } else { "s3:GetObjectTagging" };
-            call.allow(action, Resource::Version(&source.bucket, source.key.as_str(), version)).await?;
-            let (target, tags) =
-                (Resource::Key(&new.bucket, new.key.as_str()), facts::requesting(&new.attributes.tags));
-            for action in ["s3:PutObject", "s3:PutObjectTagging"] {
-                call.decide(action, target, &tags).await.into_result(action)?;
-            }
+    let (source_version, receipt, written) = match Box::pin(far_source::find(&call)).await? {
+        Found::Refused(response) => return Ok(response),
+        Found::Far(source, bytes) => {
+            let (headers, tags) = ((!new_metadata).then_some(&source.headers[..]), (!new_tags).then_some(source.tags));
+            inherit(&call, &mut draft.new, headers, tags).await?;
+            let (engine, algorithm) = (call.engine(), algorithm.or(source.algorithm).unwrap_or(Algorithm::DEFAULT));
+            let (keying, wanted) = (draft.prepare(&call, None).await?, Wanted::default().with(algorithm));
+            let intake = Intake { size: Some(source.size), wanted, keying, stowage: draft.stowage(engine) };
+            let staged = engine.stage(bytes, intake).await?;
+            (source.version, draft.receipt(), engine.put_object(draft.new, staged, algorithm, Event::Copied).await?)
         }
-    }
-
-    // With the same data key the copy shares its source's bytes, which is how a key is changed without rewriting them.
-    let hides_md5 = version.attributes.encryption.as_ref().map(|envelope| envelope.method.hides_md5());
-    let is_alike = draft.encryption.as_ref().map(|choice| choice.method().hides_md5()) == hides_md5;
-    let keying = draft.prepare(&call, source.object.data_key().filter(|_| is_alike).cloned()).await?;
-    let (source_version, receipt) = (source.version_header(), draft.receipt());
-    let written = call.engine().copy_object(source.object, draft.new, algorithm, keying).await?;
+        Found::Here => {
+            let source = Source::open(&call).await?;
+            check_changes(request, &source, &draft, new_metadata || algorithm.is_some())?;
+            source.range_for_object()?;
+            let (attributes, tags) =
+                (&source.object.version().attributes, if new_tags { None } else { Some(source.tags(&call).await?) });
+            inherit(&call, &mut draft.new, (!new_metadata).then_some(&attributes.headers), tags).await?;
+            // With the same data key the copy shares its source's bytes, which is how a key is changed without
+            // rewriting them.
+            let hides_md5 = attributes.encryption.as_ref().map(|envelope| envelope.method.hides_md5());
+            let is_alike = draft.encryption.as_ref().map(|choice| choice.method().hides_md5()) == hides_md5;
+            let keying = draft.prepare(&call, source.object.data_key().filter(|_| is_alike).cloned()).await?;
+            let (version, receipt) = (source.version_header(), draft.receipt());
+            (version, receipt, call.engine().copy_object(source.object, draft.new, algorithm, keying).await?)
+        }
+    };
     let mut xml = Document::new("CopyObjectResult");
     xml.time("LastModified", written.modified).etag(written.etag).typed_checksum(written.checksum.as_ref());
     receipt.announce(Reply::xml(xml), request, &written).optional(SOURCE_VERSION, source_version).done()
 }
 
+fn check_changes(request: &Request, source: &Source, draft: &Draft, is_changed: bool) -> Result<()> {
+    let changes_more = request.header(classes::HEADER)?.or(request.header(metadata::REDIRECT)?).is_some();
+    let changes_encryption = sse::is_requested(request)?
+        || draft.encryption.is_some()
+        || source.object.version().attributes.encryption.is_some();
+    let changes_nothing = !(is_changed || changes_more || changes_encryption || source.names_version);
+    if changes_nothing && source.bucket.id == draft.new.bucket.id && source.key == draft.new.key {
+        return Err(Code::InvalidRequest.saying(
+            "This copy request is illegal because it is trying to copy an object to itself without changing the object's \
+             metadata, storage class, website redirect location or encryption attributes.",
+        ));
+    }
+    Ok(())
+}
+
+/// Gives the copy those of its source's attributes that the request does not replace.
+async fn inherit(call: &Call<'_>, new: &mut NewObject, headers: Option<&[Header]>, tags: Option<Tags>) -> Result<()> {
+    if let Some(headers) = headers {
+        // A redirect is never copied, and can be set without replacing the rest.
+        new.attributes.headers.retain(|header| header.name == metadata::REDIRECT);
+        new.attributes.headers.extend(headers.iter().filter(|header| header.name != metadata::REDIRECT).cloned());
+    }
+    if let Some(tags) = tags {
+        if !tags.pairs().is_empty() {
+            let (target, facts) = (Resource::Key(&new.bucket, new.key.as_str()), facts::requesting(&tags));
+            for action in ["s3:PutObject", "s3:PutObjectTagging"] {
+                call.decide(action, target, &facts).await.into_result(action)?;
+            }
+        }
+        new.attributes.tags = tags;
+    }
+    Ok(())
+}
+
 pub async fn part(call: Call<'_>, bucket: Bucket, key: ObjectKey) -> Result<Response> {
     let (engine, number) = (call.engine(), multipart::part_number(call.request)?);
     let (upload, keying, stowage) = multipart::admit_part(&call, &bucket, key).await?;
-    let source = Source::open(&call).await?;
-    let size = source.object.version().summary.size;
-    let range =
-        call.request.header("x-amz-copy-source-range")?.map_or(Ok(0..size), |header| range::for_copy(header, size))?;
-    let size = range.end - range.start;
-    if size > PUT_BYTES {
-        return Err(body::too_large(size));
-    }
-
-    let bytes = engine.read(&source.object, range).await?;
+    let (source_version, size, bytes) = match Box::pin(far_source::find(&call)).await? {
+        Found::Refused(response) => return Ok(response),
+        Found::Far(source, bytes) => (source.version, source.size, bytes),
+        Found::Here => {
+            let source = Source::open(&call).await?;
+            let range = source.range_for_part(call.request)?;
+            (source.version_header(), range.end - range.start, engine.read(&source.object, range).await?)
+        }
+    };
     let wanted = Wanted::default().with(upload.algorithm());
     let staged = engine.stage(bytes, Intake { size: Some(size), wanted, keying, stowage }).await?;
     let part = engine.put_part(bucket, upload, number, staged, None).await?;
@@ -160,6 +213,6 @@ pub async fn part(call: Call<'_>, bucket: Bucket, key: ObjectKey) -> Result<Resp
     xml.checksum(multipart::shown_checksum(upload, &part));
     Reply::xml(xml)
         .encryption(upload.record.attributes.encryption.as_ref(), call.request)
-        .optional(SOURCE_VERSION, source.version_header())
+        .optional(SOURCE_VERSION, source_version)
         .done()
 }

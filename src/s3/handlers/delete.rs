@@ -26,6 +26,9 @@ async fn delete(
     version: Option<VersionId>,
     if_match: Option<ETagList>,
 ) -> Result<Deleted> {
+    if if_match.is_some() {
+        call.check_is_home(&bucket, "Use DeleteObject, which is passed on to it.")?;
+    }
     let (caller, bypass) =
         (call.account_in(&bucket), version.is_some() && call.bypasses_governance(&bucket, &key).await?);
     Ok(call.engine().delete_object(bucket, key, Deletion { version, if_match, caller, bypass }).await?)

@@ -10,13 +10,13 @@ use super::{classes, multipart};
 use crate::access::Accounts;
 use crate::auth::URI_PATH;
 use crate::engine::records::Summary;
-use crate::engine::{Bucket, Entry, ListQuery, Page, Time, UploadId, VersionId};
+use crate::engine::{Bucket, Entry, ListQuery, Page, Time, VersionId};
 use crate::limits::PAGE_ENTRIES;
 use crate::s3::call::Call;
 
 use crate::s3::response::{BUCKET_REGION, Reply};
 use crate::s3::xml::Document;
-use crate::s3::{Response, Result, S3Error};
+use crate::s3::{Response, Result, S3Error, upload_ids};
 
 /// About what one object takes in a listing.
 const ENTRY_BYTES: usize = 320;
@@ -199,7 +199,7 @@ pub async fn versions(call: Call<'_>, bucket: Bucket) -> Result<Response> {
 pub async fn uploads(call: Call<'_>, bucket: Bucket) -> Result<Response> {
     let listing = Listing::read(&call, &bucket, "max-uploads", call.request.query_text("key-marker"))?;
     let id_marker = if listing.query.marker.is_empty() { "" } else { call.request.query_text("upload-id-marker") };
-    let after = (!id_marker.is_empty()).then(|| UploadId::parse(id_marker)).transpose();
+    let after = (!id_marker.is_empty()).then(|| upload_ids::parse(id_marker)).transpose();
     let after = after.map_err(|_| S3Error::invalid_argument("upload-id-marker", "It is not an upload's id."))?;
     let page = call.engine().list_uploads(&bucket, &listing.query, after).await?;
 
@@ -208,12 +208,12 @@ pub async fn uploads(call: Call<'_>, bucket: Bucket) -> Result<Response> {
     listing.key(&mut xml, "KeyMarker", listing.query.marker);
     if let Some(last) = page.entries.last() {
         listing.key(&mut xml, "NextKeyMarker", &last.key);
-        xml.optional("NextUploadIdMarker", last.item.as_ref().map(|upload| upload.id));
+        xml.optional("NextUploadIdMarker", last.item.as_ref().map(|upload| upload_ids::show(call.service, upload.id)));
     }
     let reply = listing.finish(xml, &page, |xml, key, upload| {
         xml.element("Upload", |xml| {
             listing.key(xml, "Key", key);
-            multipart::describe(xml, upload, &listing.accounts);
+            multipart::describe(xml, upload, &call);
             xml.time("Initiated", upload.initiated);
         });
     });

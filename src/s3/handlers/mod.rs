@@ -9,6 +9,7 @@ pub mod copy;
 pub mod cors;
 pub mod delete;
 pub mod encryption;
+pub mod far_source;
 pub mod get;
 pub mod lifecycle;
 pub mod listing;

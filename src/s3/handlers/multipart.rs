@@ -4,11 +4,10 @@ use http::HeaderName;
 
 use super::conditions;
 use super::put::{Draft, Receipt};
-use crate::access::Accounts;
 use crate::engine::records::{Part, UploadRecord};
 use crate::engine::{
     Algorithm, Bucket, Checksum, ChecksumType, Completion, ETag, Error, Keying, ListedPart, NewObject, ObjectKey,
-    PartNumber, Stowage, Upload, UploadId, UploadStart,
+    PartNumber, Stowage, Upload, UploadId, UploadStart, WriteCondition,
 };
 use crate::limits::{PAGE_ENTRIES, PARTS, XML_BYTES};
 use crate::s3::call::{Call, Caller};
@@ -16,12 +15,12 @@ use crate::s3::integrity::{self, Integrity};
 use crate::s3::request::Request;
 use crate::s3::response::{CHECKSUM_TYPE, Reply};
 use crate::s3::xml::{Document, Element};
-use crate::s3::{Code, Response, Result, S3Error, facts, sse};
+use crate::s3::{Code, Response, Result, S3Error, facts, sse, upload_ids};
 
 const CHECKSUM_ALGORITHM: HeaderName = HeaderName::from_static("x-amz-checksum-algorithm");
 
 fn upload_id(request: &Request) -> Result<UploadId> {
-    Ok(UploadId::parse(request.query_text("uploadId"))?)
+    upload_ids::parse(request.query_text("uploadId"))
 }
 
 pub fn part_number(request: &Request) -> Result<PartNumber> {
@@ -48,8 +47,9 @@ pub fn shown_checksum<'p>(upload: &Upload, part: &'p Part) -> Option<&'p Checksu
     upload.record.checksum.map(|_| &part.digest.checksum).or(part.sent_checksum.as_ref())
 }
 
-pub fn describe(xml: &mut Document, upload: &UploadRecord, accounts: &Accounts) {
-    xml.text("UploadId", upload.id)
+pub fn describe(xml: &mut Document, upload: &UploadRecord, caller: &Caller<'_>) {
+    let accounts = &caller.accounts();
+    xml.text("UploadId", upload_ids::show(caller.service, upload.id))
         .owner("Initiator", upload.initiator.unwrap_or(upload.owner), accounts)
         .owner("Owner", upload.owner, accounts)
         .text("StorageClass", upload.class);
@@ -90,7 +90,7 @@ pub async fn create(call: Call<'_>, bucket: Bucket, key: ObjectKey) -> Result<Re
     let start =
         UploadStart { initiator: call.account_in(&bucket), checksum, conditions: facts::lasting_headers(call.request) };
     let upload = call.engine().create_upload(draft.new, start).await?;
-    xml.text("UploadId", upload.id);
+    xml.text("UploadId", upload_ids::show(call.service, upload.id));
     let reply = Reply::xml(xml).encryption(envelope.as_ref(), call.request).abortion(&bucket, &key, upload.initiated);
     let reply = reply.optional(CHECKSUM_ALGORITHM, checksum.map(|(algorithm, _)| algorithm.name()));
     reply.optional(CHECKSUM_TYPE, checksum.map(|(_, kind)| kind.name())).done()
@@ -132,7 +132,7 @@ pub async fn list_parts(call: Call<'_>, bucket: Bucket, key: ObjectKey) -> Resul
 
     let mut xml = Document::new("ListPartsResult");
     xml.text("Bucket", &bucket.name).text("Key", key.as_str());
-    describe(&mut xml, &upload.record, &call.accounts());
+    describe(&mut xml, &upload.record, &call);
     xml.text("PartNumberMarker", marker)
         .text("NextPartNumberMarker", parts.last().map_or(0, |part| part.digest.number.get()));
     xml.text("MaxParts", most).text("IsTruncated", is_truncated);
@@ -179,6 +179,10 @@ pub async fn complete(call: Call<'_>, bucket: Bucket, key: ObjectKey) -> Result<
     };
     if completion.parts.is_empty() {
         return Err(S3Error::malformed_xml("it must name at least one part"));
+    }
+
+    if completion.condition != WriteCondition::None {
+        call.check_is_home(&bucket, "Start the upload with the condition too, which takes it there.")?;
     }
 
     // As on AWS, a customer's key is needed here only to be told the checksum.

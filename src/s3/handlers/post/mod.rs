@@ -55,8 +55,10 @@ pub async fn object(
     let (fields, file) = read_fields(&mut form).await?;
     is_in_file.store(true, Relaxed);
 
-    let authenticated = service.authenticator.authenticate_form(|name| fields.get(name).map(String::as_str)).await?;
-    service.check_region(authenticated.region.as_deref(), Some(&bucket))?;
+    let of_visit = service.authenticator.for_visit(request.visit.as_deref());
+    let authenticator = of_visit.as_deref().unwrap_or(&service.authenticator);
+    let authenticated = authenticator.authenticate_form(|name| fields.get(name).map(String::as_str)).await?;
+    service.check_region(request, authenticated.region.as_deref(), Some(&bucket))?;
     let key = fields.get("key").ok_or_else(|| {
         S3Error::invalid_argument("key", "Bucket POST must contain a field named 'key', before the file.")
     })?;

@@ -1,0 +1,187 @@
+//! Has another site of the group answer a request that this one cannot, streaming both ways.
+
+mod loan;
+mod route;
+
+use futures_util::{StreamExt, TryStreamExt};
+use http::header::{CONNECTION, EXPECT, RETRY_AFTER};
+use http::{HeaderValue, StatusCode};
+use http_body::Body;
+use http_body_util::BodyExt;
+use hyper::body::Incoming;
+
+use self::loan::Loan;
+pub use self::route::sources_if_missing;
+use self::route::{Route, route};
+use super::handlers::cors;
+use super::request::Request;
+use super::response::{BUCKET_REGION, DELETE_MARKER, VERSION_ID};
+use super::{Code, RequestId, Response, ResponseBody, Result, S3Error, Service};
+use crate::access::Circumstances;
+use crate::engine::{Bucket, ByteStream, Error, ObjectKey, VersionId};
+use crate::remotes::{RemoteBody, RemoteError};
+use crate::sites::{Errand, Group, Role};
+use crate::telemetry::without_credentials;
+
+impl Service {
+    pub(super) async fn handle_in_group(
+        &self,
+        group: &Group,
+        request: http::Request<Incoming>,
+        id: RequestId,
+        circumstances: Circumstances,
+    ) -> Response {
+        group.settled().await;
+        let (head, incoming) = request.into_parts();
+        let mut body = Some(incoming);
+        let mut parsed = Request::parse_keeping_head(&head, &self.hosts, circumstances.clone());
+        let mut deciding = None;
+        if let Ok(request) = &mut parsed {
+            let answer = match route(self, group, &request.as_routed()).await {
+                Ok(Route::Here) => None,
+                Ok(Route::Unknown) => {
+                    request.has_no_bucket = true;
+                    None
+                }
+                Ok(Route::Deciding(name)) => {
+                    deciding = Some(name);
+                    None
+                }
+                Ok(Route::Missing(bucket, key, sites)) => {
+                    self.look_for(group, request, &bucket, &key, &sites, id).await.transpose()
+                }
+                Ok(Route::There { role, sites, changes }) => {
+                    let loan = body.take().map(Loan::new);
+                    let answer = forward(group, request, role, &sites, loan.as_ref()).await;
+                    if let (Ok((site, response)), Some(name)) = (&answer, &changes)
+                        && response.status().is_success()
+                    {
+                        group.learn_from(site, Some(name)).await;
+                    }
+                    let answer = answer.map(|(_, response)| relayed(response, id));
+                    return self.conclude(request, answer, id, loan.is_none_or(|loan| loan.is_end_stream())).await;
+                }
+                Ok(Route::Moved(bucket, site)) => Some(Err(self.redirect(group, &bucket, &site))),
+                Err(error) => Some(Err(error)),
+            };
+            if let Some(answer) = answer {
+                return self.conclude(request, answer, id, body.is_none_or(|body| body.is_end_stream())).await;
+            }
+        }
+        let Some(incoming) = body else { return super::refuse(S3Error::internal("no body"), &head.method, id) };
+        let body = super::RequestBody::new(incoming, &head.headers, self.stall_timeout);
+        let response = self.serve(parsed, head.method, head.uri, body, id).await;
+        if let Some(name) = deciding.filter(|_| response.status().is_success()) {
+            group.spread(Some(&name)).await;
+        }
+        response
+    }
+
+    async fn conclude(&self, request: &Request, answer: Result<Response>, id: RequestId, has_ended: bool) -> Response {
+        let (method, path) = (&request.method, without_credentials(request.uri.path()));
+        let mut response = match answer {
+            Ok(response) => response,
+            Err(error) => {
+                if let Some(cause) = error.cause() {
+                    tracing::error!(request_id = %id, %method, path, cause, "failed");
+                }
+                cors::decorate(self, request, error.into_response(method, path, id)).await
+            }
+        };
+        tracing::debug!(request_id = %id, %method, path, status = response.status().as_u16(), "not for this site");
+        // As for a request that is served here: see `RequestBody::leaves_connection_usable`.
+        let is_empty = request.headers.get("content-length").is_some_and(|length| length == "0");
+        if !has_ended || (is_empty && request.headers.contains_key(EXPECT)) {
+            response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+        }
+        response
+    }
+
+    /// The answer of the first holder that has the version. With none, this site's own answer stands.
+    async fn look_for(
+        &self,
+        group: &Group,
+        request: &Request,
+        bucket: &Bucket,
+        key: &ObjectKey,
+        sites: &[String],
+        id: RequestId,
+    ) -> Result<Option<Response>> {
+        for site in sites {
+            let Ok(response) = request.pass(group, site, Errand::Look, RemoteBody::default()).await else { continue };
+            let headers = response.headers();
+            let header = |name| headers.get(name).and_then(|value| value.to_str().ok());
+            if header(DELETE_MARKER) == Some("true") {
+                break;
+            } else if !tells_of_object(response.status()) {
+                continue;
+            }
+            let is_deleted = match header(VERSION_ID).map(VersionId::parse) {
+                Some(Ok(version)) => self.engine.was_destroyed(bucket, key, version).await?,
+                _ => false,
+            };
+            return Ok((!is_deleted).then(|| relayed(response, id)));
+        }
+        Ok(None)
+    }
+
+    fn redirect(&self, group: &Group, bucket: &Bucket, site: &str) -> S3Error {
+        let endpoint = group.endpoint_of(site).unwrap_or_default();
+        let message = "The bucket you are attempting to access must be addressed using the specified endpoint. Please \
+                       send all future requests to this endpoint.";
+        Code::PermanentRedirect
+            .saying(message)
+            .detail("Endpoint", endpoint.split_once("://").map_or(endpoint, |(_, host)| host))
+            .detail("Bucket", &bucket.name)
+            .header(BUCKET_REGION, self.region_of(Some(bucket)))
+    }
+}
+
+/// Whether a site that gives this status has the object.
+pub fn tells_of_object(status: StatusCode) -> bool {
+    status.is_success() || matches!(status.as_u16(), 304 | 412 | 416)
+}
+
+/// A read goes on to the next site after any failure. Anything else does only if nothing of it was sent.
+async fn forward<'s>(
+    group: &Group,
+    request: &Request,
+    role: Role,
+    sites: &'s [String],
+    loan: Option<&Loan>,
+) -> Result<(&'s str, http::Response<RemoteBody>)> {
+    let mut first_failure = None;
+    for (index, site) in sites.iter().enumerate() {
+        let body = loan.map(|loan| loan.clone().boxed_unsync()).unwrap_or_default();
+        let answer = request.pass(group, site, Errand::Serve, body).await;
+        let is_whole = loan.is_none_or(|loan| !loan.is_touched());
+        let may_repeat = is_whole && request.method.is_safe();
+        match answer {
+            Ok(response) if response.status().is_server_error() && may_repeat && index + 1 < sites.len() => {}
+            Ok(response) => return Ok((site, response)),
+            Err(RemoteError::Source(_)) => return Err(Code::IncompleteBody.saying("The request's body was cut short.")),
+            Err(cause) if may_repeat || (is_whole && matches!(cause, RemoteError::Unreachable(_))) => {
+                first_failure.get_or_insert(absence(role, site, &cause));
+            }
+            Err(cause) => return Err(absence(role, site, &cause)),
+        }
+    }
+    Err(first_failure.unwrap_or_else(|| S3Error::internal("a bucket has no site")))
+}
+
+pub fn absence(role: Role, site: &str, cause: &RemoteError) -> S3Error {
+    Code::ServiceUnavailable.saying(role.absence(site, cause)).header(RETRY_AFTER, 1)
+}
+
+pub fn bytes_of(body: RemoteBody) -> ByteStream {
+    body.into_data_stream()
+        .map_err(|error| Error::StoreUnavailable(format!("Another site broke off: {error}.")))
+        .boxed()
+}
+
+pub fn relayed(response: http::Response<RemoteBody>, id: RequestId) -> Response {
+    response.map(|body| match body.size_hint().exact() {
+        Some(remaining) => ResponseBody::Stream { bytes: bytes_of(body), remaining, id },
+        None => ResponseBody::Endless(bytes_of(body)),
+    })
+}

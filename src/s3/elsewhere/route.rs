@@ -1,0 +1,141 @@
+//! Decides which site of a group answers a request. Nobody has been authenticated yet: that site does it.
+
+use crate::engine::{Bucket, BucketName, Error, ObjectKey, VersionId};
+use crate::replication::wire::PEER_HEADER;
+use crate::s3::operations::{self, Handler, Operation};
+use crate::s3::request::Request;
+use crate::s3::{Code, Result, Service, upload_ids};
+use crate::sites::{Errand, Group, Role, servers};
+
+pub enum Route {
+    Here,
+    /// Here, where the name has no bucket. One that arrives before the request is handled is not for it.
+    Unknown,
+    /// Here, and then the other sites are told of the bucket's new settings.
+    Deciding(BucketName),
+    /// What is asked for has not arrived here, so these are asked first.
+    Missing(Bucket, ObjectKey, Vec<String>),
+    /// The first of these that answers. If it has changed the bucket, this site learns that before it replies.
+    There {
+        role: Role,
+        sites: Vec<String>,
+        changes: Option<BucketName>,
+    },
+    /// The bucket is held at this site, and the client is told so.
+    Moved(Bucket, String),
+}
+
+pub async fn route(service: &Service, group: &Group, request: &Request) -> Result<Route> {
+    let (Some(Ok(name)), Errand::Serve) = (request.bucket.as_deref().map(BucketName::new), request.errand()) else {
+        return Ok(Route::Here);
+    };
+    // What cannot be routed is refused here as it would be anywhere. A preflight needs only the bucket's settings.
+    let operation = match operations::route(request) {
+        _ if request.is_website => None,
+        Ok(operation) => Some(operation),
+        Err(_) => return Ok(Route::Here),
+    };
+    if operation.is_some_and(|it| matches!(it.name, "CreateBucket" | "DeleteBucket")) {
+        let primary = group.primary();
+        let is_own = primary == group.name() || (request.method == http::Method::DELETE && group.clashes_on(&name));
+        let there = Route::There { role: Role::Primary, sites: vec![primary], changes: Some(name) };
+        return Ok(if is_own { Route::Here } else { there });
+    }
+    let Some(bucket) = group.find(&name).await? else { return Ok(Route::Unknown) };
+    let Some(home) = &bucket.home else { return Ok(Route::Here) };
+    if operation.is_some_and(|operation| is_replication(operation, request)) {
+        // The sender may know sooner that this site is a holder, and then tries again.
+        let is_held = home.has(group.name()) || request.method.is_safe() && request.query.has("versioning");
+        let message =
+            || format!("The bucket {name} is at the site {}, and {} does not hold it.", home.site, group.name());
+        return if is_held { Ok(Route::Here) } else { Err(Code::ServiceUnavailable.saying(message())) };
+    }
+
+    let is_served = servers(&bucket).any(|site| site == group.name());
+    let there = |role, site: &str, changes| Route::There { role, sites: vec![site.into()], changes };
+    Ok(match operation.map_or(Need::Objects, |operation| need(operation, request)) {
+        Need::Row => Route::Here,
+        Need::Upload(Some(site)) if site == group.name() => Route::Here,
+        _ if !is_served && group.redirects() && request.visit.is_none() && !request.is_website => {
+            let nearest = group.by_preference(servers(&bucket)).into_iter().next().unwrap_or_default();
+            Route::Moved(bucket.clone(), nearest)
+        }
+        Need::Upload(Some(site)) if group.endpoint_of(site).is_ok() => there(Role::Holder, site, None),
+        Need::Settings if home.site == group.name() => Route::Deciding(name),
+        Need::Settings => there(Role::Home, &home.site, Some(name)),
+        Need::Exclusion | Need::Upload(_) if home.site == group.name() => Route::Here,
+        Need::Exclusion => there(Role::Home, &home.site, None),
+        // An upload whose id names no site was started before there was a group.
+        Need::Upload(_) => there(Role::Holder, &home.site, None),
+        Need::Version if is_served && !home.holders.is_empty() => {
+            let (Some(Ok(key)), Ok(id)) = (request.key.clone().map(ObjectKey::new), request.version_id()) else {
+                return Ok(Route::Here);
+            };
+            let sites = sources_if_missing(service, group, &bucket, &key, id).await?;
+            if sites.is_empty() { Route::Here } else { Route::Missing(bucket.clone(), key, sites) }
+        }
+        _ if is_served => Route::Here,
+        need => {
+            let mut sites = group.by_preference(servers(&bucket));
+            sites.sort_by_key(|site| !(need == Need::MaybeExclusion && *site == home.site && group.is_up(site)));
+            Route::There { role: Role::Holder, sites, changes: None }
+        }
+    })
+}
+
+#[derive(PartialEq, Eq)]
+enum Need<'r> {
+    /// It reads the bucket's settings, which every site has.
+    Row,
+    Settings,
+    /// A write with a condition.
+    Exclusion,
+    /// A condition may follow, in the body or on completion, so the home is the better holder.
+    MaybeExclusion,
+    /// The site that the upload's id names.
+    Upload(Option<&'r str>),
+    /// It reads one version.
+    Version,
+    Objects,
+}
+
+fn need<'r>(operation: &Operation, request: &'r Request) -> Need<'r> {
+    let is_conditional = || ["if-match", "if-none-match"].iter().any(|name| !matches!(request.header(name), Ok(None)));
+    match (&operation.handler, request.method.is_safe()) {
+        (Handler::Bucket(_), true) if operation.name.starts_with("Get") => Need::Row,
+        (Handler::Bucket(_), false) => Need::Settings,
+        _ if operation.selector == Some("uploadId") => Need::Upload(upload_ids::site(request.query_text("uploadId"))),
+        (Handler::Version(_), true) => Need::Version,
+        (_, false) if is_conditional() => Need::Exclusion,
+        _ if matches!(operation.name, "CreateMultipartUpload" | "DeleteObjects") => Need::MaybeExclusion,
+        _ => Need::Objects,
+    }
+}
+
+/// These are meant for the very site that they are sent to.
+fn is_replication(operation: &Operation, request: &Request) -> bool {
+    operation.selector == Some("stowd-replica")
+        || (operation.name == "GetBucketVersioning" && request.headers.contains_key(PEER_HEADER))
+}
+
+/// The holders that are up, nearest first, if this site knows nothing of the key or the version. A delete marker is
+/// something, and so is having deleted it.
+pub async fn sources_if_missing(
+    service: &Service,
+    group: &Group,
+    bucket: &Bucket,
+    key: &ObjectKey,
+    id: Option<VersionId>,
+) -> Result<Vec<String>> {
+    let sites = group.by_preference(servers(bucket).filter(|site| group.is_up(site)));
+    if sites.is_empty() {
+        return Ok(sites);
+    }
+    let is_missing = match (service.engine.look_at_object(bucket, key, id).await, id) {
+        (Err(Error::NoSuchVersion | Error::NoSuchKey { marker: None }), Some(id)) => {
+            !service.engine.was_destroyed(bucket, key, id).await?
+        }
+        (found, _) => matches!(found, Err(Error::NoSuchKey { marker: None })),
+    };
+    Ok(if is_missing { sites } else { Vec::new() })
+}

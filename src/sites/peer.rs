@@ -1,0 +1,87 @@
+//! Another site of the group, and what was last heard from it.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+use tokio_util::sync::CancellationToken;
+
+use super::locality::Locality;
+use super::protocol::Greeting;
+use super::roster::Imported;
+use super::visit::Replays;
+use crate::engine::BucketName;
+use crate::remotes::Remote;
+
+pub struct Peer {
+    pub name: String,
+    pub remote: Arc<Remote>,
+    pub view: Mutex<View>,
+    pub replays: Mutex<Replays>,
+    /// Held while this site catches up with it.
+    pub compared: tokio::sync::Mutex<Compared>,
+    /// Cancelled once the first attempt to catch up with it is over, however that went.
+    pub tried: CancellationToken,
+    pub wake: Notify,
+}
+
+#[derive(Clone, Default)]
+pub struct View {
+    pub greeting: Option<Greeting>,
+    /// Why the last greeting failed.
+    pub outage: Option<String>,
+    /// Why this site could not catch up with it, though it answered.
+    pub failure: Option<String>,
+    /// Names that mean one bucket there and another here.
+    pub bucket_clashes: Vec<BucketName>,
+    pub identities: Imported,
+}
+
+/// The digests, this site's and the peer's, that were last compared in full. While they stay, nothing is new.
+#[derive(Default)]
+pub struct Compared {
+    pub buckets: Option<[[u8; 32]; 2]>,
+    pub identities: Option<[[u8; 32]; 2]>,
+    /// Who merges depends on it.
+    pub primary: String,
+}
+
+impl Peer {
+    pub fn new(remote: Arc<Remote>) -> Self {
+        let (view, replays, compared, tried, wake) = Default::default();
+        Self { name: remote.name.clone(), remote, view, replays, compared, tried, wake }
+    }
+
+    /// One that has not been tried yet counts as up.
+    pub fn is_up(&self) -> bool {
+        self.view.lock().outage.is_none()
+    }
+
+    pub fn heard_from(&self) {
+        if !self.is_up() {
+            self.wake.notify_one();
+        }
+    }
+
+    /// Until it has answered, only the region in its remote target is known.
+    pub fn locality(&self) -> Locality {
+        let told = self.view.lock().greeting.as_ref().map(|greeting| greeting.locality.clone());
+        told.unwrap_or_else(|| Locality { region: self.remote.region.clone(), ..Locality::default() })
+    }
+
+    pub fn note_outage(&self, outage: Option<String>) {
+        let before = std::mem::replace(&mut self.view.lock().outage, outage.clone());
+        match (before, outage) {
+            (None, Some(cause)) => tracing::warn!(site = self.name, cause, "a site of the group cannot be reached"),
+            (Some(_), None) => tracing::info!(site = self.name, "a site of the group is back"),
+            _ => {}
+        }
+    }
+
+    pub fn note_failure(&self, failure: Option<String>) {
+        let before = std::mem::replace(&mut self.view.lock().failure, failure.clone());
+        if let Some(cause) = failure.filter(|cause| Some(cause) != before.as_ref()) {
+            tracing::error!(site = self.name, cause, "cannot catch up with a site of the group");
+        }
+    }
+}
