@@ -7,13 +7,13 @@ use super::call::{Call, Caller, Wish, expect_owner};
 use super::handlers::{cors, far_source, post, website};
 use super::integrity::Integrity;
 use super::operations::{self, Handler, Operation};
-use super::request::Request;
+use super::request::{Premise, Request};
 use super::{Code, RequestId, Response, Result, S3Error, Service, features, response, sse, upload_ids};
 use crate::access::Resource;
 use crate::auth::{Authenticated, Payload};
 use crate::engine::{Bucket, BucketName, Error, ObjectKey, UploadId};
 use crate::limits::EARLY_XML_BYTES;
-use crate::sites::Errand;
+use crate::sites::{Errand, servers};
 
 impl Service {
     pub(super) async fn dispatch(
@@ -164,8 +164,16 @@ impl Service {
         Ok(self.routed_bucket(request, &BucketName::new(request.bucket.as_deref().unwrap_or_default())?).await?)
     }
 
+    /// A write that is no longer for this site would stay here, where no other site looks.
     async fn routed_bucket(&self, request: &Request, name: &BucketName) -> Result<Bucket, Error> {
-        if request.has_no_bucket { Err(Error::NoSuchBucket) } else { self.engine.bucket(name).await }
+        let bucket = self.engine.bucket(name).await?;
+        match (request.premise, self.sites.group()) {
+            (Premise::NoBucket, _) => Err(Error::NoSuchBucket),
+            (Premise::ServedHere, Some(group)) if !servers(&bucket).any(|site| site == group.name()) => {
+                Err(Error::Contended)
+            }
+            _ => Ok(bucket),
+        }
     }
 
     /// The refusal names the right region in the two places where SDKs look for it before they try again.

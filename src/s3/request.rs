@@ -42,10 +42,17 @@ pub struct Request {
     is_bucket_in_host: bool,
     /// If another site has passed it on.
     pub visit: Option<Arc<Visit>>,
-    /// Whether it is here because this site knew no bucket of that name.
-    pub has_no_bucket: bool,
+    pub premise: Premise,
     /// In a group, the head as it came.
     sent: Option<Arc<http::request::Parts>>,
+}
+
+/// Why a site of a group has kept a request. Its bucket may change before it is handled.
+#[derive(Clone, Copy)]
+pub enum Premise {
+    None,
+    NoBucket,
+    ServedHere,
 }
 
 /// Undoes percent-encoding. A `%` that starts no escape stands for itself, and so does `+`.
@@ -116,7 +123,7 @@ impl Request {
             is_website,
             is_bucket_in_host,
             visit,
-            has_no_bucket: false,
+            premise: Premise::None,
             sent: None,
         })
     }

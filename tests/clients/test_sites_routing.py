@@ -1,6 +1,7 @@
 """Requests at one site of a group for buckets at another. No test here changes the group, so they share one."""
 
 import base64
+import contextlib
 import hashlib
 import hmac
 import json
@@ -276,10 +277,17 @@ def test_a_rule_that_leads_to_the_home_makes_the_asking_site_a_holder_and_a_form
     replicate(holder, "paris")
     group.relays["tokyo", "paris"].cut()
     assert served_by(holder.put("last", b"body")) is None
-    home.delete_bucket_replication()
-    group.heal()
-    wait_until(lambda: home.names() == ["last"], "the last write is at the home")
-    group.settle()
+    upload, url = holder.begin("parts"), holder.presign("put_object", "slow")
+    upload.send(1, b"part")
+    with contextlib.closing(wire.begin_upload(holder.server, url, 4, b"sl")) as slow:
+        home.delete_bucket_replication()
+        group.heal()
+        wait_until(lambda: home.names() == ["last"], "the last write is at the home")
+        group.settle()
+        slow.send(b"ow")
+        assert (slow.getresponse().status == 200) == ("slow" in home.names())
+    with refused(404, "NoSuchUpload"):
+        upload.complete()
     assert served_by(holder.put("next")) == "paris"
 
 
@@ -288,6 +296,13 @@ def test_a_site_that_holds_only_a_prefix_passes_requests_on(group):
     replicate(home, "tokyo", "--prefix", "logs/")
     assert served_by(group.at("tokyo", home.name).put("other")) == "paris"
     assert "does not hold all" in Caller(group["tokyo"]).command("site", "rehome", home.name, succeeds=False).stderr
+
+
+def test_a_rule_cannot_lead_from_a_bucket_to_itself_or_to_a_site_that_does_not_hold_its_destination(group, far):
+    source, root = group.create("paris"), Caller(group["paris"])
+    far.set_versioning("Enabled")
+    for target, reason in [("paris", "paris"), (f"lyon:{far.name}", "lyon does not hold it")]:
+        assert reason in root.command("replication", "add", source.name, "--to", target, succeeds=False).stderr
 
 
 def test_only_an_administrator_can_ask_as_a_site(group):

@@ -13,8 +13,9 @@ use hyper::body::Incoming;
 use self::loan::Loan;
 pub use self::route::sources_if_missing;
 use self::route::{Route, route};
+use super::body::RequestBody;
 use super::handlers::cors;
-use super::request::Request;
+use super::request::{Premise, Request};
 use super::response::{BUCKET_REGION, DELETE_MARKER, VERSION_ID};
 use super::{Code, RequestId, Response, ResponseBody, Result, S3Error, Service};
 use crate::access::Circumstances;
@@ -33,43 +34,36 @@ impl Service {
     ) -> Response {
         group.settled().await;
         let (head, incoming) = request.into_parts();
-        let mut body = Some(incoming);
-        let mut parsed = Request::parse_keeping_head(&head, &self.hosts, circumstances.clone());
-        let mut deciding = None;
+        let (mut parsed, mut deciding) = (Request::parse_keeping_head(&head, &self.hosts, circumstances), None);
         if let Ok(request) = &mut parsed {
-            let answer = match route(self, group, &request.as_routed()).await {
-                Ok(Route::Here) => None,
-                Ok(Route::Unknown) => {
-                    request.has_no_bucket = true;
-                    None
-                }
-                Ok(Route::Deciding(name)) => {
-                    deciding = Some(name);
-                    None
-                }
+            let mut answer = None;
+            match route(self, group, &request.as_routed()).await {
+                Ok(Route::Here) => {}
+                Ok(Route::Serving) => request.premise = Premise::ServedHere,
+                Ok(Route::Unknown) => request.premise = Premise::NoBucket,
+                Ok(Route::Deciding(name)) => deciding = Some(name),
                 Ok(Route::Missing(bucket, key, sites)) => {
-                    self.look_for(group, request, &bucket, &key, &sites, id).await.transpose()
+                    answer = self.look_for(group, request, &bucket, &key, &sites, id).await.transpose();
                 }
                 Ok(Route::There { role, sites, changes }) => {
-                    let loan = body.take().map(Loan::new);
-                    let answer = forward(group, request, role, &sites, loan.as_ref()).await;
+                    let loan = Loan::new(incoming);
+                    let answer = forward(group, request, role, &sites, &loan).await;
                     if let (Ok((site, response)), Some(name)) = (&answer, &changes)
                         && response.status().is_success()
                     {
                         group.learn_from(site, Some(name)).await;
                     }
                     let answer = answer.map(|(_, response)| relayed(response, id));
-                    return self.conclude(request, answer, id, loan.is_none_or(|loan| loan.is_end_stream())).await;
+                    return self.conclude(request, answer, id, loan.is_end_stream()).await;
                 }
-                Ok(Route::Moved(bucket, site)) => Some(Err(self.redirect(group, &bucket, &site))),
-                Err(error) => Some(Err(error)),
-            };
+                Ok(Route::Moved(bucket, site)) => answer = Some(Err(self.redirect(group, &bucket, &site))),
+                Err(error) => answer = Some(Err(error)),
+            }
             if let Some(answer) = answer {
-                return self.conclude(request, answer, id, body.is_none_or(|body| body.is_end_stream())).await;
+                return self.conclude(request, answer, id, incoming.is_end_stream()).await;
             }
         }
-        let Some(incoming) = body else { return super::refuse(S3Error::internal("no body"), &head.method, id) };
-        let body = super::RequestBody::new(incoming, &head.headers, self.stall_timeout);
+        let body = RequestBody::new(incoming, &head.headers, self.stall_timeout);
         let response = self.serve(parsed, head.method, head.uri, body, id).await;
         if let Some(name) = deciding.filter(|_| response.status().is_success()) {
             group.spread(Some(&name)).await;
@@ -148,13 +142,12 @@ async fn forward<'s>(
     request: &Request,
     role: Role,
     sites: &'s [String],
-    loan: Option<&Loan>,
+    loan: &Loan,
 ) -> Result<(&'s str, http::Response<RemoteBody>)> {
     let mut first_failure = None;
     for (index, site) in sites.iter().enumerate() {
-        let body = loan.map(|loan| loan.clone().boxed_unsync()).unwrap_or_default();
-        let answer = request.pass(group, site, Errand::Serve, body).await;
-        let is_whole = loan.is_none_or(|loan| !loan.is_touched());
+        let answer = request.pass(group, site, Errand::Serve, loan.clone().boxed_unsync()).await;
+        let is_whole = !loan.is_touched();
         let may_repeat = is_whole && request.method.is_safe();
         match answer {
             Ok(response) if response.status().is_server_error() && may_repeat && index + 1 < sites.len() => {}

@@ -1,5 +1,7 @@
 //! Decides which site of a group answers a request. Nobody has been authenticated yet: that site does it.
 
+use http::Method;
+
 use crate::engine::{Bucket, BucketName, Error, ObjectKey, VersionId};
 use crate::replication::wire::PEER_HEADER;
 use crate::s3::operations::{self, Handler, Operation};
@@ -9,7 +11,9 @@ use crate::sites::{Errand, Group, Role, servers};
 
 pub enum Route {
     Here,
-    /// Here, where the name has no bucket. One that arrives before the request is handled is not for it.
+    /// Here, because this site serves the bucket.
+    Serving,
+    /// Here, where the name has no bucket.
     Unknown,
     /// Here, and then the other sites are told of the bucket's new settings.
     Deciding(BucketName),
@@ -37,25 +41,32 @@ pub async fn route(service: &Service, group: &Group, request: &Request) -> Resul
     };
     if operation.is_some_and(|it| matches!(it.name, "CreateBucket" | "DeleteBucket")) {
         let primary = group.primary();
-        let is_own = primary == group.name() || (request.method == http::Method::DELETE && group.clashes_on(&name));
+        let is_own = primary == group.name() || (request.method == Method::DELETE && group.clashes_on(&name));
         let there = Route::There { role: Role::Primary, sites: vec![primary], changes: Some(name) };
         return Ok(if is_own { Route::Here } else { there });
     }
     let Some(bucket) = group.find(&name).await? else { return Ok(Route::Unknown) };
     let Some(home) = &bucket.home else { return Ok(Route::Here) };
     if operation.is_some_and(|operation| is_replication(operation, request)) {
-        // The sender may know sooner that this site is a holder, and then tries again.
-        let is_held = home.has(group.name()) || request.method.is_safe() && request.query.has("versioning");
+        // The sender of replicas may know sooner that this site is a holder, and should try again.
+        let code = if request.query.has("versioning") { Code::InvalidRequest } else { Code::ServiceUnavailable };
         let message =
             || format!("The bucket {name} is at the site {}, and {} does not hold it.", home.site, group.name());
-        return if is_held { Ok(Route::Here) } else { Err(Code::ServiceUnavailable.saying(message())) };
+        return if home.has(group.name()) { Ok(Route::Here) } else { Err(code.saying(message())) };
     }
 
     let is_served = servers(&bucket).any(|site| site == group.name());
     let there = |role, site: &str, changes| Route::There { role, sites: vec![site.into()], changes };
     Ok(match operation.map_or(Need::Objects, |operation| need(operation, request)) {
         Need::Row => Route::Here,
-        Need::Upload(Some(site)) if site == group.name() => Route::Here,
+        Need::Upload(Some(site)) if site == group.name() => match request.method {
+            _ if is_served => Route::Serving,
+            Method::GET | Method::DELETE => Route::Here,
+            _ => {
+                let message = format!("The site {site} has stopped serving the bucket. Start the upload again.");
+                return Err(Code::NoSuchUpload.saying(message));
+            }
+        },
         _ if !is_served && group.redirects() && request.visit.is_none() && !request.is_website => {
             let nearest = group.by_preference(servers(&bucket)).into_iter().next().unwrap_or_default();
             Route::Moved(bucket.clone(), nearest)
@@ -63,7 +74,7 @@ pub async fn route(service: &Service, group: &Group, request: &Request) -> Resul
         Need::Upload(Some(site)) if group.endpoint_of(site).is_ok() => there(Role::Holder, site, None),
         Need::Settings if home.site == group.name() => Route::Deciding(name),
         Need::Settings => there(Role::Home, &home.site, Some(name)),
-        Need::Exclusion | Need::Upload(_) if home.site == group.name() => Route::Here,
+        Need::Exclusion | Need::Upload(_) if home.site == group.name() => Route::Serving,
         Need::Exclusion => there(Role::Home, &home.site, None),
         // An upload whose id names no site was started before there was a group.
         Need::Upload(_) => there(Role::Holder, &home.site, None),
@@ -74,7 +85,7 @@ pub async fn route(service: &Service, group: &Group, request: &Request) -> Resul
             let sites = sources_if_missing(service, group, &bucket, &key, id).await?;
             if sites.is_empty() { Route::Here } else { Route::Missing(bucket.clone(), key, sites) }
         }
-        _ if is_served => Route::Here,
+        _ if is_served => Route::Serving,
         need => {
             let mut sites = group.by_preference(servers(&bucket));
             sites.sort_by_key(|site| !(need == Need::MaybeExclusion && *site == home.site && group.is_up(site)));
