@@ -207,6 +207,10 @@ impl Engine {
         let fresh = self.bucket(&bucket.name).await?;
         if fresh.id != bucket.id {
             return Err(Error::NoSuchBucket);
+        } else if fresh.links() != bucket.links() && fresh.home.as_ref().is_some_and(|home| home.site != self.site_name)
+        {
+            // This site may no longer send the write to the home, so the request has to be routed again.
+            return Err(Error::Contended);
         }
         *bucket = fresh.acting_as(bucket);
         Ok(false)

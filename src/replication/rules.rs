@@ -32,7 +32,7 @@ impl Replicator {
             change(&mut record)?;
             // The group makes the bucket at a new holder.
             let is_inner = |rule: &ReplicationRule| {
-                rule.bucket == name && record.home.iter().flat_map(|home| home.sites()).any(|site| site == rule.target)
+                rule.bucket == name && record.home.iter().any(|home| !home.holders.is_empty() && home.has(&rule.target))
             };
             let mut outer: Vec<_> = rules.iter().filter(|rule| !is_inner(rule)).collect();
             outer.sort_by_key(|rule| rule.arn());

@@ -147,7 +147,9 @@ def test_the_callers_own_rights_count_and_a_revocation_binds_every_site_at_once(
 def test_a_policy_sees_the_clients_address_and_tls_and_no_client_can_vouch_for_them(group, far):
     far.put("k", b"body")
     condition = {"IpAddress": {"aws:SourceIp": "192.0.2.0/24"}, "Bool": {"aws:SecureTransport": "true"}}
-    team.set_policy(far, team.statement("s3:GetObject", f"arn:aws:s3:::{far.name}/*", Principal="*", Condition=condition))
+    team.set_policy(
+        far, team.statement("s3:GetObject", f"arn:aws:s3:::{far.name}/*", Principal="*", Condition=condition)
+    )
     path, through_proxy = f"/{far.name}/k", {"X-Forwarded-For": "192.0.2.7", "X-Forwarded-Proto": "https"}
     assert wire.send(group["paris"], "GET", path, headers=through_proxy).body == b"body"
     assert wire.send(group["paris"], "GET", path).status == 403
