@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use super::links::Link;
 use super::records::{Cause, Debt, LINK_STATES, LinkId, Tombstone};
 use crate::engine::keys::{self, Table};
-use crate::engine::records::Version;
+use crate::engine::records::{Summary, Version};
 use crate::engine::{Bucket, BucketId, Engine, ObjectKey, Result, Time};
-use crate::limits::BACKGROUND_STEP;
+use crate::limits::{BACKGROUND_STEP, CLOCK_SKEW};
 use crate::meta::{Batch, Key, Read, Row, Scan, past_prefix};
 
 impl Engine {
@@ -26,20 +26,19 @@ impl Engine {
     ) -> Result<Vec<(ObjectKey, Vec<Debt>)>> {
         let mut surveyed = Vec::new();
         for key in self.keys_in(bucket, [Table::Current, Table::Markers, Table::Tombstones], after).await? {
-            let (key, since, mut debts) = (ObjectKey::new(key)?, self.now(), Vec::new());
+            let (key, mut debts) = (ObjectKey::new(key)?, Vec::new());
             let note = |row: &Row| {
-                let (id, stamp, cause, is_covered) = if row.key.first() == Some(&(Table::Tombstones as u8)) {
+                let (id, stamp, since, cause, is_covered) = if row.key.first() == Some(&(Table::Tombstones as u8)) {
                     let gone: Tombstone = row.record()?;
-                    (gone.id, gone.version, Cause::Deleted, link.shares(&key, &gone))
+                    (gone.id, gone.version, gone.time, Cause::Deleted, link.shares(&key, &gone))
                 } else {
                     let version: Version = row.record()?;
-                    let is_later = version.was_made_for(link.id) && version.summary.modified > until;
-                    (
-                        version.summary.id,
-                        version.summary.stamp,
-                        Cause::Surveyed,
-                        !is_later && link.covers(&key, &version),
-                    )
+                    let Summary { id, stamp, modified, .. } = version.summary;
+                    let is_later = version.was_made_for(link.id) && modified > until;
+                    // The debt holds the watermark before its version. A replica's time is by another clock.
+                    let skew = if version.is_replica() { CLOCK_SKEW.as_secs().cast_signed() * 1000 } else { 0 };
+                    let since = Time(modified.0.saturating_sub(skew)).min(self.now());
+                    (id, stamp, since, Cause::Surveyed, !is_later && link.covers(&key, &version))
                 };
                 debts.extend(is_covered.then_some(Debt { id, stamp, since, cause, failure: None }));
                 Ok(())
