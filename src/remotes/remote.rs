@@ -145,6 +145,9 @@ impl Remote {
         mut request: Request<RemoteBody>,
         again: impl FnOnce() -> Option<Request<RemoteBody>>,
     ) -> Result<Response<RemoteBody>, RemoteError> {
+        if self.retired.is_cancelled() {
+            return Err(RemoteError::Unreachable("it has just been replaced or removed".into()));
+        }
         let mut first_failure = None;
         if self.is_up()
             && let Some(mut sender) = self.connections.reuse()

@@ -22,6 +22,7 @@ from harness.waiting import wait_until
 class _Bare(BaseHTTPRequestHandler):
     def do_HEAD(self):
         self.send_response(200)
+        self.send_header("Content-Length", str(len(self.server.body)))
         self.end_headers()
 
     def do_GET(self):

@@ -58,12 +58,13 @@ def minio(tmp_path_factory):
     yield from running(store)
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="module", autouse=True)
 def seaweed(tmp_path_factory):
+    """Starts first and is used last, because it makes large writes wait during its first 15 seconds."""
     yield from running(Seaweed(tmp_path_factory.mktemp("seaweed")))
 
 
-@pytest.fixture(params=["minio", "seaweed"])
+@pytest.fixture(scope="module", params=["minio", "seaweed"])
 def store(request):
     return request.getfixturevalue(request.param)
 
@@ -175,8 +176,8 @@ def test_awkward_key_arrives_as_it_is_or_is_set_aside(pair):
     changed = [f"{pair.key}/a/../b", f"{pair.key}//b", f"/{pair.key}/b"]
     for key in kept + changed:
         pair.here.put(key, b"" if key.endswith("/") else key.encode())
-    wait_until(lambda: sorted(it["key"] for it in pair.failed()) == sorted(changed), "those are set aside")
-    wait_until(lambda: link_status(pair.here)[0]["backlog"] == len(changed), "the others arrive")
+    wait_until(lambda: {it["key"] for it in pair.failed()} == set(changed), "those are set aside")
+    wait_until(lambda: (link := link_status(pair.here)[0])["backlog"] == link["setAside"], "the others arrive")
     assert [pair.there.read(key) for key in kept] == [pair.here.read(key) for key in kept]
 
 

@@ -71,7 +71,8 @@ impl Courier<'_> {
                 if let Some(adopted) = self.adopt(object.version(), twin.as_ref()).await? {
                     return match self.update(&object, &adopted, true).await? {
                         true => Ok(Step::Placed),
-                        false => self.send_in(lane, &mut object, Some(&adopted)).await,
+                        // It was not sent from here, so it is not removed either.
+                        false => self.send_in(lane, &mut object, None).await,
                     };
                 }
             }

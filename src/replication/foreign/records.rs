@@ -45,6 +45,9 @@ pub struct Attempt {
     pub etag: Option<ETag>,
     #[n(1)]
     pub upload: Option<String>,
+    /// Nothing was sent, since the target changes the key. Kept only where trying that again would leave more behind.
+    #[n(2)]
+    pub is_misnamed: bool,
 }
 
 impl Record for Twin {
@@ -142,7 +145,11 @@ mod tests {
         let (key, seen) = (ObjectKey::new("key".into()).unwrap(), Time(1_700_000_000_123));
         let stamp = Stamp { tick: 1_700_000_000_000_001, site: 2 };
         let twin = Twin { key, stamp, id: Some("theirs".into()), is_marker: false, is_displaced: true, seen };
-        let attempt = Attempt { etag: Some(ETag { md5: [0x5a; 16], parts: Some(3) }), upload: Some("upload".into()) };
+        let attempt = Attempt {
+            etag: Some(ETag { md5: [0x5a; 16], parts: Some(3) }),
+            upload: Some("upload".into()),
+            is_misnamed: false,
+        };
         assert_eq!([line("twin", twin), line("attempt", attempt), line("loss", Loss(seen))].concat(), PINNED);
     }
 }

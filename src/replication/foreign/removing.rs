@@ -18,7 +18,7 @@ impl Courier<'_> {
     ) -> Result<(), Failure> {
         let ledger = self.ledger();
         let (twin, attempt) = ledger.read(stamp).await?;
-        if let Some(attempt) = &attempt {
+        if let Some(attempt) = attempt.as_ref().filter(|attempt| !attempt.is_misnamed) {
             self.abort(attempt).await?;
             if deletes && let Some(id) = self.left_by(attempt).await? {
                 self.remove(&id, tombstone.as_ref()).await?;

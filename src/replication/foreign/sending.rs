@@ -1,6 +1,6 @@
 //! Gives a version a twin at the target: one that is there already, or else a new one.
 
-use http::Method;
+use http::{Method, StatusCode};
 
 use super::attributes::is_copy_of;
 use super::courier::Courier;
@@ -9,7 +9,6 @@ use super::records::{Attempt, Twin};
 use crate::engine::records::Version;
 use crate::engine::{Error, Object, Stamp, settings};
 use crate::kms::WrappedKey;
-use crate::remotes::RemoteError;
 use crate::replication::route::Failure;
 
 /// Follows a key whose name a target may change, in the name of the empty object that tries it.
@@ -21,6 +20,7 @@ impl Courier<'_> {
         let summary = object.version().summary.clone();
         let earlier = self.ledger().read(summary.stamp).await?.1;
         let landed = match &earlier {
+            Some(Attempt { is_misnamed: true, .. }) => return Err(misnamed()),
             Some(_) => self.unclaimed_current(object.version()).await?,
             None => None,
         };
@@ -28,8 +28,9 @@ impl Courier<'_> {
             Some(id) => Some(id),
             None => {
                 self.unlock(object).await?;
-                self.check_name().await?;
-                let mut attempt = earlier.clone().unwrap_or(Attempt { etag: summary.etag, upload: None });
+                self.check_name(summary.stamp).await?;
+                let mut attempt =
+                    earlier.clone().unwrap_or(Attempt { etag: summary.etag, upload: None, is_misnamed: false });
                 match earlier {
                     None => self.note_attempt(summary.stamp, &attempt).await?,
                     Some(Attempt { upload: None, .. }) => self.abort(&attempt).await?,
@@ -134,7 +135,7 @@ impl Courier<'_> {
     }
 
     /// Some servers treat a key as a path, and would put `a/../b` in the place of `b`.
-    async fn check_name(&self) -> Result<(), Failure> {
+    async fn check_name(&self, stamp: Stamp) -> Result<(), Failure> {
         let key = self.key.as_str();
         let mut segments = key.strip_suffix('/').unwrap_or(key).split('/');
         if !key.contains('\\') && !segments.any(|segment| matches!(segment, "" | "." | "..")) {
@@ -143,12 +144,20 @@ impl Courier<'_> {
         let trial = Place { key: &[key.strip_suffix('/').unwrap_or(key), TRIAL_SUFFIX].concat(), ..self.place() };
         let id = version_id(trial.fetch(trial.call(Method::PUT, None).at_most_once()).await?.headers());
         let listed = trial.versions().await;
-        // A bucket's default retention may keep it.
-        let _ = trial.remove(id.as_deref().unwrap_or("null"), false).await;
+        let removed = trial.remove(id.as_deref().unwrap_or("null"), false).await;
         match listed {
-            Ok(listing) if !listing.objects.is_empty() => Ok(()),
-            Err(error @ (RemoteError::Unreachable(_) | RemoteError::Interrupted(_))) => Err(error.into()),
-            _ => Err(Failure::Lasting("the target would store it under another key".into())),
+            Ok(listing) if !listing.objects.is_empty() => return Ok(()),
+            Err(error) if error.status() != Some(StatusCode::BAD_REQUEST) => return Err(error.into()),
+            _ => {}
         }
+        // The default retention of the target's bucket would keep one such object for every retry.
+        if removed.is_err_and(|error| error.status().is_some_and(|status| status.is_client_error())) {
+            self.note_attempt(stamp, &Attempt { etag: None, upload: None, is_misnamed: true }).await?;
+        }
+        Err(misnamed())
     }
+}
+
+fn misnamed() -> Failure {
+    Failure::Lasting("the target would store it under another key".into())
 }
