@@ -22,12 +22,17 @@ pub(super) struct Connections {
     /// Each with the time of its last answer, whose body may still be on its way.
     kept: Mutex<Vec<(Sender, Instant)>>,
     heard: Arc<Mutex<Instant>>,
+    /// A child of `retired`.
     abandon: Mutex<CancellationToken>,
+    /// Cancelled once the target has been removed or replaced. Its calls then fail, and are made again to the new one.
+    pub retired: CancellationToken,
 }
 
 impl Connections {
     pub fn new() -> Self {
-        Self { kept: Mutex::default(), heard: Arc::new(Mutex::new(Instant::now())), abandon: Mutex::default() }
+        let retired = CancellationToken::new();
+        let (heard, abandon) = (Arc::new(Mutex::new(Instant::now())), Mutex::new(retired.child_token()));
+        Self { kept: Mutex::default(), heard, abandon, retired }
     }
 
     /// A kept connection that is free. The target may have closed it a moment ago.
@@ -46,6 +51,9 @@ impl Connections {
     }
 
     pub async fn open(&self, endpoint: &Endpoint) -> Result<Sender, RemoteError> {
+        if self.retired.is_cancelled() {
+            return Err(RemoteError::Unreachable("it has just been replaced or removed".into()));
+        }
         let stream = timeout(PROMPT_ANSWER, endpoint.connect()).await.map_err(|_| no_answer())?;
         let sender = match stream.map_err(|error| RemoteError::Unreachable(root_cause(&error)))? {
             Stream::Plain(stream) => self.attach(stream).await,
@@ -74,7 +82,7 @@ impl Connections {
 
     pub fn abandon(&self) {
         self.forget();
-        std::mem::take(&mut *self.abandon.lock()).cancel();
+        std::mem::replace(&mut *self.abandon.lock(), self.retired.child_token()).cancel();
     }
 }
 

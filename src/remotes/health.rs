@@ -39,16 +39,10 @@ impl Remote {
         self.health.lock().last_error.clone()
     }
 
-    /// Ends its health check and the calls under way, which are tried again with whatever has taken its place.
-    pub(super) fn retire(&self) {
-        self.retired.cancel();
-        self.connections.abandon();
-    }
-
     /// Returns when the target is removed or replaced.
     pub(super) async fn tend(self: Arc<Self>) {
         let work = async { tokio::join!(self.keep_checking(), self.keep_reloading(), self.open_secret()) };
-        self.retired.run_until_cancelled(work).await;
+        self.connections.retired.run_until_cancelled(work).await;
     }
 
     async fn keep_checking(&self) {

@@ -151,7 +151,7 @@ impl Remotes {
         batch.delete(stored::row(name));
         self.commit(batch).await?;
         self.targets.write().remove(name);
-        remote.retire();
+        remote.connections.retired.cancel();
         Ok(())
     }
 
@@ -173,7 +173,7 @@ impl Remotes {
     fn insert(&self, remote: Remote) -> Arc<Remote> {
         let remote = Arc::new(remote);
         if let Some(old) = self.targets.write().insert(remote.name.clone(), remote.clone()) {
-            old.retire();
+            old.connections.retired.cancel();
         }
         self.untended.lock().push(remote.clone());
         self.added.notify_one();

@@ -11,7 +11,6 @@ use http_body::Body;
 use http_body_util::{BodyExt, Limited};
 use parking_lot::Mutex;
 use tokio::sync::OnceCell;
-use tokio_util::sync::CancellationToken;
 
 use super::connections::{Connections, Sender};
 use super::health::Health;
@@ -35,8 +34,6 @@ pub struct Remote {
     pub(super) clock: Arc<dyn Clock>,
     /// Replaced when the target names another, so that only the first call pays for a wrong guess.
     pub(super) signing_region: ArcSwap<String>,
-    /// Cancelled once it has been removed or replaced.
-    pub(super) retired: CancellationToken,
     /// The secret key of a target that was added by command.
     sealed: Option<Sealed>,
     keys: OnceCell<(Secret, Mutex<Signer>)>,
@@ -59,7 +56,6 @@ impl Remote {
             connections: Connections::new(),
             health: Mutex::default(),
             signing_region: ArcSwap::from_pointee(signing_region.to_owned()),
-            retired: CancellationToken::new(),
             keys: OnceCell::new(),
             throttle: settings.bandwidth.map(Throttle::new),
             settings,
@@ -145,9 +141,6 @@ impl Remote {
         mut request: Request<RemoteBody>,
         again: impl FnOnce() -> Option<Request<RemoteBody>>,
     ) -> Result<Response<RemoteBody>, RemoteError> {
-        if self.retired.is_cancelled() {
-            return Err(RemoteError::Unreachable("it has just been replaced or removed".into()));
-        }
         let mut first_failure = None;
         if self.is_up()
             && let Some(mut sender) = self.connections.reuse()

@@ -277,3 +277,24 @@ def test_target_that_comes_back_empty_is_filled_again(pair):
     pair.relay.heal()
     wait_until(pair.versions, "the loss is noticed")
     assert pair.bodies() == [b"1", b"2"]
+
+
+@only("minio")
+def test_added_target_waits_for_the_vault_that_holds_its_key(launch, store, vault):
+    vault.post("transit/keys/targets")
+    auth = {"type": "approle", "approle": vault.approle(["transit/*"])}
+    block = {"endpoint": vault.url, "caFile": vault.certificate.ca, "auth": auth, "key-id": {"name": "targets"}}
+    server = launch(config={"kms": {"vault": block}})
+    (server.folder / "secret").write_text(store.secret_key)
+    flags = ["--access-key", store.access_key, "--secret-file", server.folder / "secret", "--ca-file", store.ca_bundle]
+    Caller(server).admin("target", "add", "far", "--endpoint", store.url, *flags, "--bucket", "copies", "--lock")
+    here, key = Bucket.create(server), secrets.token_hex(4)
+    replicate(here, "far:copies")
+
+    vault.post("sys/seal")
+    server.restart()
+    here.put(key, b"body")
+    assert "secret key cannot be opened" in Caller(server).command("target", "test", "far", succeeds=False).stderr
+    vault.unseal()
+    replicated(here)
+    assert store.copies.read(key) == b"body"
