@@ -222,9 +222,11 @@ def test_large_object_resumes_at_its_last_part_and_leaves_no_upload(pair):
     pair.here.put_in_parts(pair.key, parts)
     wait_until(lambda: pair.relay.is_cut, "the relay cuts the second part")
     pair.server.restart()
+    pair.here.put_object_tagging(Key=pair.key, Tagging=tagging(set="meanwhile"))
     pair.relay.heal()
     assert pair.bodies() == [b"".join(parts)]
     assert pair.there.head_object(Key=pair.key)["ETag"] == multipart_etag(parts)
+    assert pair.there.get_object_tagging(Key=pair.key)["TagSet"] == tagging(set="meanwhile")["TagSet"]
     assert pair.relay.carried < 12 * MIB
 
     pair.relay.budget = pair.relay.carried + MIB

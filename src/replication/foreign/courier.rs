@@ -88,7 +88,7 @@ impl Courier<'_> {
     }
 
     /// Brings the twin up to date. False if it takes a new one.
-    async fn update(&self, object: &Object, twin: &Twin, is_walk: bool) -> Result<bool, Failure> {
+    pub async fn update(&self, object: &Object, twin: &Twin, is_walk: bool) -> Result<bool, Failure> {
         let Found::There(calls) = self.find(object.version(), twin, is_walk && object.is_current()).await? else {
             return Ok(false);
         };

@@ -47,12 +47,16 @@ impl Courier<'_> {
                 sent?
             }
         };
-        self.note_twin(object.version(), id, true).await?;
+        let twin = self.note_twin(object.version(), id, true).await?;
         if let Some(old) = old.and_then(|old| old.id.as_deref())
             && !self.ledger().claims(old).await?
             && let Err(error) = self.place().remove(old, false).await
         {
             tracing::debug!(%error, key = self.key.as_str(), "the earlier copy of a version stays at the target");
+        }
+        // It has the tags and locks that the version had at the first attempt.
+        if earlier.is_some() && !twin.is_marker {
+            self.update(object, &twin, false).await?;
         }
         Ok(())
     }
