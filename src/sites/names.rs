@@ -7,7 +7,7 @@ use super::records::{self, Grave};
 use super::{Group, unavailable};
 use crate::engine::records::BucketRecord;
 use crate::engine::settings::{Home, Standing};
-use crate::engine::{Bucket, BucketName, Error, Result};
+use crate::engine::{AccountId, Bucket, BucketName, Error, Result};
 use crate::meta::Batch;
 
 impl Group {
@@ -42,6 +42,9 @@ impl Group {
 
     /// Follows `confirm_primacy`.
     pub async fn create_bucket(&self, name: &BucketName, site: &str, record: BucketRecord) -> Result<()> {
+        if record.owner != AccountId::FIRST {
+            self.roster.rely_on_accounts().await.map_err(unavailable)?;
+        }
         let home = Some(self.new_home(site, Standing::Made));
         self.engine.create_bucket(name, BucketRecord { home, ..record }).await?;
         self.spread(Some(name)).await;

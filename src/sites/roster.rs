@@ -13,6 +13,9 @@ pub trait Roster: Send + Sync {
     /// Takes from another site's copy whatever is newer. An invalid copy is refused whole.
     async fn import(&self, copy: &[u8], import: Import<'_>) -> anyhow::Result<Imported>;
 
+    /// A bucket is about to name an account, so the provision block's can no longer give way to a peer's.
+    async fn rely_on_accounts(&self) -> anyhow::Result<()>;
+
     /// Makes the identities this site's own, so that what it deletes from now on is never deleted from the group.
     async fn secede(&self) -> anyhow::Result<()>;
 }

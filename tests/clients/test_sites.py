@@ -63,6 +63,19 @@ def test_with_the_primary_down_the_others_serve_and_refuse_names_and_identities(
         assert [row["state"] for row in group.status("lyon")["sites"]] == ["this site", "down", "in step"]
 
 
+def test_a_primary_that_falls_silent_is_given_up_on(pair):
+    own = pair.create("tokyo")
+    for relay in pair.relays.values():
+        relay.hold()
+    with refused(503, "ServiceUnavailable") as error:
+        pair.create("tokyo")
+    assert "paris is the primary" in error["Error"]["Message"]
+    own.put("k", b"body")
+    pair.heal()
+    pair.settle()
+    assert pair.at("paris", own.name).read("k") == b"body"
+
+
 def test_an_old_primary_steps_down_when_it_starts_and_the_promotion_outlasts_the_config(pair):
     pair["paris"].stop()
     assert pair.admin("tokyo", "site", "promote")["applied"] is False
@@ -161,6 +174,21 @@ def test_a_site_that_joins_with_data_keeps_it_and_clashes_wait_for_the_operator(
         assert Bucket(group["paris"], name, at(group, "paris", kept).s3).read("k") == b"body"
     with refused(403, "InvalidAccessKeyId"):
         at(group, "tokyo", rival).s3.list_buckets()
+
+
+def test_a_provisioned_account_keeps_its_buckets_when_an_older_site_joins(unformed):
+    group = unformed
+    alone = group.start("tokyo")
+    Caller(alone).new_user(name="ann")
+    alone.stop()
+    group.join("paris", team.config())
+    owned = team.as_other_account(Bucket(group["paris"], "owned"))
+    owned.create_bucket()
+    owned.put("k", b"body")
+    group.join("tokyo", data=alone.data)
+    group.settle()
+    assert team.as_other_account(Bucket(group["tokyo"], "owned")).read("k") == b"body"
+    assert users(group, "paris") == ["ann", "app"]
 
 
 def test_a_site_leaves_with_its_buckets_and_can_join_again(pair):

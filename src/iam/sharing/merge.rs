@@ -86,7 +86,7 @@ impl<'m> Merger<'m> {
         merged
     }
 
-    /// Two users with one key are one person, as when the same provision block made both.
+    /// Two users with one key are one person, who keeps the keys of both even if their rights clash.
     fn judge_entities(&mut self, own: &Entity, other: &Entity) -> bool {
         let shares_key = own.kind == Kind::User
             && self
@@ -95,8 +95,11 @@ impl<'m> Merger<'m> {
                 .keys(own.account)
                 .filter(|key| key.user.as_ref() == Some(&own.name))
                 .any(|key| self.theirs.directory.key(&key.id).is_ok_and(|theirs| is_same_key(key, theirs)));
+        if shares_key {
+            self.twins.extend([own.id.clone(), other.id.clone()]);
+        }
         let is_alike = *own == Entity { id: own.id.clone(), created: own.created, ..other.clone() };
-        self.judge([&own.id, &other.id], shares_key || is_alike, own.arn()) && other.created < own.created
+        self.judge([&own.id, &other.id], is_alike, own.arn()) && other.created < own.created
     }
 
     fn judge_policies(&mut self, own: &ManagedPolicy, other: &ManagedPolicy) -> bool {
@@ -104,12 +107,12 @@ impl<'m> Merger<'m> {
         self.judge([&own.id, &other.id], is_alike, own.arn()) && other.created < own.created
     }
 
-    /// Whether two things were made apart and are taken for one.
+    /// Two that are alike are taken for one. Returns `is_alike`.
     fn judge(&mut self, ids: [&String; 2], is_alike: bool, name: String) -> bool {
-        match (ids[0] == ids[1], is_alike) {
-            (true, _) => return false,
-            (false, true) => self.twins.extend(ids.map(String::clone)),
-            (false, false) => self.clashes.push(name),
+        if is_alike {
+            self.twins.extend(ids.map(String::clone))
+        } else {
+            self.clashes.push(name)
         }
         is_alike
     }

@@ -34,6 +34,17 @@ impl Directory {
         self
     }
 
+    /// Grants name an account by its id, which the provision block could not give it again.
+    fn keeping_accounts_of(mut self, old: &Self) -> Self {
+        for account in old.accounts.all() {
+            let has_email = account.email.is_some() && self.accounts().any(|other| other.email == account.email);
+            if self.account(&account.name).is_err() && !has_email {
+                self.accounts.put(account.clone());
+            }
+        }
+        self
+    }
+
     fn with(self, lineage: Lineage) -> Self {
         Self { lineage: Some(Arc::new(lineage)), ..self }
     }
@@ -104,7 +115,7 @@ impl Iam {
         let new = match meeting {
             Meeting::Become(new) if import.applies => new,
             Meeting::StartOver(taken) if import.applies => {
-                let mut edit = self.edit(&taken);
+                let mut edit = self.edit(&taken.clone().keeping_accounts_of(old));
                 imported.clashes = provision::add_missing(&mut edit, &self.provisioned);
                 edit.finish().marked(&taken, self.new_author(), true)
             }
@@ -128,6 +139,17 @@ impl Roster for Iam {
     async fn import(&self, copy: &[u8], import: Import<'_>) -> anyhow::Result<Imported> {
         self.traced().await?;
         Ok(self.store.change(|old| self.import_into(old, copy, &import)).await?)
+    }
+
+    async fn rely_on_accounts(&self) -> anyhow::Result<()> {
+        let confirm = |old: &Directory| {
+            let mut new = old.clone();
+            if let Some(lineage) = new.lineage.as_mut().filter(|lineage| lineage.seen.is_provisional) {
+                Arc::make_mut(lineage).seen.is_provisional = false;
+            }
+            Ok((new, ()))
+        };
+        Ok(self.store.change(confirm).await?)
     }
 
     async fn secede(&self) -> anyhow::Result<()> {
