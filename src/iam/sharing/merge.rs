@@ -98,7 +98,9 @@ impl<'m> Merger<'m> {
         if shares_key {
             self.twins.extend([own.id.clone(), other.id.clone()]);
         }
-        let is_alike = *own == Entity { id: own.id.clone(), created: own.created, ..other.clone() };
+        // A bucket's policy can name a user, so equal records do not mean equal rights.
+        let is_one = own.kind != Kind::User || own.id == other.id || shares_key;
+        let is_alike = is_one && *own == Entity { id: own.id.clone(), created: own.created, ..other.clone() };
         self.judge([&own.id, &other.id], is_alike, own.arn()) && other.created < own.created
     }
 

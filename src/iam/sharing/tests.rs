@@ -80,6 +80,13 @@ fn a_newcomers_user_of_the_same_name_waits_for_the_operator_and_never_gets_the_o
 }
 
 #[test]
+fn users_that_differ_only_in_their_keys_are_not_taken_for_one() {
+    let [ours, theirs] =
+        [(1, "OURS"), (2, "THEIRS")].map(|(author, key)| changed(&empty(), author, |edit| add_user(edit, "app", key)));
+    assert!(met(&ours, &theirs, true, false).1.is_blocked);
+}
+
+#[test]
 fn the_same_user_made_at_two_sites_is_one_and_two_accounts_of_one_name_both_stay() {
     let make = |edit: &mut Edit<'_>| add_user(edit, "app", "APP").and(edit.create_account("lab", None).map(drop));
     let (ours, theirs) = (changed(&empty(), 1, make), changed(&empty(), 2, make));
