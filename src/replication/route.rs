@@ -83,11 +83,12 @@ impl Display for Failure {
 
 impl From<RemoteError> for Failure {
     fn from(error: RemoteError) -> Self {
-        let is_busy = |status| matches!(status, StatusCode::REQUEST_TIMEOUT | StatusCode::TOO_MANY_REQUESTS);
+        let may_pass = |status: StatusCode| match status {
+            StatusCode::REQUEST_TIMEOUT | StatusCode::TOO_MANY_REQUESTS => true,
+            _ => status.is_server_error() && status != StatusCode::NOT_IMPLEMENTED,
+        };
         match &error {
-            RemoteError::Refused { status, .. } if !status.is_server_error() && !is_busy(*status) => {
-                Self::Lasting(error.to_string())
-            }
+            RemoteError::Refused { status, .. } if !may_pass(*status) => Self::Lasting(error.to_string()),
             _ => Self::Passing(error.to_string()),
         }
     }

@@ -63,11 +63,12 @@ impl Replicator {
         }
     }
 
-    /// The debts that are set aside among the next ones, and the key to go on after.
+    /// The first debt of each version that is set aside among the next ones, and the key to go on after.
     pub async fn set_aside(&self, link: &Link, after: &str) -> Result<(Vec<(ObjectKey, Debt)>, Option<String>)> {
         let mut debts = self.parts.engine.debts_after(link.id, after).await?;
         let next = debts.last().map(|(key, _)| key.as_str().to_owned());
         debts.retain(|(_, debt)| debt.failure.is_some());
+        debts.dedup_by(|later, first| (&later.0, later.1.stamp) == (&first.0, first.1.stamp));
         Ok((debts, next))
     }
 

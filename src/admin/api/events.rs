@@ -19,7 +19,7 @@ const LONGEST_WAIT_SECONDS: u64 = 25;
 
 type Answer<'c> = BoxFuture<'c, Result<Value>>;
 
-fn after(call: &Call) -> Result<Vec<u8>> {
+pub fn after(call: &Call) -> Result<Vec<u8>> {
     hex::decode(call.params.get("after").unwrap_or_default())
         .map_err(|_| Error::invalid("after must be the next of an earlier page."))
 }

@@ -8,6 +8,7 @@ use futures_util::future::{BoxFuture, join_all};
 use serde_json::{Value, json};
 
 use super::engine_error;
+use super::events::after;
 use crate::admin::Parts;
 use crate::admin::call::{Call, date};
 use crate::blobs::BlobError;
@@ -26,6 +27,11 @@ type Answer<'c> = BoxFuture<'c, Result<Value>>;
 fn refusal(error: anyhow::Error) -> Error {
     let code = if error.is::<BlobError>() { Code::ServiceUnavailable } else { Code::InvalidInput };
     code.saying(format_args!("{error:#}"))
+}
+
+/// In a task of its own, so that a disconnect cannot stop it between two labels.
+async fn relabel<T: Send + 'static>(change: impl Future<Output = anyhow::Result<T>> + Send + 'static) -> Result<T> {
+    tokio::spawn(change).await.unwrap_or_else(|panic| Err(panic.into())).map_err(refusal)
 }
 
 /// The pool that the call names, or else the only one that knows the drive, or the only one that there is.
@@ -67,12 +73,11 @@ pub fn add_drive<'c>(call: &'c Call, parts: &'c Parts) -> Answer<'c> {
         let path = call.params.text("path")?;
         let (set, path) =
             (pool_of(call, parts, path)?.clone(), Path::new(path).components().collect::<std::path::PathBuf>());
-        // In a task of its own, so that a disconnect cannot stop it between two labels.
-        let added = tokio::spawn(async move {
+        relabel(async move {
             let number = set.add(path.clone()).await?;
             Ok(json!({"pool": set.name, "drive": number, "isInConfig": set.lists(&path)}))
-        });
-        added.await.unwrap_or_else(|panic| Err(panic.into())).map_err(refusal)
+        })
+        .await
     })
 }
 
@@ -81,11 +86,11 @@ pub fn replace_drive<'c>(call: &'c Call, parts: &'c Parts) -> Answer<'c> {
         let (path, old) = (call.params.text("path")?, call.params.get("old").map(String::from));
         let set = pool_of(call, parts, old.as_deref().unwrap_or(path))?.clone();
         let path: std::path::PathBuf = Path::new(path).components().collect();
-        let replaced = tokio::spawn(async move {
+        relabel(async move {
             let (old, new) = set.replace(path.clone(), old.as_deref()).await?;
             Ok(json!({"pool": set.name, "drive": new, "replaces": old, "isInConfig": set.lists(&path)}))
-        });
-        replaced.await.unwrap_or_else(|panic| Err(panic.into())).map_err(refusal)
+        })
+        .await
     })
 }
 
@@ -111,8 +116,7 @@ pub fn drain<'c>(call: &'c Call, parts: &'c Parts) -> Answer<'c> {
             }
         }
         if apply || cancel {
-            let changed = tokio::spawn(async move { set.set_draining(number, !cancel).await });
-            changed.await.unwrap_or_else(|panic| Err(panic.into())).map_err(refusal)?;
+            relabel(async move { set.set_draining(number, !cancel).await }).await?;
         }
         Ok(answer)
     })
@@ -183,9 +187,7 @@ pub fn status<'c, const IS_SCRUB: bool>(_: &'c Call, parts: &'c Parts) -> Answer
 
 pub fn damaged<'c>(call: &'c Call, parts: &'c Parts) -> Answer<'c> {
     Box::pin(async move {
-        let after = hex::decode(call.params.get("after").unwrap_or_default());
-        let after = after.map_err(|_| Error::invalid("after must be the next of an earlier page."))?;
-        let page = parts.engine.damage(&after, PAGE_ITEMS).await.map_err(engine_error)?;
+        let page = parts.engine.damage(&after(call)?, PAGE_ITEMS).await.map_err(engine_error)?;
         let items = page.iter().map(|(_, damage)| {
             json!({"bucket": damage.bucket, "key": damage.key, "version": damage.version.to_string(), "cause": damage.cause})
         });

@@ -75,7 +75,7 @@ impl Rig {
     }
 
     pub async fn at_site(site: u32) -> Self {
-        let entropy = Arc::new(Seeded::new(site.into()));
+        let entropy = Arc::new(Seeded::new(site));
         let rig = Self::start(Store::new(MetaEngine::Fjall), StorageSettings::default(), Arc::default(), entropy, site);
         rig.create_bucket().await;
         rig
