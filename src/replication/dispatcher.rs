@@ -124,11 +124,11 @@ impl Dispatcher {
 
 impl Replicator {
     pub async fn links_in_use(&self, bucket: &Bucket) -> Result<Vec<Link>> {
-        let engine = &self.parts.engine;
-        match engine.link_home(bucket) {
-            Some(link) if engine.backlog(link.id).await?.0 > 0 => Ok(vec![link]),
-            _ => Ok(bucket.links().into()),
+        let (engine, mut links) = (&self.parts.engine, bucket.links().to_vec());
+        for link in engine.former_links(bucket) {
+            links.extend((engine.backlog(link.id).await?.0 > 0).then_some(link));
         }
+        Ok(links)
     }
 }
 

@@ -293,6 +293,19 @@ def test_a_rule_that_leads_to_the_home_makes_the_asking_site_a_holder_and_a_form
     assert served_by(holder.put("next")) == "paris"
 
 
+def test_a_former_holder_sends_its_last_writes_to_every_holder(group):
+    home = group.create("paris")
+    for site in ("tokyo", "lyon"):
+        replicate(home, site)
+    group.relays["tokyo", "lyon"].cut()
+    former = group.at("tokyo", home.name)
+    former.put("last")
+    Caller(home.server).admin("replication", "remove", home.name, "--to", "tokyo", "--apply")
+    assert served_by(former.put("next")) == "paris"
+    group.heal()
+    wait_until(lambda: "last" in group.at("lyon", home.name).names(), "the last write is at the other holder")
+
+
 def test_a_site_that_holds_only_a_prefix_passes_requests_on(group):
     home = group.create("paris")
     replicate(home, "tokyo", "--prefix", "logs/")

@@ -126,9 +126,9 @@ impl Bucket {
 }
 
 impl Engine {
-    /// For a site that no longer holds the bucket, the link on which it can still owe the home its last writes.
-    pub fn link_home(&self, bucket: &Bucket) -> Option<Link> {
-        let home = bucket.home.as_ref().filter(|home| home.sites().all(|site| site != self.site_name))?;
-        Some(Link { is_inner: true, ..Link::new(bucket, &home.site, &bucket.name, Vec::new()) })
+    /// For a site that no longer holds the bucket, the links on which it can still owe the holders its last writes.
+    pub fn former_links(&self, bucket: &Bucket) -> Vec<Link> {
+        let holders = bucket.home.iter().filter(|home| !home.has(&self.site_name)).flat_map(|home| home.sites());
+        holders.map(|site| Link { is_inner: true, ..Link::new(bucket, site, &bucket.name, Vec::new()) }).collect()
     }
 }
