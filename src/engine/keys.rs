@@ -22,7 +22,7 @@
 //! | `i` ... | Identities, which `iam` keeps |
 //! | `h`, `j`, `l`, `o`, `q`, `t`, `z` | Pools and their upkeep, which `upkeep::rows` lists |
 //! | `B`, `D`, `M`, `N` | Events, which `events::rows` lists |
-//! | `F`, `L`, `O`, `P`, `T`, `U` | Replication, which `replica::records` lists |
+//! | `F`, `L`, `O`, `P`, `T`, `U`, `V` | Replication, which `replica::records` lists |
 //! | `G`, `S` | The group of sites, which `sites` and `iam::sharing` keep |
 //! | `R` | Remote targets, which `remotes` keeps |
 //! | `k` name | The cursor of a reader of the change log |

@@ -46,6 +46,10 @@ impl Dispatcher {
 
     async fn start(&mut self) -> Result<LogPosition> {
         let engine = self.replicator.parts.engine.clone();
+        // A store that can only be read takes no replicas either.
+        if let Err(error) = self.replicator.note_run().await {
+            tracing::warn!(%error, "cannot note this start for the sites that replicate to it");
+        }
         let head = self.replicator.parts.meta.log_bounds().1;
         let may_have_links = |bucket: &Bucket| !bucket.links().is_empty() || bucket.home.is_some();
         let (buckets, _) = engine.list_buckets("", "", usize::MAX, may_have_links).await?;

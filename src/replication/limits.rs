@@ -21,6 +21,8 @@ pub const LARGE_ERRANDS: usize = 8;
 pub const PIECES_AT_ONCE: usize = 4;
 /// Keys that a link keeps in memory, in each of its queues. It finds any others by a scan of its debts.
 pub const WAITING_KEYS: usize = 32 * 1024;
+/// Pages of one key's debts that an errand pays before other keys get their turn.
+pub const PAID_PAGES: usize = 4;
 /// Failures in a row, while its target answers, after which a version is set aside.
 pub const STRIKES: u8 = 3;
 
@@ -41,3 +43,5 @@ pub const STAMP_LEAD: Duration = Duration::from_secs(24 * 60 * 60);
 pub const TOMBSTONE_LIFE: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 /// And until each link of its bucket has been level for this long, so that a site that is back has heard all others.
 pub const TOMBSTONE_CALM: Duration = Duration::from_secs(60 * 60);
+/// A target that has been started more often than this while its sender was away is resynced.
+pub const REMEMBERED_RUNS: usize = 32;

@@ -13,6 +13,7 @@ mod probe;
 mod receiver;
 mod route;
 mod rules;
+mod runs;
 mod shipper;
 mod status;
 mod tombstones;
@@ -24,12 +25,13 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicI64;
 
 use parking_lot::RwLock;
-use tokio::sync::Notify;
+use tokio::sync::{Notify, OnceCell};
 
 use self::dispatcher::Dispatcher;
 pub use self::limits::MESSAGE_BYTES;
 use self::post::Post;
 pub use self::receiver::Receiver;
+pub use self::runs::Runs;
 pub use self::status::LinkStatus;
 use self::tombstones::TombstoneExpiry;
 pub use self::verify::{Difference, Side};
@@ -55,11 +57,16 @@ pub struct Replicator {
     horizon: AtomicI64,
     /// Has the dispatcher move the horizon now.
     nudge: Notify,
+    /// The id of this run, and the length of the log when it began.
+    run: (u64, u64),
+    runs: OnceCell<Runs>,
 }
 
 impl Replicator {
     pub fn new(parts: Parts) -> Arc<Self> {
-        Arc::new(Self { parts, posts: RwLock::default(), horizon: AtomicI64::new(0), nudge: Notify::new() })
+        let run = (u64::from_be_bytes(parts.entropy.bytes()), parts.meta.log_bounds().1.sequence);
+        let (posts, horizon, nudge, runs) = Default::default();
+        Arc::new(Self { parts, posts, horizon, nudge, run, runs })
     }
 
     pub fn workers(self: &Arc<Self>) -> Vec<Box<dyn Worker>> {

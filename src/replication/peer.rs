@@ -8,6 +8,7 @@ use super::limits::{BATCH_BYTES, MESSAGE_BYTES, PIECES_AT_ONCE, SMALL_BYTES};
 use super::route::{Delivery, Failure, Route};
 use super::wire::{self, Cargo, Consignment, Inventory, Label, Live, Offer, Place, State, Verdict, Verdicts};
 use crate::engine::records::{Body, Version};
+use crate::engine::replica::records::Witness;
 use crate::engine::replica::{Cause, Comparison, Debt, Piece, Subject};
 use crate::engine::settings::Method as Encryption;
 use crate::engine::{BucketName, Object, ObjectKey};
@@ -156,9 +157,19 @@ async fn offer_all(route: &Route, items: &[Item<'_>], load: Load) -> Vec<Result<
 }
 
 async fn consign(route: &Route, offers: Vec<Offer>, only_compares: bool) -> Result<Vec<Verdict>, Failure> {
-    let consignment = Consignment { sender: route.link.id, owner: route.bucket.owner, only_compares, offers };
+    let from = route.replicator.mark(&route.bucket);
+    let consignment = Consignment { from, sender: route.link.id, owner: route.bucket.owner, only_compares, offers };
     let call = call(Method::POST, &route.link.bucket, "").bytes(consignment.to_stored()).throttled();
-    Ok(ask::<Verdicts>(&route.remote, call).await?.ok_or_else(unreadable)?.0)
+    let Verdicts(verdicts, mark) = ask(&route.remote, call).await?.ok_or_else(unreadable)?;
+    match &mut *route.witness.lock() {
+        _ if only_compares => {}
+        Some(Witness::Stowd(known)) if known.is_of_same_bucket(mark) && known.run == mark.run => {
+            known.changes = known.changes.max(mark.changes);
+        }
+        // Nothing counts until a probe has shown what it has kept.
+        _ => return Err(Failure::Passing("the target has been started again".into())),
+    }
+    Ok(verdicts)
 }
 
 /// The offer for a debt, or its verdict if there is nothing to ask.

@@ -1,6 +1,7 @@
 //! What a link's shipper shares with the rest of the server: the keys that it is told of, and how it is doing.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use parking_lot::Mutex;
@@ -10,11 +11,13 @@ use tokio_util::sync::CancellationToken;
 
 use super::limits::WAITING_KEYS;
 use crate::engine::replica::Link;
+use crate::engine::replica::records::Witness;
 use crate::engine::{Bucket, ObjectKey, Time};
 
 pub struct Post {
     /// As of the last change to the bucket's settings.
     pub current: Mutex<(Bucket, Link)>,
+    pub witness: Arc<Mutex<Option<Witness>>>,
     pub inbox: Mutex<Inbox>,
     pub health: Mutex<Health>,
     /// Somebody waits for the watermark, so the target is to be probed and failures are to be tried again.
@@ -44,8 +47,8 @@ pub struct Health {
 impl Post {
     pub fn new(bucket: Bucket, link: Link, stop: CancellationToken) -> Self {
         let health = Health { is_up: None, watermark: None, last_error: None, troubled_at: Instant::now() };
-        let (inbox, is_urgent, wake) = Default::default();
-        Self { current: Mutex::new((bucket, link)), inbox, health: Mutex::new(health), is_urgent, wake, stop }
+        let (witness, inbox, is_urgent, wake) = Default::default();
+        Self { current: Mutex::new((bucket, link)), witness, inbox, health: Mutex::new(health), is_urgent, wake, stop }
     }
 
     /// To be called once the key's debts are committed.

@@ -36,12 +36,13 @@ fn setting(method: Method, bucket: &BucketName, name: &str) -> Call {
     Call::new(method, &format!("/{bucket}")).query(name, "")
 }
 
+/// What a stowd says of its bucket, and whether that has versioning and Object Lock.
 async fn standing(
     remote: &Remote,
     bucket: &BucketName,
     is_stowd: bool,
     asks_lock: bool,
-) -> Result<Standing, RemoteError> {
+) -> Result<(Option<Standing>, bool, bool), RemoteError> {
     if !is_stowd {
         let asking = setting(Method::GET, bucket, "versioning").header(HeaderName::from_static(PEER_HEADER), 1.into());
         let answer = remote.fetch(asking, MESSAGE_BYTES).await?;
@@ -51,67 +52,72 @@ async fn standing(
                     Err(RemoteError::Refused { status, .. }) if matches!(status.as_u16(), 404 | 501) => false,
                     answer => Switches::of(answer?.body()).object_lock_enabled == "Enabled",
                 };
-            let is_versioned = Switches::of(answer.body()).status == "Enabled";
-            return Ok(Standing { witness: Witness::Foreign, is_versioned, has_lock });
+            return Ok((None, Switches::of(answer.body()).status == "Enabled", has_lock));
         }
     }
-    let standing = peer::ask(remote, peer::call(Method::GET, bucket, "")).await?;
-    standing.ok_or_else(|| RemoteError::Interrupted("its answer is not one that this stowd can read".into()))
+    let standing: Option<Standing> = peer::ask(remote, peer::call(Method::GET, bucket, "")).await?;
+    let standing =
+        standing.ok_or_else(|| RemoteError::Interrupted("its answer is not one that this stowd can read".into()))?;
+    let Standing { is_versioned, has_lock, .. } = standing;
+    Ok((Some(standing), is_versioned, has_lock))
 }
 
 impl Replicator {
-    async fn look(&self, source: &Bucket, remote: &Remote, bucket: &BucketName, is_stowd: bool) -> Probe {
-        let is_it = |witness| match (witness, self.standing(source).witness) {
-            (Witness::Stowd { epoch, bucket, .. }, Witness::Stowd { epoch: own, .. }) => {
-                (epoch, bucket) == (own, source.id)
-            }
-            _ => false,
-        };
+    /// `None` for a server of another maker.
+    async fn look(
+        &self,
+        source: &Bucket,
+        remote: &Remote,
+        bucket: &BucketName,
+        is_stowd: bool,
+    ) -> Result<Option<Standing>, Probe> {
         let fault = match standing(remote, bucket, is_stowd, source.lock.is_some()).await {
             Err(RemoteError::Refused { code, .. }) if code == "NoSuchBucket" => {
-                return Probe::NoBucket(Failure::Lasting(format!("{} has no bucket {bucket}", remote.name)));
+                return Err(Probe::NoBucket(Failure::Lasting(format!("{} has no bucket {bucket}", remote.name))));
             }
-            Err(error) => return Probe::Unfit(error.into()),
-            Ok(standing) if is_it(standing.witness) => "is the source itself",
-            Ok(standing) if !standing.is_versioned => "does not have versioning enabled",
-            Ok(standing) if source.lock.is_some() && !standing.has_lock => {
-                "does not have Object Lock, as its source has"
+            Err(error) => return Err(Probe::Unfit(error.into())),
+            Ok((Some(Standing { mark, .. }), ..)) if (mark.run, mark.bucket) == (self.run.0, source.id) => {
+                "is the source itself"
             }
-            Ok(standing) => return Probe::Ready { witness: standing.witness, has_lost: false },
+            Ok((_, false, _)) => "does not have versioning enabled",
+            Ok((.., false)) if source.lock.is_some() => "does not have Object Lock, as its source has",
+            Ok((standing, ..)) => return Ok(standing),
         };
-        Probe::Unfit(Failure::Lasting(format!("the bucket {bucket} at {} {fault}", remote.name)))
+        Err(Probe::Unfit(Failure::Lasting(format!("the bucket {bucket} at {} {fault}", remote.name))))
     }
 
     /// Says what is wrong with a rule's destination. One that does not answer passes.
     pub async fn check_destination(&self, source: &Bucket, rule: &ReplicationRule) -> Result<(), String> {
         let remote = self.remote(&rule.target).map_err(|failure| failure.to_string())?;
         match self.look(source, &remote, &rule.bucket, false).await {
-            Probe::NoBucket(Failure::Lasting(reason)) | Probe::Unfit(Failure::Lasting(reason)) => Err(reason),
+            Err(Probe::NoBucket(Failure::Lasting(reason)) | Probe::Unfit(Failure::Lasting(reason))) => Err(reason),
             _ => Ok(()),
         }
     }
 }
 
-/// `known` is what the last probe that succeeded has found.
-pub async fn probe(route: &Route, known: Option<Witness>, was_up: bool) -> Probe {
+pub async fn probe(route: &Route, was_up: bool) -> Probe {
+    let before = *route.witness.lock();
     // Another server can have taken a target's place while it was down.
-    let is_stowd = route.link.is_inner || (was_up && matches!(known, Some(Witness::Stowd { .. })));
-    let witness = match route.replicator.look(&route.bucket, &route.remote, &route.link.bucket, is_stowd).await {
-        Probe::Ready { witness, .. } => witness,
-        unready => return unready,
+    let is_stowd = route.link.is_inner || (was_up && matches!(before, Some(Witness::Stowd(_))));
+    let standing = match route.replicator.look(&route.bucket, &route.remote, &route.link.bucket, is_stowd).await {
+        Ok(standing) => standing,
+        Err(unready) => return unready,
     };
-    let has_lost = match (known, witness) {
-        (None, _) => false,
-        (Some(Witness::Foreign), Witness::Foreign) => match foreign::has_lost_copies(route).await {
+    // What was acknowledged during the probe can be ahead of its answer, but only within one run.
+    let after = *route.witness.lock();
+    let has_lost = match (before, after, &standing) {
+        (None, ..) => false,
+        (Some(Witness::Foreign), _, None) => match foreign::has_lost_copies(route).await {
             Ok(has_lost) => has_lost,
             Err(failure) => return Probe::Unfit(failure),
         },
-        (Some(Witness::Stowd { epoch, bucket, changes }), Witness::Stowd { epoch: e, bucket: b, changes: now }) => {
-            (epoch, bucket) != (e, b) || now < changes
+        (Some(Witness::Stowd(before)), Some(Witness::Stowd(after)), Some(standing)) => {
+            !standing.has_kept(if standing.mark.run == before.run { before } else { after })
         }
         _ => true,
     };
-    Probe::Ready { witness, has_lost }
+    Probe::Ready { witness: standing.map_or(Witness::Foreign, |standing| Witness::Stowd(standing.mark)), has_lost }
 }
 
 /// For a target that had the bucket once.

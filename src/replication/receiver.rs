@@ -6,12 +6,12 @@ use futures_util::Stream;
 use super::Replicator;
 use super::limits::STAMP_LEAD;
 use super::route::Failure;
-use super::wire::{Cargo, Inventory, Label, Live, Place, Standing, State, Verdict};
+use super::wire::{Cargo, Inventory, Label, Live, Place, State, Verdict};
 use crate::engine::records::{Body, Version, Versioning};
-use crate::engine::replica::records::{Locks, Trail, Witness};
+use crate::engine::replica::records::{Locks, Mark, Trail, Witness};
 use crate::engine::replica::{Comparison, Incoming, LinkId, Loaded, Piece};
 use crate::engine::settings::{Envelope, Method, StorageClass};
-use crate::engine::{AccountId, Bucket, ETag, Error, Keying, ListQuery, ObjectKey, Result, Stamp, Tags};
+use crate::engine::{Bucket, ETag, Error, Keying, ListQuery, ObjectKey, Result, Stamp, Tags};
 use crate::kms::{DataKey, WrappedKey, WrappingKey};
 use crate::limits::{ACL_GRANTS, OBJECT_TAGS, PAGE_ENTRIES, PUT_BYTES};
 
@@ -20,7 +20,7 @@ pub struct Receiver<'r> {
     pub replicator: &'r Replicator,
     pub bucket: &'r Bucket,
     pub sender: LinkId,
-    pub senders_owner: AccountId,
+    pub way_back: Option<LinkId>,
     pub only_compares: bool,
     /// `None` for a caller that has no lasting key.
     pub transit: Option<WrappingKey>,
@@ -31,7 +31,7 @@ fn require(holds: bool, otherwise: &str) -> Result<()> {
 }
 
 impl Receiver<'_> {
-    /// The caller has authorized the offer, and checked the headers in it.
+    /// The caller has authorized the offer with its owner and ACL, and checked the headers in it.
     pub async fn receive(&self, key: &ObjectKey, state: State) -> Verdict {
         match self.take(key, state).await.map_err(|error| (matches!(error, Error::Internal(_)), Failure::from(error))) {
             Ok(verdict) => verdict,
@@ -54,7 +54,10 @@ impl Receiver<'_> {
                 if self.only_compares {
                     return engine.compare_deletion(bucket, key, &gone).await.map(verdict);
                 }
-                return engine.accept_deletion(bucket.clone(), key, &gone).await.map(|()| Verdict::Level);
+                return engine
+                    .accept_deletion(bucket.clone(), key, &gone, self.way_back)
+                    .await
+                    .map(|()| Verdict::Level);
             }
         };
         let mut version = self.fit(version, needs_class)?;
@@ -118,9 +121,6 @@ impl Receiver<'_> {
             Ok(_) => {}
         }
         summary.restored_until = None;
-        if self.senders_owner != self.bucket.owner {
-            (summary.owner, attributes.acl, version.acl_stamp) = (self.bucket.owner, None, None);
-        }
         let trail = Trail { is_replica: true, links: Vec::new(), is_expiry, outlived, holds };
         Ok(Version { body: Body::Empty, trail: Some(Box::new(trail)), ..version })
     }
@@ -192,10 +192,13 @@ fn check_pieces(Version { summary, attributes, .. }: &Version, pieces: &[Piece])
 }
 
 impl Replicator {
-    pub fn standing(&self, bucket: &Bucket) -> Standing {
-        let head = self.parts.meta.log_bounds().1;
-        let witness = Witness::Stowd { epoch: head.epoch, bucket: bucket.id, changes: head.sequence };
-        Standing { witness, is_versioned: bucket.versioning == Versioning::Enabled, has_lock: bucket.lock.is_some() }
+    /// The bucket's link that leads to the sender's bucket.
+    pub fn way_back(&self, bucket: &Bucket, sender: Mark) -> Option<LinkId> {
+        let posts = self.posts.read();
+        let witness = |link: &LinkId| posts.get(link).and_then(|post| *post.witness.lock());
+        let leads_there =
+            |link: &LinkId| matches!(witness(link), Some(Witness::Stowd(mark)) if mark.is_of_same_bucket(sender));
+        bucket.links().iter().map(|link| link.id).find(leads_there)
     }
 
     pub async fn inventory(&self, bucket: &Bucket, after: &Place) -> Result<Inventory> {

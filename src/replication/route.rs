@@ -4,9 +4,11 @@ use std::fmt::{self, Display};
 use std::sync::Arc;
 
 use http::StatusCode;
+use parking_lot::Mutex;
 
 use super::Replicator;
 use crate::engine::replica::Link;
+use crate::engine::replica::records::Witness;
 use crate::engine::{Bucket, Engine, Error};
 use crate::kms::{Kms, KmsError};
 use crate::meta::{Meta, MetaError};
@@ -19,11 +21,14 @@ pub struct Route {
     pub remote: Arc<Remote>,
     pub bucket: Bucket,
     pub link: Link,
+    /// It covers all that the target has acknowledged.
+    pub witness: Arc<Mutex<Option<Witness>>>,
 }
 
 impl Route {
     pub fn new(replicator: &Arc<Replicator>, bucket: Bucket, link: Link) -> Result<Self, Failure> {
-        Ok(Self { remote: replicator.remote(&link.target)?, replicator: replicator.clone(), bucket, link })
+        let remote = replicator.remote(&link.target)?;
+        Ok(Self { remote, replicator: replicator.clone(), bucket, link, witness: Arc::default() })
     }
 
     pub fn engine(&self) -> &Arc<Engine> {

@@ -44,12 +44,14 @@ impl Replicator {
         let is_current = stored.rules == bucket.replication.as_ref().map(|replication| replication.saved);
         let health = self.posts.read().get(&link.id).filter(|_| is_current).map(|post| post.health.lock().clone());
         let state = match health.as_ref().and_then(|health| health.is_up) {
+            _ if link.is_disabled() && backlog == 0 => "disabled",
             None => "starting",
             Some(false) => "down",
             Some(true) if stored.walk.is_some() => "resyncing",
             Some(true) => "up",
         };
         let (watermark, last_error) = health.map_or((None, None), |health| (health.watermark, health.last_error));
+        let watermark = watermark.filter(|_| state != "disabled");
         let lag = watermark.map(|time| if backlog == 0 { 0 } else { (engine.now().0 - time.0).max(0).cast_unsigned() });
         Ok(LinkStatus { bucket, link, state, watermark, backlog, set_aside, lag, last_error })
     }

@@ -39,7 +39,7 @@ impl Replicator {
     pub async fn verify(self: &Arc<Self>, bucket: Bucket, link: Link, side: Side, after: &str) -> Result<Page, String> {
         let page = async {
             let route = Route::new(self, bucket, link)?;
-            let is_foreign = match probe(&route, None, false).await {
+            let is_foreign = match probe(&route, false).await {
                 Probe::Ready { witness, .. } => witness == Witness::Foreign,
                 Probe::NoBucket(failure) | Probe::Unfit(failure) => return Err(failure),
             };

@@ -15,9 +15,10 @@ use minicbor::bytes::ByteVec;
 use minicbor::{Decode, Encode};
 use sha2::{Digest, Sha256};
 
+use super::Runs;
 use crate::config::Secret;
 use crate::engine::records::Version;
-use crate::engine::replica::records::Witness;
+use crate::engine::replica::records::Mark;
 use crate::engine::replica::{LinkId, Piece, Tombstone};
 use crate::engine::{AccountId, Stamp, VersionId};
 use crate::kms::WrappingKey;
@@ -30,11 +31,13 @@ pub const PEER_HEADER: &str = "x-stowd-peer";
 #[derive(Encode, Decode)]
 pub struct Standing {
     #[n(0)]
-    pub witness: Witness,
+    pub mark: Mark,
     #[n(1)]
     pub is_versioned: bool,
     #[n(2)]
     pub has_lock: bool,
+    #[n(3)]
+    pub runs: Runs,
 }
 
 #[derive(Encode, Decode)]
@@ -50,6 +53,9 @@ pub struct Consignment {
     /// Those of one key are next to each other, and are taken in order.
     #[n(3)]
     pub offers: Vec<Offer>,
+    /// The sender's bucket.
+    #[n(4)]
+    pub from: Mark,
 }
 
 #[derive(Encode, Decode)]
@@ -94,8 +100,9 @@ pub enum Cargo {
     Pieces(#[n(0)] Vec<Piece>),
 }
 
+/// With the receiver's bucket once it had taken the offers.
 #[derive(Encode, Decode)]
-pub struct Verdicts(#[n(0)] pub Vec<Verdict>);
+pub struct Verdicts(#[n(0)] pub Vec<Verdict>, #[n(1)] pub Mark);
 
 #[derive(Clone, Encode, Decode)]
 pub enum Verdict {

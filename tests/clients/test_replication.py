@@ -138,8 +138,9 @@ def test_later_changes_follow_and_deletes_only_if_asked(sites):
 
 
 def test_a_lock_at_a_one_way_target_refuses_a_delete_for_as_long_as_it_lasts(sites):
-    source, copy = sites.buckets(lock=True)
+    (source, copy), (onward, _) = sites.buckets(lock=True), sites.buckets(lock=True)
     replicate(source, "b", "--deletes")
+    replicate(copy, f"a:{onward.name}")
     version = source.put("k")["VersionId"]
     replicated(source)
     copy.put_object_legal_hold(Key="k", LegalHold={"Status": "ON"})
@@ -180,6 +181,18 @@ def test_filters_priorities_classes_and_several_destinations(sites):
     source.delete_bucket_replication()
     source.put("logs/later")
     assert (status_of(source, "logs/later"), link_status(source)) == (None, [])
+
+
+def test_a_replica_is_private_where_public_acls_are_blocked(sites):
+    source, copy = sites.buckets()
+    copy.put_public_access_block(PublicAccessBlockConfiguration={"BlockPublicAcls": True})
+    replicate(source, "b")
+    source.put("born", ACL="public-read")
+    source.put("changed")
+    replicated(source)
+    source.put_object_acl(Key="changed", ACL="public-read")
+    replicated(source)
+    assert [wire.send(copy.server, "GET", f"/{copy.name}/{key}").status for key in copy.names()] == [403, 403]
 
 
 def test_a_null_version_replaces_no_other(sites):

@@ -93,7 +93,14 @@ def test_a_large_object_resumes_at_its_last_part_and_holds_up_no_other(launch):
         assert copy.read("large") == b"".join(parts)
         # Four parts travel at once, and those that were cut short start again.
         assert relay.carried < 5 * MIN_PART + MIB
-        wait_until(lambda: len(copy.server.blob_files()) == len(parts), "what was cut short is collected")
+
+        replicate(source, "b", "--deletes")
+        relay.budget = relay.carried + 5 * MIN_PART
+        doomed = source.put_in_parts("doomed", parts[:6])["VersionId"]
+        wait_until(lambda: relay.is_cut, "some parts have been sent")
+        source.delete_object(Key="doomed", VersionId=doomed)
+        sites.heal()
+        wait_until(lambda: len(copy.server.blob_files()) == len(parts), "what was cut short or deleted is collected")
 
 
 def test_a_refused_version_is_set_aside_and_holds_the_watermark(sites):
@@ -126,12 +133,21 @@ def test_a_credential_needs_only_the_rights_of_replication(sites, launch):
     user = Caller(copy.server).new_user(rights)
     target = {"endpoint": copy.server.url, "accessKey": user.access_key, "secretKey": user.secret_key}
     source = Bucket.create(launch(config={"remoteTargets": {"b": target}}), copy.name)
-    replicate(source, "b")
-    source.put("k", noise(MIB), ServerSideEncryption="AES256")
+    replicate(source, "b", "--deletes")
+    source.put("k", noise(MIB), ServerSideEncryption="AES256", ACL="public-read")
+    doomed = source.put("doomed")["VersionId"]
     replicated(source)
+    assert wire.send(copy.server, "GET", f"/{copy.name}/k").status == 403
     source.delete_object(Key="k")
     assert "s3:ReplicateDelete" in wait_until(lambda: status(source)["lastError"], "the marker is refused")
     assert copy.read("k") == noise(MIB)
+
+    Caller(copy.server).iam.put_user_policy(
+        UserName=user.name, PolicyName="markers", PolicyDocument=policy(allow("s3:ReplicateDelete"))
+    )
+    source.delete_object(Key="doomed", VersionId=doomed)
+    wait_until(lambda: "s3:DeleteObjectVersion" in status(source)["lastError"], "the delete is refused")
+    assert "doomed" in copy.names()
 
 
 def test_a_damaged_source_is_reported_and_not_copied(sites):
@@ -182,12 +198,60 @@ def test_a_target_that_comes_back_with_less_is_resynced(sites, tmp_path, loss):
     source.delete_object(Key="doomed", VersionId=doomed)
     replicated(source)
 
+    source.server.kill()
     copy.server.kill()
     data = tmp_path / "older" if loss == "its last changes" else None
     seeds = {copy.name: {"versioning": True}} if loss == "its store" else {}
     copy = Bucket(sites.start("b", {"provision": {"buckets": seeds}}, data=data), copy.name)
+    # Its log is then longer than ever.
+    write_many(Bucket.create(copy.server), 60)
+    source.server.start()
     replicated(source)
     assert history(copy) == history(source)
+
+
+def test_a_target_that_is_only_restarted_is_not_resynced(sites):
+    source, copy = sites.buckets()
+    replicate(source, "b")
+    for key in "ab":
+        source.put(key)
+        replicated(source)
+        copy.server.restart()
+        copy.server.restart()
+    replicated(source)
+    assert "has lost replicas" not in source.server.log()
+
+
+def test_what_removed_rules_left_unsent_goes_with_the_next(sites):
+    source, copy = sites.buckets()
+    replicate(source, "b")
+    sites.isolate("b")
+    source.put("unsent")
+    source.delete_bucket_replication()
+    source.put("uncovered")
+    source.server.restart()
+    rule = {"Status": "Enabled", "Prefix": "", "Destination": {"Bucket": f"arn:stowd:replication::b:{copy.name}"}}
+    source.put_bucket_replication(ReplicationConfiguration={"Role": "", "Rules": [rule]})
+    assert source.head_object(Key="unsent")["ReplicationStatus"] == "PENDING"
+    sites.heal()
+    replicated(source)
+    assert copy.names() == ["unsent"]
+
+    source.put_bucket_replication(ReplicationConfiguration={"Role": "", "Rules": [rule | {"Status": "Disabled"}]})
+    wait_until(lambda: status(source)["state"] == "disabled", "the link rests")
+    assert (
+        "replicates nothing" in Caller(source.server).command("replication", "wait", source.name, succeeds=False).stderr
+    )
+
+
+def test_no_number_of_refused_versions_holds_up_their_key(sites):
+    source, copy = sites.buckets()
+    replicate(source, "b")
+    copy.put_bucket_policy(Policy=policy(deny("s3:ReplicateDelete", f"arn:aws:s3:::{copy.name}/*", Principal="*")))
+    source.delete_objects(Delete={"Objects": [{"Key": "k"}] * 300})
+    source.put("k", b"body")
+    wait_until(lambda: copy.names() == ["k"], "the object gets past the markers")
+    wait_until(lambda: status(source)["setAside"] == 300, "they are all set aside")
 
 
 def test_a_delete_wins_over_all_that_it_had_not_seen_but_a_lock(sites):

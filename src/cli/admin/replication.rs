@@ -72,12 +72,13 @@ pub struct Links {
 }
 
 impl Links {
-    /// The server's time, and the status of each link.
+    /// The server's time, and the status of each link that has an enabled rule or a backlog.
     async fn status(&self, remote: &mut Remote, hurry: bool) -> Result<(Value, Vec<Value>)> {
         let mut answer = remote.call("replication/status", &json!({"bucket": self.bucket, "hurry": hurry})).await?;
         let is_meant = |link: &&Value| {
             let target = link["target"].as_str().unwrap_or_default();
-            self.to.as_deref().is_none_or(|to| to == target || target.split(':').next() == Some(to))
+            link["state"] != "disabled"
+                && self.to.as_deref().is_none_or(|to| to == target || target.split(':').next() == Some(to))
         };
         let links: Vec<Value> = answer["items"].as_array().into_iter().flatten().filter(is_meant).cloned().collect();
         if links.is_empty() {

@@ -1,7 +1,7 @@
 //! Takes in another site's state of a version.
 
 use super::cargo::Loaded;
-use super::records::{Locks, Reach, Tombstone};
+use super::records::{LinkId, Locks, Reach, Tombstone};
 use crate::engine::history::{Edit, Found, Stored};
 use crate::engine::keys::{self, Table};
 use crate::engine::objects::Content;
@@ -147,9 +147,15 @@ impl Engine {
         self.commit_in(bucket, batch).await
     }
 
-    /// A version that is locked here stays. If this site sends to others, it then goes back to those that deleted it,
-    /// and otherwise the deletion fails for as long as the lock lasts.
-    pub async fn accept_deletion(&self, mut bucket: Bucket, key: &ObjectKey, gone: &Tombstone) -> Result<()> {
+    /// A version that is locked here stays. If `way_back` leads to the sender and takes the version, it goes back to all
+    /// that deleted it. Otherwise the deletion fails for as long as the lock lasts.
+    pub async fn accept_deletion(
+        &self,
+        mut bucket: Bucket,
+        key: &ObjectKey,
+        gone: &Tombstone,
+        way_back: Option<LinkId>,
+    ) -> Result<()> {
         let _queued = self.lock_key(bucket.id, key).await;
         for _ in 0..COMMIT_ATTEMPTS {
             let (found, known) = self.find_stamped(&bucket, key, gone.version, false).await?;
@@ -158,10 +164,11 @@ impl Engine {
             let known = known.map(|row| row.record::<Tombstone>()).transpose()?;
             let stamp = known.as_ref().map_or(gone.stamp, |known| known.stamp.max(gone.stamp));
             batch.put(row, &Tombstone { stamp, time: self.now(), reach: Reach::Shared, ..gone.clone() });
+            self.end_arrivals(&bucket, key, gone.version, &mut batch).await?;
 
             let is_done = match found.peek_stamped(gone.version) {
                 Some(own) if own.version.outlived() >= Some(gone.stamp) => true,
-                Some(own) => self.try_destroy_for(&mut bucket, key, &found, own, gone, batch).await?,
+                Some(own) => self.try_destroy_for(&mut bucket, key, &found, own, (gone, way_back), batch).await?,
                 None if known.is_some_and(|known| known.stamp == stamp && known.reach == Reach::Shared) => true,
                 None => self.commit_in(&mut bucket, batch).await?,
             };
@@ -178,7 +185,7 @@ impl Engine {
         key: &ObjectKey,
         found: &Found,
         own: &Stored,
-        gone: &Tombstone,
+        (gone, way_back): (&Tombstone, Option<LinkId>),
         batch: Batch,
     ) -> Result<bool> {
         let mut merged = own.clone();
@@ -190,7 +197,7 @@ impl Engine {
         let mut edit = Edit::new(bucket, key, found.latest.as_ref(), batch, self.guard(bypass)).replicated();
         match edit.destroy(&merged) {
             Err(Error::OnLegalHold | Error::Retained(_))
-                if bucket.links().iter().any(|link| link.covers(key, &own.version)) =>
+                if bucket.links().iter().any(|link| Some(link.id) == way_back && link.covers(key, &own.version)) =>
             {
                 merged.version.trail.get_or_insert_default().outlived = Some(gone.stamp);
                 tracing::warn!(bucket = %bucket.name, key = key.as_str(), version = %gone.id, "a lock undoes another site's delete");

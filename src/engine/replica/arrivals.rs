@@ -60,6 +60,19 @@ impl Engine {
         self.commit(batch).await.map(drop)
     }
 
+    /// Adds to `batch` the end of all that has arrived of a version.
+    pub(super) async fn end_arrivals(
+        &self,
+        bucket: &Bucket,
+        key: &ObjectKey,
+        stamp: Stamp,
+        batch: &mut Batch,
+    ) -> Result<()> {
+        let rows =
+            self.meta.scan(Scan::prefix(keys::stamped(Table::Arrivals, bucket.id, key.as_str(), stamp), usize::MAX));
+        rows.await?.iter().try_for_each(|row| uploads::end(row, batch))
+    }
+
     /// `keying` encrypts a piece that is not encrypted yet.
     pub async fn receive_piece<E: From<Error>>(
         &self,

@@ -1,7 +1,7 @@
 //! Reading what a target is owed, and settling it.
 
 use super::links::Link;
-use super::records::{Debt, LinkId, LinkState, Tombstone};
+use super::records::{Debt, LinkId, LinkState, Tombstone, Witness};
 use crate::engine::keys::{self, Table};
 use crate::engine::records::{Change, Event, Version};
 use crate::engine::{Bucket, Engine, Error, Object, ObjectKey, Result, Stamp, VersionId};
@@ -70,7 +70,11 @@ impl Settlement<'_> {
         Ok(())
     }
 
-    pub async fn commit(self) -> Result<()> {
+    /// `witness` covers all that was paid.
+    pub async fn commit(mut self, witness: Option<Witness>) -> Result<()> {
+        if let Some(witness) = witness.filter(|_| !self.batch.writes.is_empty()) {
+            self.batch.put(self.link.witness_row(), &witness);
+        }
         if self.batch.writes.is_empty() || self.engine.commit(self.batch).await? {
             Ok(())
         } else {
@@ -85,6 +89,12 @@ impl Engine {
         let scan = |key: &ObjectKey| Scan::prefix(Table::Debts.of(link.as_bucket(), key.as_str()), DEBTS_PER_KEY);
         let answers = self.meta.read(keys.iter().map(scan).map(Read::Scan).collect()).await?;
         answers.into_iter().map(|rows| rows.into_iter().map(Owed::from_row).collect()).collect()
+    }
+
+    /// The key's next debts.
+    pub async fn debts_following(&self, link: LinkId, key: &ObjectKey, last: &Owed) -> Result<Vec<Owed>> {
+        let scan = Scan::prefix(Table::Debts.of(link.as_bucket(), key.as_str()), DEBTS_PER_KEY).after(&last.row.key);
+        self.meta.scan(scan).await?.into_iter().map(Owed::from_row).collect()
     }
 
     /// Some debts of the keys after `after`, in order. The last key may have more.
@@ -157,12 +167,9 @@ impl Engine {
     }
 
     async fn awaits_walk(&self, bucket: &Bucket, link: &Link, key: &ObjectKey, version: &Version) -> Result<bool> {
-        if version.was_made_for(link.id) {
-            return Ok(false);
-        }
-        let state = self.link_state(link.id).await?;
-        let is_new = link.takes_existing() && state.rules != bucket.replication.as_ref().map(|rules| rules.saved);
-        Ok(is_new || state.walk.is_some_and(|reached| *reached < *key.as_str()))
+        let (state, saved) = (self.link_state(link.id).await?, bucket.replication.as_ref().map(|rules| rules.saved));
+        let is_ahead = state.rules != saved || state.walk.is_some_and(|reached| *reached < *key.as_str());
+        Ok(is_ahead && link.is_walked(version, saved.filter(|_| !state.is_resync)))
     }
 
     pub async fn link_state(&self, link: LinkId) -> Result<LinkState> {

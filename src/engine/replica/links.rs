@@ -7,7 +7,7 @@ use twox_hash::XxHash3_64;
 use super::records::{Cause, LinkId, Reach, Tombstone, Trail};
 use crate::engine::records::{BucketRecord, Event, Version};
 use crate::engine::settings::{Method, ReplicationRule};
-use crate::engine::{Bucket, BucketName, Engine, ObjectKey};
+use crate::engine::{Bucket, BucketName, Engine, ObjectKey, Time};
 
 /// The way from a bucket to one bucket at one target.
 #[derive(Clone, Debug, PartialEq)]
@@ -31,13 +31,15 @@ pub(in crate::engine) fn links_of(name: &BucketName, record: &BucketRecord, site
     let mut links = Vec::new();
     for &holder in holders.iter().filter(|&&holder| holder != site && holders.contains(&site)) {
         let inner_to = |to: &str| rules.iter().filter(is_inner).filter(|rule| rule.target == to).cloned().collect();
-        let mut own: Vec<_> = inner_to(holder);
+        let mut own: Vec<ReplicationRule> = inner_to(holder);
         // No rule names the home, so the way back follows the way out.
         if own.is_empty() {
             let back: Vec<_> = inner_to(site);
             let back = if back.is_empty() { rules.iter().filter(is_inner).cloned().collect() } else { back };
             own = back.into_iter().map(|rule| ReplicationRule { class: None, key_id: None, ..rule }).collect();
         }
+        // A holder answers for the whole bucket.
+        own.iter_mut().for_each(|rule| rule.existing = rule.existing.or(Some(true)));
         links.push(Link { is_inner: true, ..Link::new(record, holder, name, own) });
     }
     let is_home = holders.first().is_none_or(|&home| home == site);
@@ -72,8 +74,17 @@ impl Link {
         self.rules.iter().filter(|rule| key.as_str().starts_with(rule.filter.prefix.as_deref().unwrap_or_default()))
     }
 
-    pub fn takes_existing(&self) -> bool {
-        self.rules.iter().any(ReplicationRule::takes_existing)
+    pub fn is_disabled(&self) -> bool {
+        self.rules.is_empty()
+    }
+
+    /// Whether a walk for rules that were `saved` then takes a version that is covered. Any other walk takes them all.
+    pub(super) fn is_walked(&self, version: &Version, saved: Option<Time>) -> bool {
+        saved.is_none_or(|saved| match version.was_made_for(self.id) {
+            // Its debts were dropped if the rules were gone for a while.
+            true => version.summary.modified <= saved,
+            false => self.relays || self.rules.iter().any(ReplicationRule::takes_existing),
+        })
     }
 
     /// Whether the target should have the deletion.

@@ -4,7 +4,8 @@
 //! |---|---|
 //! | `O` link, key, stamp, tick | A [`Debt`], oldest version first |
 //! | `P` link, `o` or `f` | Counts the link's debts, or those that are set aside |
-//! | `L` link | A [`LinkState`] |
+//! | `L` link, and `w` for the second | A [`LinkState`], and a [`Witness`] |
+//! | `V` | The last runs of this server, if it is a target |
 //! | `F` link, key, stamp | What a target of another maker calls its copy of the version |
 //! | `T` bucket, key, stamp | A [`Tombstone`] |
 //! | `U` bucket, key, stamp, the sender's link, upload | The upload in which a large version's pieces arrive |
@@ -19,6 +20,7 @@ use crate::engine::{BucketId, ObjectKey, Stamp, Time, VersionId};
 use crate::meta::{Key, Record};
 
 pub const LINK_STATES: u8 = b'L';
+pub const RUNS: &[u8] = b"V";
 
 /// Stands for a bucket, a target and a bucket there.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Encode, Decode)]
@@ -32,6 +34,10 @@ impl LinkId {
 
     pub fn state_row(self) -> Key {
         [&[LINK_STATES], &self.0.to_be_bytes()[..]].concat()
+    }
+
+    pub fn witness_row(self) -> Key {
+        [&self.state_row()[..], b"w"].concat()
     }
 
     pub fn copy_row(self, key: &ObjectKey, stamp: Stamp) -> Key {
@@ -173,30 +179,40 @@ pub struct LinkState {
     /// The last key that an unfinished walk through the bucket has reached.
     #[n(2)]
     pub walk: Option<String>,
-    /// What the target was last seen to be.
-    #[n(3)]
-    pub witness: Option<Witness>,
     /// Whether the walk is for a target that has lost replicas, and not only for new rules.
-    #[n(4)]
+    #[n(3)]
     pub is_resync: bool,
 }
 
-/// Tells a target that still has what it was sent from one that has come back empty, or from an older copy.
+/// What a target was when it last took or confirmed anything.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
 pub enum Witness {
     #[n(0)]
     Foreign,
     #[n(1)]
-    Stowd {
-        /// Of its change log.
-        #[n(0)]
-        epoch: u64,
-        #[n(1)]
-        bucket: BucketId,
-        /// The length of its change log.
-        #[n(2)]
-        changes: u64,
-    },
+    Stowd(#[n(0)] Mark),
+}
+
+/// A bucket at a point in its store's history.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
+pub struct Mark {
+    /// Of the change log.
+    #[n(0)]
+    pub epoch: u64,
+    #[n(1)]
+    pub bucket: BucketId,
+    /// Random for each process.
+    #[n(2)]
+    pub run: u64,
+    /// The length of the change log.
+    #[n(3)]
+    pub changes: u64,
+}
+
+impl Mark {
+    pub fn is_of_same_bucket(self, other: Self) -> bool {
+        (self.epoch, self.bucket) == (other.epoch, other.bucket)
+    }
 }
 
 /// One blob of a version on its way: the original bytes, or if they are encrypted the frames as they are stored.
@@ -234,6 +250,10 @@ impl Record for Tombstone {
 }
 
 impl Record for Debt {
+    const VERSION: u8 = 1;
+}
+
+impl Record for Witness {
     const VERSION: u8 = 1;
 }
 

@@ -13,16 +13,16 @@ use crate::meta::{Batch, Key, Read, Row, Scan, past_prefix};
 impl Engine {
     /// For each of the next keys after `after`, a debt for all that the link covers, oldest version first.
     pub async fn survey(&self, bucket: &Bucket, link: &Link, after: &str) -> Result<Vec<(ObjectKey, Vec<Debt>)>> {
-        self.survey_until(bucket, link, after, Time(i64::MAX)).await
+        self.survey_for(bucket, link, after, None).await
     }
 
-    /// Leaves out what was made for the link after `until`.
-    pub async fn survey_until(
+    /// With `saved`, only what rules that were saved then have yet to see to.
+    pub async fn survey_for(
         &self,
         bucket: &Bucket,
         link: &Link,
         after: &str,
-        until: Time,
+        saved: Option<Time>,
     ) -> Result<Vec<(ObjectKey, Vec<Debt>)>> {
         let mut surveyed = Vec::new();
         for key in self.keys_in(bucket, [Table::Current, Table::Markers, Table::Tombstones], after).await? {
@@ -34,11 +34,10 @@ impl Engine {
                 } else {
                     let version: Version = row.record()?;
                     let Summary { id, stamp, modified, .. } = version.summary;
-                    let is_later = version.was_made_for(link.id) && modified > until;
                     // The debt holds the watermark before its version. A replica's time is by another clock.
                     let skew = if version.is_replica() { CLOCK_SKEW.as_secs().cast_signed() * 1000 } else { 0 };
                     let since = Time(modified.0.saturating_sub(skew)).min(self.now());
-                    (id, stamp, since, Cause::Surveyed, !is_later && link.covers(&key, &version))
+                    (id, stamp, since, Cause::Surveyed, link.covers(&key, &version) && link.is_walked(&version, saved))
                 };
                 debts.extend(is_covered.then_some(Debt { id, stamp, since, cause, failure: None }));
                 Ok(())

@@ -43,6 +43,9 @@ impl Worker for Shipping {
     async fn step(&mut self) -> Result<bool> {
         let (engine, id) = (self.replicator.parts.engine.clone(), self.post.current.lock().1.id);
         let mut state = engine.link_state(id).await?;
+        if let Some(row) = self.replicator.parts.meta.get(id.witness_row()).await? {
+            self.post.witness.lock().get_or_insert(row.record()?);
+        }
         state.watermark = self.post.health.lock().watermark.or(state.watermark);
         let (replicator, post, (queue, sweeps, watch, tasks)) =
             (self.replicator.clone(), self.post.clone(), Default::default());
@@ -78,7 +81,7 @@ struct Shipper {
 impl Shipper {
     fn route(&self) -> Result<Route, Failure> {
         let (bucket, link) = self.post.current.lock().clone();
-        Route::new(&self.replicator, bucket, link)
+        Ok(Route { witness: self.post.witness.clone(), ..Route::new(&self.replicator, bucket, link)? })
     }
 
     async fn turn(&mut self) -> Result<()> {
@@ -128,7 +131,7 @@ impl Shipper {
     }
 
     fn start_errands(&mut self, route: &Route) {
-        let is_foreign = self.state.witness == Some(Witness::Foreign);
+        let is_foreign = *self.post.witness.lock() == Some(Witness::Foreign);
         while let Some((lane, keys, is_last_chance)) = self.queue.next_errand() {
             let errand = Box::new(Errand { route: route.clone(), is_foreign, lane, keys, is_last_chance });
             self.tasks.spawn(async move {

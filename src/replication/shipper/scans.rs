@@ -52,23 +52,20 @@ impl Sweeps {
 }
 
 impl Shipper {
-    /// New rules that take existing objects start a walk.
+    /// New rules start a walk, for existing objects and for what earlier rules have left unsent.
     pub(super) async fn follow_rules(&mut self) -> Result<()> {
-        let (saved, takes_existing) = {
-            let (bucket, link) = &*self.post.current.lock();
-            (bucket.replication.as_ref().map(|replication| replication.saved), link.takes_existing())
-        };
-        if self.state.rules == saved {
-            return Ok(());
+        let saved = self.post.current.lock().0.replication.as_ref().map(|replication| replication.saved);
+        if std::mem::replace(&mut self.state.rules, saved) == saved {
+            Ok(())
+        } else {
+            self.start_walk(Batch::freeing_space()).await
         }
-        self.state.rules = saved;
-        if takes_existing { self.start_walk().await } else { self.save(Batch::freeing_space()).await }
     }
 
-    pub(super) async fn start_walk(&mut self) -> Result<()> {
+    pub(super) async fn start_walk(&mut self, batch: Batch) -> Result<()> {
         (self.state.walk, self.state.watermark) = (Some(String::new()), None);
         self.post.health.lock().watermark = None;
-        self.save(Batch::freeing_space()).await
+        self.save(batch).await
     }
 
     /// Takes a step of each scan if the queue is short. Returns whether to go on at once.
@@ -103,15 +100,15 @@ impl Shipper {
 
     async fn walk(&mut self, route: &Route) -> Result<bool> {
         let Some(after) = &self.state.walk else { return Ok(false) };
-        // What has been written since the rules were saved has had its own debts.
-        let until = self.state.rules.filter(|_| !self.state.is_resync).unwrap_or(Time(i64::MAX));
-        let surveyed = self.engine.survey_until(&route.bucket, &route.link, after, until).await?;
-        let mut batch = Batch::default();
+        let saved = self.state.rules.filter(|_| !self.state.is_resync);
+        let surveyed = self.engine.survey_for(&route.bucket, &route.link, after, saved).await?;
+        // A full drive must not stop what is owed already, nor the deletes that make room.
+        let mut batch = Batch::freeing_space();
         for (key, debts) in &surveyed {
             for debt in debts {
                 self.engine.owe(self.id, key, debt, &mut batch);
                 if batch.writes.len() >= 8 * BACKGROUND_STEP {
-                    self.engine.commit(std::mem::take(&mut batch)).await?;
+                    self.engine.commit(std::mem::replace(&mut batch, Batch::freeing_space())).await?;
                 }
             }
         }

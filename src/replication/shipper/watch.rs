@@ -65,8 +65,7 @@ impl Shipper {
         if self.watch.next.take_if(|next| *next <= Instant::now()).is_none() {
             return;
         }
-        let (route, began, known, was_up) =
-            (self.route(), self.engine.now(), self.state.witness, self.watch.is_clear());
+        let (route, began, was_up) = (self.route(), self.engine.now(), self.watch.is_clear());
         let recreates = self.watch.no_bucket_since.take_if(|since| since.elapsed() >= RECREATE_AFTER).is_some();
         self.tasks.spawn(async move {
             let route = match route {
@@ -76,12 +75,13 @@ impl Shipper {
             if recreates && let Err(error) = probe::recreate(&route).await {
                 tracing::warn!(remote = route.link.target, bucket = %route.link.bucket, %error, "cannot make the bucket again");
             }
-            Done::Probe(began, probe::probe(&route, known, was_up).await)
+            Done::Probe(began, probe::probe(&route, was_up).await)
         });
     }
 
     pub(super) async fn end_probe(&mut self, began: Time, probe: Probe) -> Result<()> {
         let (bucket, link) = self.post.current.lock().clone();
+        let known = *self.post.witness.lock();
         let (bucket, remote, watch) = (&bucket.name, &link.target, &mut self.watch);
         let is_hurried = std::mem::take(&mut watch.is_hurried);
         watch.next = Some(if is_hurried { Instant::now() } else { Instant::now() + PROBE_PAUSE });
@@ -90,7 +90,7 @@ impl Shipper {
         let was_up = watch.is_up.replace(is_up);
         self.post.health.lock().is_up = Some(is_up);
         // A group makes its own buckets.
-        let has_lost_bucket = matches!(probe, Probe::NoBucket(_)) && self.state.witness.is_some() && !link.is_inner;
+        let has_lost_bucket = matches!(probe, Probe::NoBucket(_)) && known.is_some() && !link.is_inner;
         watch.no_bucket_since = has_lost_bucket.then(|| watch.no_bucket_since.unwrap_or_else(Instant::now));
         match probe {
             Probe::Ready { witness, has_lost } => {
@@ -99,18 +99,23 @@ impl Shipper {
                     tracing::info!(%bucket, remote, "replication goes on");
                     self.sweeps.demand();
                 }
-                let is_first = self.state.witness.replace(witness).is_none();
+                let is_same_run =
+                    matches!((known, witness), (Some(Witness::Stowd(old)), Witness::Stowd(new)) if old.run == new.run);
+                let mut batch = Batch::freeing_space();
+                batch.put(self.id.witness_row(), &witness);
                 if has_lost {
                     tracing::warn!(%bucket, remote, "the target has lost replicas, and gets them again");
                     self.state.is_resync = true;
-                    self.start_walk().await?;
+                    self.start_walk(batch).await?;
+                    *self.post.witness.lock() = Some(witness);
                     if let (Witness::Foreign, Ok(route)) = (witness, self.route())
                         && let Err(failure) = foreign::forget_copies(&route).await
                     {
                         self.post.health.lock().last_error = Some((self.engine.now(), failure.to_string()));
                     }
-                } else if is_first {
-                    self.save(Batch::freeing_space()).await?;
+                } else if !is_same_run && known != Some(witness) {
+                    self.save(batch).await?;
+                    *self.post.witness.lock() = Some(witness);
                 }
             }
             Probe::NoBucket(failure) | Probe::Unfit(failure) => {

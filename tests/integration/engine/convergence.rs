@@ -60,14 +60,18 @@ async fn post(rig: &Rig, mail: &mut Vec<(usize, Message)>) {
             mail.extend(message.map(|message| (link.target.parse().unwrap(), message)));
             settlement.pay(&key("k"), &owed).await.unwrap();
         }
-        settlement.commit().await.unwrap();
+        settlement.commit(None).await.unwrap();
     }
 }
 
 async fn receive(rig: &Rig, message: Message) {
     let (bucket, key) = (rig.bucket().await, &key("k"));
     match message {
-        Message::Gone(gone) => rig.engine.accept_deletion(bucket, key, &gone).await.unwrap(),
+        Message::Gone(gone) => {
+            let way_back =
+                bucket.links().iter().find(|link| link.target == gone.stamp.site.to_string()).map(|link| link.id);
+            rig.engine.accept_deletion(bucket, key, &gone, way_back).await.unwrap();
+        }
         Message::Live(mut version) => {
             version.trail = version.trail.map(|trail| Box::new(Trail { is_replica: true, links: vec![], ..*trail }));
             let incoming = Incoming { key, version: &version, is_repair: false };

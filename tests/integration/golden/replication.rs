@@ -44,20 +44,19 @@ fn rules_debts_tombstones_and_messages_keep_their_bytes() {
     for cause in [Cause::Made, Cause::Changed, Cause::Deleted, Cause::Surveyed, Cause::Repaired] {
         golden.record(&format!("debt-{cause:?}"), Debt { id, stamp, since: TIME, cause, failure: Some("f".into()) });
     }
-    let witness = Witness::Stowd { epoch: 1, bucket: BUCKET, changes: 2 };
-    for (name, witness) in [("link-stowd", witness), ("link-foreign", Witness::Foreign)] {
-        golden.record(
-            name,
-            LinkState {
-                watermark: Some(TIME),
-                rules: Some(Time(1)),
-                walk: Some("w".into()),
-                witness: Some(witness),
-                is_resync: true,
-            },
-        );
-    }
-    golden.line("keys", &[link.state_row(), link.copy_row(&key("k"), stamp)].join(&b' '));
+    let mark = Mark { epoch: 1, bucket: BUCKET, run: 3, changes: 2 };
+    golden.record("witness-stowd", Witness::Stowd(mark));
+    golden.record("witness-foreign", Witness::Foreign);
+    golden.record(
+        "link",
+        LinkState { watermark: Some(TIME), rules: Some(Time(1)), walk: Some("w".into()), is_resync: true },
+    );
+    let runs = stowd::replication::Runs(vec![(3, 1)]);
+    golden.line("runs", &runs.to_stored());
+    golden.line(
+        "keys",
+        &[RUNS.into(), link.state_row(), link.witness_row(), link.copy_row(&key("k"), stamp)].join(&b' '),
+    );
     golden.line("events", &minicbor::to_vec([Event::Replicated, Event::ReplicationFailed, Event::Merged]).unwrap());
 
     let piece = Piece { size: 9, seal: Some((Salt([1; 16]), Cipher::Aes256Gcm)), part: Some(digest()), md5: [2; 16] };
@@ -72,13 +71,16 @@ fn rules_debts_tombstones_and_messages_keep_their_bytes() {
     let cargoes = [Cargo::Empty, Cargo::Whole(piece.clone(), vec![3].into()), Cargo::Pieces(vec![piece.clone()])];
     let states = cargoes.into_iter().map(live).chain([State::Gone(tombstone(Reach::Shared))]);
     let offers = states.map(|state| Offer { key: "k".into(), state }).collect();
-    golden.line("consignment", &Consignment { sender: link, owner: OWNER, only_compares: false, offers }.to_stored());
+    golden.line(
+        "consignment",
+        &Consignment { sender: link, owner: OWNER, only_compares: false, offers, from: mark }.to_stored(),
+    );
     let verdicts = {
         use wire::Verdict::*;
-        wire::Verdicts(vec![Level, Missing(vec![1]), Behind, Refused("r".into()), Busy("b".into())])
+        wire::Verdicts(vec![Level, Missing(vec![1]), Behind, Refused("r".into()), Busy("b".into())], mark)
     };
     golden.line("verdicts", &verdicts.to_stored());
-    golden.line("standing", &Standing { witness, is_versioned: true, has_lock: false }.to_stored());
+    golden.line("standing", &Standing { mark, runs, is_versioned: true, has_lock: false }.to_stored());
     golden.line("label", &Label { sender: link, key: "k".into(), version: stamp, index: 1, piece }.to_stored());
     golden.line("inventory", &Inventory(vec![Place { key: "k".into(), version: Some((id, stamp)) }]).to_stored());
     golden.assert_unchanged();
