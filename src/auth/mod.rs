@@ -21,8 +21,8 @@ pub use self::payload::Payload;
 use self::signing_keys::SigningKeys;
 use crate::access::Principal;
 use crate::ambient::Clock;
-use crate::config::{Credential, Secret};
-use crate::iam::{Iam, KeyError};
+use crate::config::Secret;
+use crate::iam::{Iam, KeyError, Origin};
 use crate::limits::CLOCK_SKEW;
 use crate::sites::Visit;
 
@@ -73,8 +73,8 @@ pub struct Authenticator {
     iam: Arc<Iam>,
     clock: Arc<dyn Clock>,
     signing_keys: SigningKeys,
-    /// Another site's, in the place of this one's.
-    root: Option<Credential>,
+    /// Of the site that the client called, if that is another.
+    origin: Option<Origin>,
 }
 
 /// Whether the query has a signature, valid or not.
@@ -84,12 +84,13 @@ pub fn is_presigned(query: &Query) -> bool {
 
 impl Authenticator {
     pub fn new(iam: Arc<Iam>, clock: Arc<dyn Clock>) -> Self {
-        Self { iam, clock, signing_keys: SigningKeys::default(), root: None }
+        Self { iam, clock, signing_keys: SigningKeys::default(), origin: None }
     }
 
-    /// The one to use instead, if another site has passed the request on together with its own root credential.
+    /// The one to use instead, if another site has passed the request on. This site's root credential is unknown to it.
     pub fn for_visit(&self, visit: Option<&Visit>) -> Option<Box<Self>> {
-        Some(Box::new(Self { root: Some(visit?.root()?), ..Self::new(self.iam.clone(), self.clock.clone()) }))
+        let origin = Origin { root: visit?.root(), root_access: visit?.root_access };
+        Some(Box::new(Self { origin: Some(origin), ..Self::new(self.iam.clone(), self.clock.clone()) }))
     }
 
     pub async fn authenticate(&self, message: &Message<'_>) -> Result<Authenticated, AuthError> {
@@ -133,8 +134,8 @@ impl Authenticator {
     /// The identity that an access key stands for, and the secret that its signatures must have been made with.
     async fn look_up(&self, access_key: &str, token: Option<&str>) -> Result<(Identity, Secret), AuthError> {
         let token = token.filter(|token| !token.is_empty());
-        let key = match &self.root {
-            Some(root) => Box::pin(self.iam.look_up_under(root, access_key, token)).await,
+        let key = match &self.origin {
+            Some(origin) => Box::pin(self.iam.look_up_under(origin, access_key, token)).await,
             None => self.iam.look_up(access_key, token).await,
         };
         match key {

@@ -65,6 +65,13 @@ pub struct Key {
     pub secret: Secret,
 }
 
+/// How root stands at the site that a client called.
+pub struct Origin {
+    /// `None` if it is switched off, or the request cannot rest on it.
+    pub root: Option<Credential>,
+    pub root_access: bool,
+}
+
 #[derive(Debug)]
 pub enum KeyError {
     Unknown,
@@ -111,9 +118,14 @@ impl Iam {
     }
 
     /// For a request that another site has passed on, with that site's root credential in the place of this one's.
-    pub async fn look_up_under(&self, root: &Credential, id: &str, token: Option<&str>) -> Result<Key, KeyError> {
+    pub async fn look_up_under(&self, origin: &Origin, id: &str, token: Option<&str>) -> Result<Key, KeyError> {
+        let root = origin.root.as_ref();
+        if origin.root_access && root.is_none() && token.is_none() && id != self.parts.root.access_key {
+            return self.look_up(id, token).await;
+        }
         let directory = self.directory().await.map_err(|error| KeyError::Unavailable(error.message))?;
-        self.unexpired(Resolver { root, ..self.resolver(&directory) }.resolve(id, token)?, token)
+        let resolver = Resolver { directory: &directory, root, root_access: self.root_access && origin.root_access };
+        self.unexpired(resolver.resolve(id, token)?, token)
     }
 
     pub async fn look_up(&self, access_key: &str, token: Option<&str>) -> Result<Key, KeyError> {
@@ -172,6 +184,6 @@ impl Iam {
     }
 
     fn resolver<'r>(&'r self, directory: &'r Directory) -> Resolver<'r> {
-        Resolver { directory, root: &self.parts.root, root_access: self.root_access }
+        Resolver { directory, root: Some(&self.parts.root), root_access: self.root_access }
     }
 }

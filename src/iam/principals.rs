@@ -35,7 +35,7 @@ impl Lasting {
 
 pub struct Resolver<'r> {
     pub directory: &'r Directory,
-    pub root: &'r Credential,
+    pub root: Option<&'r Credential>,
     pub root_access: bool,
 }
 
@@ -53,14 +53,9 @@ impl Resolver<'_> {
 
     /// `None` if there is no such key, or it is switched off.
     pub fn lasting(&self, id: &str) -> Result<Option<Lasting>> {
-        if id == self.root.access_key {
-            let (principal, secret) = (Principal::root(AccountId::FIRST, id), self.root.secret_key.clone());
-            return Ok(self.root_access.then_some(Lasting {
-                principal,
-                secret,
-                expires: self.root.expires,
-                serial: 0,
-            }));
+        if let Some(root) = self.root.filter(|root| root.access_key == id) {
+            let (principal, secret) = (Principal::root(AccountId::FIRST, id), root.secret_key.clone());
+            return Ok(self.root_access.then_some(Lasting { principal, secret, expires: root.expires, serial: 0 }));
         }
         let Some(key) = self.directory.keys.get(id).filter(|key| key.is_active) else { return Ok(None) };
         let principal = match &key.user {

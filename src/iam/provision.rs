@@ -3,6 +3,8 @@
 //! The config decides a provisioned key's halves and a provisioned user's attached policies. It does not switch a
 //! disabled key back on, and what it no longer names is left alone.
 
+use twox_hash::XxHash3_64;
+
 use super::records::{Kind, StoredSecret};
 use super::{Directory, Edit, Error, NewKey, Result};
 use crate::ambient::{Clock, Entropy};
@@ -21,39 +23,54 @@ pub fn apply(edit: &mut Edit<'_>, identities: &Identities) -> Result<()> {
     release_moved_keys(edit, identities)?;
     for (name, seed) in &identities.accounts {
         account(edit, name, seed.email.as_deref(), &seed.credential).map_err(|error| at("accounts", name, error))?;
+        edit.take_turn(entry("accounts", name, &seed.credential.access_key));
     }
     for (name, document) in &identities.policies {
         edit.put_policy(AccountId::FIRST, name, document).map_err(|error| at("policies", name, error))?;
+        edit.take_turn(entry("policies", name, ""));
     }
     for (name, seed) in &identities.users {
         user(edit, name, &seed.policies, &seed.credential).map_err(|error| at("users", name, error))?;
+        edit.take_turn(entry("users", name, &seed.credential.access_key));
     }
     Ok(())
 }
 
-/// For identities that are a group's to decide: applies each entry that only adds to them, and names the others.
+/// For identities that are a group's to decide: applies each entry that only adds to them, and names the others. An
+/// entry has one turn, so that what is deleted afterwards stays deleted.
 pub fn add_missing(edit: &mut Edit<'_>, identities: &Identities) -> Vec<String> {
     let mut refused = Vec::new();
-    let mut attempt = |block: &str, name: &str, change: &dyn Fn(&mut Edit<'_>) -> Result<()>| {
+    let mut attempt = |block: &str, name: &str, key: &str, change: &dyn Fn(&mut Edit<'_>) -> Result<()>| {
         let mut changed = edit.clone();
         // Undoing an addition takes nothing but deletions.
         let only_adds = |new: &Edit<'_>| edit.changes_from(new).writes.iter().all(|it| matches!(it, Write::Delete(_)));
-        if change(&mut changed).is_ok() && only_adds(&changed) {
+        let is_valid = change(&mut changed).is_ok();
+        if is_valid && only_adds(&changed) && changed.take_turn(entry(block, name, key)) {
             *edit = changed;
-        } else {
+        } else if !is_valid || !changed.changes_from(edit).writes.is_empty() {
             refused.push(format!("provision.{block}.{name}"));
+        }
+        if is_valid {
+            edit.take_turn(entry(block, name, key));
         }
     };
     for (name, seed) in &identities.accounts {
-        attempt("accounts", name, &|edit| account(edit, name, seed.email.as_deref(), &seed.credential));
+        attempt("accounts", name, &seed.credential.access_key, &|edit| {
+            account(edit, name, seed.email.as_deref(), &seed.credential)
+        });
     }
     for (name, document) in &identities.policies {
-        attempt("policies", name, &|edit| edit.put_policy(AccountId::FIRST, name, document));
+        attempt("policies", name, "", &|edit| edit.put_policy(AccountId::FIRST, name, document));
     }
     for (name, seed) in &identities.users {
-        attempt("users", name, &|edit| user(edit, name, &seed.policies, &seed.credential));
+        attempt("users", name, &seed.credential.access_key, &|edit| user(edit, name, &seed.policies, &seed.credential));
     }
     refused
+}
+
+/// The same at every site. With another access key it is another entry.
+fn entry(block: &str, name: &str, access_key: &str) -> u64 {
+    XxHash3_64::oneshot(format!("{block}\0{name}\0{access_key}").as_bytes())
 }
 
 /// A provisioned key that the config now gives to someone else is taken from its old holder.

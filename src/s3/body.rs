@@ -189,7 +189,7 @@ impl RequestBody {
     }
 }
 
-/// The body of a request that is not S3's, within the same deadline.
+/// The body of a request that no S3 handler here reads, within the same deadline.
 pub async fn read_whole(body: Incoming, headers: &HeaderMap, stall_timeout: Duration, limit: usize) -> Result<Vec<u8>> {
     RequestBody::new(body, headers, stall_timeout).read_whole(limit).await
 }

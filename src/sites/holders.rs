@@ -1,8 +1,10 @@
 //! Which sites hold a bucket, which of them can answer for it, and how its home moves.
 
+use std::cmp::Reverse;
+
 use super::{Group, unavailable};
 use crate::engine::records::BucketRecord;
-use crate::engine::settings::{Filter, ReplicationRule};
+use crate::engine::settings::{Filter, Home, ReplicationRule};
 use crate::engine::{Bucket, BucketName, Error, Result};
 use crate::meta::Batch;
 
@@ -11,33 +13,59 @@ fn rules_for<'r>(name: &'r BucketName, record: &'r BucketRecord) -> impl Iterato
     record.replication.iter().flat_map(|replication| &replication.rules).filter(move |rule| rule.bucket == *name)
 }
 
-fn takes_everything(rule: &ReplicationRule) -> bool {
-    let Filter { prefix, tags, .. } = &rule.filter;
-    rule.is_enabled && prefix.as_deref().is_none_or(str::is_empty) && tags.pairs().is_empty()
+/// Whether these rules, which have one target, give it every version and delete marker.
+fn take_everything<'r>(rules: impl Iterator<Item = &'r ReplicationRule>) -> bool {
+    let mut rules: Vec<_> = rules.filter(|rule| rule.is_enabled).collect();
+    rules.sort_by_key(|rule| Reverse(rule.priority));
+    let omits_nothing = |rule: &&&ReplicationRule| {
+        rule.existing != Some(false) && rule.takes_markers() && rule.kms_objects != Some(false)
+    };
+    rules.iter().take_while(omits_nothing).any(|rule| {
+        let Filter { prefix, tags, .. } = &rule.filter;
+        prefix.as_deref().is_none_or(str::is_empty) && tags.pairs().is_empty()
+    })
+}
+
+fn serves(name: &BucketName, record: &BucketRecord, home: &Home, site: &str) -> bool {
+    let is_named = |site: &str| rules_for(name, record).any(|rule| rule.target == site);
+    let is_whole = |site: &str| take_everything(rules_for(name, record).filter(|rule| rule.target == site));
+    let gets_all = || if is_named(site) { is_whole(site) } else { home.sites().any(is_whole) };
+    // What it is given by clients must reach the home too.
+    site == home.site || (gets_all() && (!is_named(&home.site) || is_whole(&home.site)))
 }
 
 /// The sites that get all of the bucket's objects, the home first.
 pub fn servers(bucket: &Bucket) -> impl Iterator<Item = &str> {
-    bucket.home.iter().flat_map(move |home| {
-        let inner = move || rules_for(&bucket.name, bucket).filter(move |rule| home.has(&rule.target));
-        home.sites().filter(move |&site| {
-            let is_named = inner().any(|rule| rule.target == site);
-            site == home.site || inner().filter(|rule| !is_named || rule.target == site).any(takes_everything)
-        })
-    })
+    bucket.home.iter().flat_map(move |home| home.sites().filter(move |site| serves(&bucket.name, bucket, home, site)))
+}
+
+/// Whether a version that is deleted for good at one holder is deleted at `site` too.
+pub fn shares_deletes(bucket: &Bucket, site: &str) -> bool {
+    let rules = || rules_for(&bucket.name, bucket);
+    let is_named = rules().any(|rule| rule.target == site);
+    rules().any(|rule| rule.takes_deletes() && (!is_named || rule.target == site))
 }
 
 impl Group {
+    /// The other sites that serve the bucket. Of those that are up, the filled ones come first.
+    pub fn other_servers(&self, bucket: &Bucket) -> Vec<String> {
+        let mut sites = self.by_preference(servers(bucket));
+        sites.sort_by_cached_key(|site| (!self.is_up(site), !bucket.home.iter().all(|home| home.is_filled(site))));
+        sites
+    }
+
     pub(super) fn name_holders(&self, name: &BucketName, record: &mut BucketRecord, received_at: Option<&str>) {
         let Some(mut home) = record.home.clone() else { return };
         let is_site = |site: &String| self.members().any(|member| member == site) || home.has(site);
         let named: Vec<String> = rules_for(name, record).map(|rule| rule.target.clone()).filter(is_site).collect();
         // A rule that leads to the home is from where it was asked for, and goes on meaning that.
         let mut implied = if named.contains(&home.site) { home.implied.clone() } else { Vec::new() };
-        if named.contains(&home.site) && implied.is_empty() {
+        if named.contains(&home.site) && (implied.is_empty() || received_at.is_some_and(|site| home.has(site))) {
             implied.extend(received_at.map(Into::into));
         }
         implied.retain(|site| *site != home.site && !named.contains(site));
+        implied.sort();
+        implied.dedup();
         let mut holders = [named, implied.clone()].concat();
         holders.retain(|site| *site != home.site);
         holders.sort();
@@ -45,6 +73,9 @@ impl Group {
         home.former.append(&mut home.holders);
         home.former.retain(|site| !holders.contains(site));
         (home.holders, home.implied) = (holders, implied);
+        let mut filled = std::mem::take(&mut home.filled);
+        filled.retain(|site| home.has(site) && serves(name, record, &home, site));
+        home.filled = filled;
         record.home = Some(home);
     }
 
@@ -76,10 +107,19 @@ impl Group {
         if let Some(bucket) = buckets.iter().find(|bucket| !can_serve(bucket)) {
             let (name, site) = (&bucket.name, self.name());
             return Err(Error::InvalidRequest(format!(
-                "The site {site} does not hold all of the bucket {name}. Replicate it there with no filter first."
+                "The site {site} does not hold all of the bucket {name}. Replicate it there first, with existing \
+                 objects, delete markers and no filter."
             )));
         }
         buckets.retain(|bucket| self.check_decides(bucket).is_err());
+        let is_early = |home: &Home| !home.is_filled(self.name()) && self.is_up(&home.site);
+        if let Some(bucket) = buckets.iter().find(|bucket| bucket.home.as_ref().is_some_and(is_early)) {
+            let (name, site) = (&bucket.name, self.name());
+            return Err(Error::InvalidRequest(format!(
+                "The site {site} is still being filled with the bucket {name}. First run this at its home: stowd admin \
+                 replication wait {name}"
+            )));
+        }
         for bucket in buckets.iter().filter(|_| applies) {
             let mut record = bucket.shared();
             let named: Vec<String> = rules_for(&bucket.name, bucket).map(|rule| rule.target.clone()).collect();

@@ -9,6 +9,10 @@ pub const GREETING_INTERVAL: Duration = Duration::from_secs(1);
 pub const GREETING_DEADLINE: Duration = Duration::from_secs(3);
 /// How long a request waits for other sites to catch up, before it is answered without them.
 pub const CATCH_UP_DEADLINE: Duration = Duration::from_secs(5);
+/// How often a home looks whether a new holder has been filled.
+pub const FILLING_INTERVAL: Duration = Duration::from_millis(500);
+/// The first and the longest pause of a request that waits for a replica to leave or to arrive.
+pub const REPLICA_PAUSES: (Duration, Duration) = (Duration::from_millis(1), Duration::from_millis(50));
 /// For one answer of a peer, which may be all identities.
 pub const ANSWER_DEADLINE: Duration = Duration::from_secs(60);
 /// Above what the limits on identities allow an account in practice.

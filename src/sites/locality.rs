@@ -5,7 +5,10 @@ use std::fmt;
 use minicbor::{Decode, Encode};
 use wildmatch::WildMatch;
 
-use super::Group;
+use super::peer::Peer;
+use super::{Group, records, unavailable};
+use crate::engine::Result;
+use crate::meta::{Batch, Outcome};
 
 /// A part that is not set is empty.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Encode, Decode)]
@@ -62,6 +65,34 @@ impl Group {
             return self.locality.clone();
         }
         self.peer(site).map(|peer| peer.locality()).unwrap_or_default()
+    }
+
+    pub(super) async fn recall_localities(&self) -> Result<()> {
+        for peer in &self.peers {
+            let row = self.meta.get(records::locality(&peer.name)).await?;
+            peer.view.lock().locality = row.map(|row| row.record()).transpose()?;
+        }
+        Ok(())
+    }
+
+    pub(super) async fn remember_locality(&self, peer: &Peer, locality: Locality) -> Result<()> {
+        if peer.view.lock().locality.as_ref() == Some(&locality) {
+            return Ok(());
+        }
+        let mut batch = Batch::freeing_space();
+        batch.put(records::locality(&peer.name), &locality);
+        if matches!(self.meta.commit(batch).await?, Outcome::Committed(_)) {
+            peer.view.lock().locality = Some(locality);
+        }
+        Ok(())
+    }
+
+    /// Fails while a region that no site is known to have could be that of a member.
+    pub fn check_regions_known(&self) -> Result<()> {
+        match self.peers.iter().find(|peer| self.is_with(&peer.name) && !peer.is_region_known()) {
+            Some(peer) => Err(unavailable(format_args!("The site {} has not told its region yet.", peer.name))),
+            None => Ok(()),
+        }
     }
 
     pub fn is_up(&self, site: &str) -> bool {

@@ -4,6 +4,7 @@
 //! so two that were cut off can each have decided something. Then objects are never dropped to settle it.
 
 mod catalog;
+mod filling;
 mod holders;
 pub mod limits;
 mod locality;
@@ -28,7 +29,8 @@ use anyhow::{Context, ensure};
 use arc_swap::ArcSwap;
 use parking_lot::Mutex;
 
-pub use self::holders::servers;
+use self::filling::FillWatch;
+pub use self::holders::{servers, shares_deletes};
 use self::locality::Locality;
 use self::peer::Peer;
 pub use self::protocol::PEER_ROUTE;
@@ -71,6 +73,8 @@ pub struct Group {
     charter: ArcSwap<Charter>,
     /// Held while the charter changes. It says whether the buckets of those who have left are gone.
     charter_turn: tokio::sync::Mutex<bool>,
+    /// Held while a holder is recorded as filled, until the other sites have been told.
+    filling_turn: tokio::sync::Mutex<()>,
     /// Of all buckets and graves, with the revision that it was worked out for.
     digest: Mutex<Option<(Option<Revision>, [u8; 32])>>,
     /// Random for each process. With the next number it names a voucher.
@@ -109,10 +113,12 @@ impl Sites {
             roster,
             entropy,
             charter_turn: Default::default(),
+            filling_turn: Default::default(),
             digest: Mutex::default(),
             next_voucher: AtomicU64::default(),
             traffic: Traffic::default(),
         };
+        group.recall_localities().await?;
         match group.adopt_all().await {
             // Only a running server lets the operator make room.
             Err(Error::Full) => tracing::error!("cannot share this site's buckets: the drive is full"),
@@ -130,7 +136,8 @@ impl Sites {
         let follow = |group: &Arc<Group>, peer: &Arc<Peer>| -> Box<dyn Worker> {
             Box::new(Follower { group: group.clone(), peer: peer.clone() })
         };
-        self.0.iter().flat_map(|group| group.peers.iter().map(move |peer| follow(group, peer))).collect()
+        let followers = self.0.iter().flat_map(|group| group.peers.iter().map(move |peer| follow(group, peer)));
+        followers.chain(self.0.clone().map(|group| Box::new(FillWatch::new(group)) as Box<dyn Worker>)).collect()
     }
 
     /// Makes holders of the sites that the record's rules name. `received_at` is the site that was asked for them.

@@ -28,6 +28,8 @@ pub struct Peer {
 #[derive(Clone, Default)]
 pub struct View {
     pub greeting: Option<Greeting>,
+    /// As it is stored, from an earlier greeting.
+    pub locality: Option<Locality>,
     /// Why the last greeting failed.
     pub outage: Option<String>,
     /// Why this site could not catch up with it, though it answered.
@@ -63,10 +65,16 @@ impl Peer {
         }
     }
 
-    /// Until it has answered, only the region in its remote target is known.
+    /// Until it has first answered, only the region in its remote target is known.
     pub fn locality(&self) -> Locality {
-        let told = self.view.lock().greeting.as_ref().map(|greeting| greeting.locality.clone());
+        let view = self.view.lock();
+        let told = view.greeting.as_ref().map(|greeting| &greeting.locality).or(view.locality.as_ref()).cloned();
         told.unwrap_or_else(|| Locality { region: self.remote.region.clone(), ..Locality::default() })
+    }
+
+    pub fn is_region_known(&self) -> bool {
+        let view = self.view.lock();
+        view.greeting.is_some() || view.locality.is_some() || !self.remote.region.is_empty()
     }
 
     pub fn note_outage(&self, outage: Option<String>) {

@@ -5,9 +5,11 @@
 //! | `G` | Empty, and rewritten with every bucket of the group and every grave |
 //! | `Gc` | This site's name, and the charter |
 //! | `Gd` name, birth | The grave of a deleted bucket |
+//! | `Gl` site | Where a peer last said that it is |
 
 use minicbor::{Decode, Encode};
 
+use super::locality::Locality;
 use crate::engine::{BucketName, Time};
 use crate::meta::{Key, Record};
 
@@ -58,6 +60,14 @@ impl Record for Grave {
     const VERSION: u8 = 1;
 }
 
+impl Record for Locality {
+    const VERSION: u8 = 1;
+}
+
+pub fn locality(site: &str) -> Key {
+    [b"Gl", site.as_bytes()].concat()
+}
+
 pub fn graves_of(name: &BucketName) -> Key {
     [GRAVES, name.as_str().as_bytes(), &[0]].concat()
 }
@@ -93,11 +103,13 @@ mod tests {
             standing: Standing::Made,
             implied: sites("tokyo"),
             former: sites("lima"),
+            filled: sites("tokyo"),
         };
         let lines = [
             line(MEMBERSHIP, Membership { name: "paris".into(), charter }),
             line(&grave(&name, 7), Grave { name: name.clone(), birth: 7, deleted: Time(1_700_000_000_123) }),
             line(b"bmedia", BucketRecord { home: Some(home), ..BucketRecord::default() }),
+            line(&locality("tokyo"), Locality { region: "asia".into(), zone: "a".into(), subzone: "r1".into() }),
         ];
         assert!(PINNED.lines().eq(&lines), "the code now writes:\n{}\n", lines.join("\n"));
     }

@@ -62,7 +62,7 @@ impl Group {
     }
 
     pub(super) fn problems_with(&self, peer: &Peer) -> Vec<String> {
-        let (site, View { greeting, outage, failure, bucket_clashes, identities }) =
+        let (site, View { greeting, outage, failure, bucket_clashes, identities, .. }) =
             (&peer.name, peer.view.lock().clone());
         if !self.is_with(site) {
             return Vec::new();

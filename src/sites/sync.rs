@@ -95,6 +95,7 @@ impl Group {
     async fn compare(&self, peer: &Peer, theirs: Greeting, compared: &mut Compared) -> Result<()> {
         peer.view.lock().greeting = Some(theirs.clone());
         self.adopt_charter(theirs.charter).await?;
+        self.remember_locality(peer, theirs.locality).await?;
         let ours = self.greeting().await?;
         if !self.is_with(&peer.name) || compared.primary != ours.primary {
             *compared = Compared { primary: ours.primary, ..Compared::default() };

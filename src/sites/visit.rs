@@ -49,6 +49,9 @@ pub struct Visit {
     hops: u8,
     #[n(8)]
     pub errand: Errand,
+    /// That site's `rootAccess`.
+    #[n(9)]
+    pub root_access: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
@@ -121,7 +124,8 @@ impl Group {
     /// For a request that a client has sent to this site.
     pub fn start_visit(&self, head: &Parts, source: IpAddr, is_secure: bool, tls_version: Option<&str>) -> Visit {
         let is_needed = |root: &&Credential| {
-            let signature = head.headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok());
+            let mut signatures = head.headers.get_all(AUTHORIZATION).iter().filter(|value| !value.is_empty());
+            let signature = signatures.next().and_then(|value| value.to_str().ok());
             let query = percent_encoding::percent_decode_str(head.uri.query().unwrap_or_default()).decode_utf8_lossy();
             // A session may be root's, and a form has its credentials in its body.
             let is_hidden = head.headers.contains_key("x-amz-security-token")
@@ -140,6 +144,7 @@ impl Group {
             root: root.map(|it| (it.access_key.clone(), it.secret_key.expose().into(), it.expires.map(Time::from))),
             hops: 0,
             errand: Errand::Serve,
+            root_access: self.root.is_some(),
         }
     }
 

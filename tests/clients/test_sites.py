@@ -115,6 +115,89 @@ def test_what_two_primaries_did_while_cut_off_is_merged_and_no_object_is_dropped
     assert loser.read("tokyo") == b"tokyo"
 
 
+@pytest.mark.parametrize(("deleting", "editing"), [("tokyo", "paris"), ("paris", "tokyo")])
+def test_a_deletion_at_one_primary_outranks_a_change_at_the_other(pair, deleting, editing):
+    gone, again = (Caller(pair["paris"]).new_user(allow("s3:*"), name=name) for name in ("gone", "again"))
+    pair.isolate("paris")
+    pair.admin("tokyo", "site", "promote", "--apply")
+    iam = Caller(pair[editing]).iam
+    for user in (gone, again):
+        pair.admin(deleting, "user", "remove", user.name)
+        iam.tag_user(UserName=user.name, Tags=[{"Key": "a", "Value": "b"}])
+        for status in ("Inactive", "Active"):
+            iam.update_access_key(UserName=user.name, AccessKeyId=user.access_key, Status=status)
+    new = Caller(pair[deleting]).new_user(name="again")
+    pair.heal()
+    pair.settle()
+    for site in pair.names:
+        assert users(pair, site) == ["again"]
+        assert at(pair, site, new).arn.endswith("user/again")
+        for user in (gone, again):
+            with refused(403, "InvalidAccessKeyId"):
+                at(pair, site, user).s3.list_buckets()
+
+
+def test_a_follower_does_not_provision_again_what_was_deleted(unformed):
+    group, config = unformed, team.config(team.statement("s3:*"))
+    group.join("paris")
+    group.join("tokyo", config)
+    group.settle()
+    assert users(group, "paris") == ["app"]
+    group.admin("paris", "user", "remove", "app")
+    group["tokyo"].restart()
+    group.settle()
+    assert [users(group, site) for site in group.names] == [[], []]
+    group["tokyo"].kill()
+    group.join("tokyo", config)
+    group.settle()
+    assert [users(group, site) for site in group.names] == [[], []]
+
+
+def test_root_does_not_get_in_through_a_site_that_has_it_switched_off(unformed):
+    group, config = unformed, team.config(team.statement("*"))
+    group.secrets["tokyo"] = group.secrets["paris"]
+    group.join("paris", config, target=team.USER)
+    group.join("tokyo", config | {"rootAccess": False}, target=team.USER)
+    bucket = group.at("tokyo", group.create("paris").name)
+    user = Caller(group["tokyo"], team.USER["accessKey"], team.USER["secretKey"])
+    assert served_by(bucket.through(user.s3).put("k")) == "paris"
+    for request in (lambda: bucket.put("k"), lambda: group.create("tokyo")):
+        with refused(403, "InvalidAccessKeyId"):
+            request()
+    with refused(403, "InvalidClientTokenId"):
+        Caller(group["tokyo"]).new_user()
+    session = at(group, "tokyo", Caller(group["paris"]).assume())
+    with refused(400, "InvalidToken"):
+        bucket.through(session.s3).put("k")
+
+
+def test_a_sites_root_is_unknown_through_another_site(unformed):
+    group, config = unformed, team.config(team.statement("*"))
+    group.join("paris", config, target=team.USER)
+    group.join("tokyo", config, target=team.USER, environment={"STOWD_ROOT_USER": "other"})
+    bucket = group.create("paris")
+    with refused(403, "InvalidAccessKeyId"):
+        bucket.through(Caller(group["tokyo"], "tester", group.secrets["paris"]).s3).put("k")
+
+
+def test_a_region_is_not_denied_while_its_site_is_down(unformed):
+    group = unformed
+    group.join("paris")
+
+    def create(region):
+        group["paris"].s3.create_bucket(Bucket="far", CreateBucketConfiguration={"LocationConstraint": region})
+
+    with refused(503, "ServiceUnavailable"):
+        create("ap-northeast-1")
+    group.join("tokyo")
+    group.settle()
+    group["tokyo"].kill()
+    group["paris"].restart()
+    with refused(400, "InvalidLocationConstraint"):
+        create("mars-1")
+    create("ap-northeast-1")
+
+
 def test_a_bucket_that_is_written_to_before_its_deletion_arrives_comes_back(pair):
     bucket = pair.create("tokyo")
     pair.relays["tokyo", "paris"].cut()

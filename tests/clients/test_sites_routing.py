@@ -313,6 +313,122 @@ def test_a_site_that_holds_only_a_prefix_passes_requests_on(group):
     assert "does not hold all" in Caller(group["tokyo"]).command("site", "rehome", home.name, succeeds=False).stderr
 
 
+def rules(bucket, *targets, **switches):
+    """A configuration with a rule for each of these sites, by default with delete markers."""
+    switches = {
+        name: {"Status": status} for name, status in ({"DeleteMarkerReplication": "Enabled"} | switches).items()
+    }
+    common = {"Status": "Enabled", "Filter": {}} | switches
+    arn = "arn:stowd:replication::{}:" + bucket.name
+    each = [{"Priority": at, "Destination": {"Bucket": arn.format(site)}} | common for at, site in enumerate(targets)]
+    return {"ReplicationConfiguration": {"Role": "", "Rules": each}}
+
+
+@pytest.fixture
+def healed(group):
+    yield
+    group.heal()
+    group.settle()
+
+
+@pytest.mark.usefixtures("healed")
+@pytest.mark.parametrize("switch", ["DeleteMarkerReplication", "ExistingObjectReplication"])
+def test_a_holder_whose_rule_leaves_something_out_passes_requests_on_and_reads_its_copy_in_an_outage(group, switch):
+    home = group.create("paris")
+    holder, own = group.at("tokyo", home.name), group.create("tokyo")
+    home.set_versioning("Enabled")
+    home.put("old")
+    home.put_bucket_replication(**rules(home, "tokyo", **{switch: "Disabled"}))
+    home.put("new", b"body")
+    replicated(home)
+    assert holder.names() == ["new", "old"]
+    assert served_by(holder.head_object(Key="new")) == served_by(holder.delete_object(Key="old")) == "paris"
+    assert "does not hold all" in Caller(group["tokyo"]).command("site", "rehome", home.name, succeeds=False).stderr
+
+    group.isolate("paris")
+    own.copy_object(Key="copy", CopySource=home.source("new"))
+    assert holder.read("new") == own.read("copy") == b"body"
+    for request in (holder.names, lambda: holder.read("unknown"), lambda: holder.put("k")):
+        with refused(503, "ServiceUnavailable"):
+            request()
+
+
+@pytest.mark.usefixtures("healed")
+def test_a_new_holder_neither_lists_nor_becomes_the_home_until_it_is_filled(group):
+    home = group.create("tokyo")
+    holder, outsider, root = group.at("lyon", home.name), group.at("paris", home.name), Caller(group["lyon"])
+    home.put("old")
+    group.relays["tokyo", "lyon"].cut()
+    replicate(home, "lyon")
+    group.settle("lyon", "paris")
+    assert served_by(holder.put("new")) is None
+    wait_until(lambda: home.names() == ["new", "old"], "the holder's write is at the home")
+    assert holder.names() == outsider.names() == ["new", "old"]
+    assert "still being filled" in root.command("site", "rehome", home.name, succeeds=False).stderr
+
+    group.isolate("tokyo")
+    assert holder.names() == outsider.names() == ["new"]
+    wait_until(lambda: group.status("lyon")["problems"], "lyon misses tokyo")
+    assert "may be missing" in root.admin("site", "rehome", home.name)[0]["warning"]
+
+    group.heal()
+    group.settle()
+    wait_until(lambda: served_by(outsider.list_objects_v2()) == "lyon", "the holder is filled")
+    assert holder.names() == ["new", "old"]
+    assert root.admin("site", "rehome", home.name)[0]["warning"] is None
+
+
+def test_a_holder_is_filled_when_the_wait_for_it_returns(held):
+    assert served_by(held[1].list_objects_v2()) is None
+
+
+def test_one_client_at_a_holder_sees_its_own_writes_around_conditional_ones(held):
+    _, holder = held
+    for count in range(10):
+        holder.put("lock", IfNoneMatch="*")
+        holder.delete_object(Key="lock")
+        body = b"then %d" % count
+        written = holder.put("k", body, IfMatch=holder.put("k", b"first %d" % count)["ETag"])
+        assert holder.read("k") == body
+        holder.delete_object(Key="k", IfMatch=written["ETag"])
+        assert holder.names() == []
+    written = holder.put("k", b"last")
+    holder.delete_object(Key="k", VersionId=written["VersionId"], IfMatch=written["ETag"])
+    assert holder.names() == []
+
+
+@pytest.mark.usefixtures("healed")
+def test_a_lock_and_tags_reach_a_version_that_has_not_arrived(group):
+    home = group.at("paris", fresh_name())
+    home.create_bucket(ObjectLockEnabledForBucket=True)
+    for site in ("lyon", "tokyo"):
+        replicate(home, site)
+    replicated(home)
+    holder, source = group.at("lyon", home.name), group.at("tokyo", home.name)
+    for site in ("lyon", "paris"):
+        group.relays["tokyo", site].cut()
+    version = {"Key": "k", "VersionId": source.put("k")["VersionId"]}
+    tags = [{"Key": "a", "Value": "b"}]
+    assert served_by(holder.put_object_legal_hold(LegalHold={"Status": "ON"}, **version)) == "tokyo"
+    holder.put_object_tagging(Tagging={"TagSet": tags}, **version)
+    holder.put_object_acl(ACL="private", **version)
+    assert source.get_object_legal_hold(**version)["LegalHold"] == {"Status": "ON"}
+    assert source.get_object_tagging(**version)["TagSet"] == tags
+    with refused(404, "NoSuchKey"):
+        holder.put_object_tagging(Key="unknown", Tagging={"TagSet": tags})
+    with refused(503, "ServiceUnavailable") as error:
+        source.put("k", IfNoneMatch="*")
+    assert "has not got an earlier one" in error["Error"]["Message"]
+
+
+def test_rules_sent_to_each_site_in_turn_make_holders_of_all(group):
+    home = group.create("paris")
+    home.set_versioning("Enabled")
+    for site in ("paris", "tokyo", "lyon"):
+        group.at(site, home.name).put_bucket_replication(**rules(home, *sorted(set(group.names) - {site})))
+    assert [served_by(group.at(site, home.name).put(site)) for site in group.names] == [None] * 3
+
+
 def test_a_rule_cannot_lead_from_a_bucket_to_itself_or_to_a_site_that_does_not_hold_its_destination(group, far):
     source, root = group.create("paris"), Caller(group["paris"])
     far.set_versioning("Enabled")

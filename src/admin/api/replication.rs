@@ -103,6 +103,13 @@ fn status<'c>(call: &'c Call, parts: &'c Parts) -> Answer<'c> {
         let (now, links) = (parts.engine.now(), parts.replicator.status(named).await.map_err(engine_error)?);
         if call.params.flag("hurry")? {
             links.iter().for_each(|status| parts.replicator.hurry(&status.link));
+            // So that a holder counts as filled by the time that `replication wait` returns.
+            for LinkStatus { bucket, link, watermark, .. } in links.iter().filter(|status| status.link.is_inner) {
+                if let Some((group, time)) = parts.sites.group().zip(*watermark) {
+                    // The worker that does the same reports a failure.
+                    let _ = group.note_filled(&bucket.name, Some((&link.target, time))).await;
+                }
+            }
         }
         let describe = |LinkStatus { bucket, link, state, watermark, backlog, set_aside, lag, last_error }| {
             let (error_time, error) = last_error.unzip();

@@ -67,10 +67,13 @@ fn rehome<'c>(call: &'c Call, parts: &'c Parts) -> Answer<'c> {
         let name = call.params.get("bucket").map(BucketName::new).transpose().map_err(engine_error)?;
         let moved = group.rehome(name.as_ref(), call.params.get("from"), applies).await.map_err(engine_error)?;
         let rows = moved.iter().filter_map(|bucket| {
-            let before = &bucket.home.as_ref()?.site;
+            let (home, name) = (bucket.home.as_ref()?, group.name());
+            let before = &home.site;
+            let warning = (!home.is_filled(name))
+                .then(|| format!("Objects from before {name} was a holder may be missing until {before} is back."));
             Some(json!({
                 "bucket": bucket.name.as_str(), "home": group.name(), "before": before,
-                "reachable": group.is_up(before), "applied": applies,
+                "reachable": group.is_up(before), "applied": applies, "warning": warning,
             }))
         });
         Ok(rows.collect())

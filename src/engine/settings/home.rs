@@ -27,6 +27,9 @@ pub struct Home {
     /// Sites that were holders, and may still have objects.
     #[n(7)]
     pub former: Vec<String>,
+    /// The holders that have been sent all that the bucket had before them.
+    #[n(8)]
+    pub filled: Vec<String>,
 }
 
 /// Of two buckets with one name, the one that stands higher keeps it.
@@ -54,8 +57,14 @@ impl Home {
         self.sites().any(|holder| holder == site)
     }
 
+    pub fn is_filled(&self, site: &str) -> bool {
+        site == self.site || self.filled.iter().any(|holder| holder == site)
+    }
+
     /// The old home stays a holder.
     pub fn move_to(&mut self, site: &str) {
+        self.filled.push(self.site.clone());
+        self.filled.retain(|holder| holder != site);
         self.holders.push(std::mem::replace(&mut self.site, site.into()));
         self.holders.retain(|holder| holder != site);
         self.holders.sort();

@@ -7,6 +7,7 @@ mod keys;
 mod policies;
 
 use std::ops::Deref;
+use std::sync::Arc;
 
 pub(super) use self::accounts::{check_account_name, check_email};
 pub use self::keys::NewKey;
@@ -28,6 +29,14 @@ pub struct Edit<'e> {
 impl<'e> Edit<'e> {
     pub(super) fn new(directory: Directory, now: Time, entropy: &'e dyn Entropy, root_key: &'e str) -> Self {
         Self { directory, now, entropy, root_key }
+    }
+
+    /// Notes an entry of a provision block for the whole group. Returns whether that is the first time.
+    pub(super) fn take_turn(&mut self, entry: u64) -> bool {
+        match &mut self.directory.lineage {
+            Some(lineage) if lineage.seen.provisioned.contains(&entry) => false,
+            lineage => lineage.as_mut().is_none_or(|lineage| Arc::make_mut(lineage).seen.provisioned.insert(entry)),
+        }
     }
 
     pub(super) fn finish(self) -> Directory {

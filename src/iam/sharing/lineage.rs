@@ -7,7 +7,7 @@
 //! | `S` | The changes that have been seen |
 //! | `S` and the key of a row of identities | The change that wrote that row |
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use minicbor::{Decode, Encode};
 
@@ -16,7 +16,7 @@ use crate::meta::{Batch, Key, MetaError, Record, Row, Write};
 
 pub const PREFIX: u8 = b'S';
 
-/// Names one change.
+/// Names the change that last wrote a row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
 pub struct Mark {
     /// Random for each run of a server, so that a store that was emptied or restored repeats no mark.
@@ -24,6 +24,9 @@ pub struct Mark {
     pub author: u64,
     #[n(1)]
     pub count: u64,
+    /// The author and the count of the change that made the row.
+    #[n(2)]
+    pub birth: (u64, u64),
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Encode, Decode)]
@@ -34,6 +37,9 @@ pub struct Seen {
     /// Whether the directory holds only what this site's config gave it, and has met no other.
     #[n(1)]
     pub is_provisional: bool,
+    /// Digests of the entries of provision blocks that have had their turn, at any site.
+    #[n(2)]
+    pub provisioned: BTreeSet<u64>,
 }
 
 impl Record for Mark {
@@ -46,11 +52,21 @@ impl Record for Seen {
 
 impl Seen {
     pub fn has(&self, mark: Mark) -> bool {
-        self.counts.get(&mark.author).is_some_and(|&count| count >= mark.count)
+        self.has_change((mark.author, mark.count))
+    }
+
+    /// Whether it has had the row, in this state or an earlier one.
+    pub fn has_birth(&self, mark: Mark) -> bool {
+        self.has_change(mark.birth)
+    }
+
+    fn has_change(&self, (author, count): (u64, u64)) -> bool {
+        self.counts.get(&author).is_some_and(|&seen| seen >= count)
     }
 
     pub fn covers(&self, other: &Self) -> bool {
-        other.counts.iter().all(|(&author, &count)| self.has(Mark { author, count }))
+        other.counts.iter().all(|(&author, &count)| self.has_change((author, count)))
+            && self.provisioned.is_superset(&other.provisioned)
     }
 
     /// Whether the two have been one directory before.
@@ -63,7 +79,7 @@ impl Seen {
         for (&author, &count) in &other.counts {
             counts.entry(author).and_modify(|own| *own = count.max(*own)).or_insert(count);
         }
-        Self { counts, is_provisional: false }
+        Self { counts, is_provisional: false, provisioned: &self.provisioned | &other.provisioned }
     }
 }
 
@@ -79,6 +95,7 @@ impl Lineage {
         let mut lineage = Self::default();
         lineage.note(directory.changes_from(&Directory::default()), author);
         lineage.seen.is_provisional = lineage.marks.is_empty();
+        lineage.seen.provisioned = directory.lineage.iter().flat_map(|old| &old.seen.provisioned).copied().collect();
         lineage
     }
 
@@ -90,7 +107,10 @@ impl Lineage {
         let count = *self.seen.counts.entry(author).and_modify(|count| *count += 1).or_insert(1);
         for write in change.writes {
             match write {
-                Write::Put { key, .. } => self.marks.insert(key, Mark { author, count }),
+                Write::Put { key, .. } => {
+                    let birth = self.marks.get(&key).map_or((author, count), |mark| mark.birth);
+                    self.marks.insert(key, Mark { author, count, birth })
+                }
                 Write::Delete(key) | Write::Add { key, .. } => self.marks.remove(&key),
             };
         }

@@ -1,7 +1,8 @@
 //! Makes one directory of two that have each changed. Only the primary does this.
 //!
-//! What one side alone added, changed or deleted is kept. Where both changed one thing, the primary's stands. Two
-//! different things with one name are a clash, and whatever was tied to the loser gets nothing from the winner.
+//! What one side alone added, changed or deleted is kept. Where both changed one thing, a deletion stands, and
+//! otherwise the primary's change. Two different things with one name are a clash, and whatever was tied to the loser
+//! gets nothing from the winner.
 
 use std::collections::BTreeSet;
 
@@ -68,12 +69,16 @@ impl<'m> Merger<'m> {
                 [ours, theirs].map(|side| of(side.directory).get(&place).zip(side.lineage.marks.get(&key)));
             let is_own_new = own.is_some_and(|(_, &mark)| !theirs.lineage.seen.has(mark));
             let is_other_new = other.is_some_and(|(_, &mark)| !ours.lineage.seen.has(mark));
+            let is_own_known = own.is_some_and(|(_, &mark)| theirs.lineage.seen.has_birth(mark));
+            let is_other_known = other.is_some_and(|(_, &mark)| ours.lineage.seen.has_birth(mark));
             let kept = match (own, other) {
+                // They have deleted ours, and made another.
+                (Some(_), Some(_)) if is_own_known && !is_other_known => other,
                 (Some((a, _)), Some((b, _))) if is_other_new && (!is_own_new || judge(self, a, b)) => other,
                 (Some(_), Some(_)) => own,
-                (own, None) => own.filter(|_| is_own_new),
+                (own, None) => own.filter(|_| !is_own_known),
                 (None, other) => {
-                    let other = other.filter(|_| is_other_new);
+                    let other = other.filter(|_| !is_other_known);
                     self.adopted.extend(other.and_then(|(record, _)| describe(record)));
                     other
                 }

@@ -112,7 +112,7 @@ fn a_copy_that_no_call_could_have_made_is_refused() {
 
 #[test]
 fn the_lineage_keeps_its_bytes() {
-    let seen = Seen { counts: [(7, 2)].into(), is_provisional: true };
-    let stored = [Mark { author: 7, count: 2 }.to_stored(), seen.to_stored()].map(hex::encode);
-    assert_eq!(stored, ["01820702", "0182a10702f5"]);
+    let seen = Seen { counts: [(7, 2)].into(), is_provisional: true, provisioned: [9].into() };
+    let stored = [Mark { author: 7, count: 2, birth: (7, 1) }.to_stored(), seen.to_stored()].map(hex::encode);
+    assert_eq!(stored, ["01830702820701", "0183a10702f58109"]);
 }

@@ -1,25 +1,29 @@
 //! Has another site of the group answer a request that this one cannot, streaming both ways.
 
 mod loan;
+mod passage;
 mod route;
 
+use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt};
 use http::header::{CONNECTION, EXPECT, RETRY_AFTER};
 use http::{HeaderValue, StatusCode};
 use http_body::Body;
-use http_body_util::BodyExt;
+use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
 
 use self::loan::Loan;
-pub use self::route::sources_if_missing;
+use self::passage::Passage;
 use self::route::{Route, route};
-use super::body::RequestBody;
+pub use self::route::{has_copy, sources_if_missing};
+use super::body::{RequestBody, read_whole};
 use super::handlers::cors;
 use super::request::{Premise, Request};
 use super::response::{BUCKET_REGION, DELETE_MARKER, VERSION_ID};
 use super::{Code, RequestId, Response, ResponseBody, Result, S3Error, Service};
 use crate::access::Circumstances;
 use crate::engine::{Bucket, ByteStream, Error, ObjectKey, VersionId};
+use crate::limits::EARLY_XML_BYTES;
 use crate::remotes::{RemoteBody, RemoteError};
 use crate::sites::{Errand, Group, Role};
 use crate::telemetry::without_credentials;
@@ -44,6 +48,20 @@ impl Service {
                 Ok(Route::Deciding(name)) => deciding = Some(name),
                 Ok(Route::Missing(bucket, key, sites)) => {
                     answer = self.look_for(group, request, &bucket, &key, &sites, id).await.transpose();
+                }
+                Ok(Route::Rather(sites)) => {
+                    answer = first_answer(group, request, &sites).await.map(|response| Ok(relayed(response, id)));
+                }
+                Ok(Route::Amending(sites)) => {
+                    let answer = self.amend_at(group, request, &sites, incoming).await;
+                    let has_ended = answer.is_ok();
+                    return self.conclude(request, answer.map(|response| relayed(response, id)), id, has_ended).await;
+                }
+                Ok(Route::Through(passage)) => {
+                    let loan = Loan::new(incoming);
+                    let answer = self.pass_through(group, request, &passage, &loan).await;
+                    let answer = answer.map(|response| relayed(response, id));
+                    return self.conclude(request, answer, id, loan.is_end_stream()).await;
                 }
                 Ok(Route::There { role, sites, changes }) => {
                     let loan = Loan::new(incoming);
@@ -91,6 +109,44 @@ impl Service {
         response
     }
 
+    async fn pass_through(
+        &self,
+        group: &Group,
+        request: &Request,
+        passage: &Passage,
+        loan: &Loan,
+    ) -> Result<http::Response<RemoteBody>> {
+        passage.clear_way(&self.engine, group).await?;
+        let (_, response) = forward(group, request, passage.role, std::slice::from_ref(&passage.site), loan).await?;
+        if response.status().is_success() {
+            passage.await_result(&self.engine, group, request, response.headers()).await;
+        }
+        Ok(response)
+    }
+
+    /// Offers the change to each holder until one has the version, so the body is kept.
+    async fn amend_at(
+        &self,
+        group: &Group,
+        request: &Request,
+        sites: &[String],
+        incoming: Incoming,
+    ) -> Result<http::Response<RemoteBody>> {
+        let body = Bytes::from(read_whole(incoming, &request.headers, self.stall_timeout, EARLY_XML_BYTES).await?);
+        let (mut refusal, mut failure) = (None, None);
+        for site in sites {
+            let body = Full::new(body.clone()).map_err(|never| match never {}).boxed_unsync();
+            match request.pass(group, site, Errand::Look, body).await {
+                // A caller who may not list the bucket gets 403 for what is missing.
+                Ok(response) if matches!(response.status().as_u16(), 403 | 404) => refusal = refusal.or(Some(response)),
+                Ok(response) => return Ok(response),
+                Err(cause @ RemoteError::Unreachable(_)) => failure = Some(absence(Role::Holder, site, &cause)),
+                Err(cause) => return Err(absence(Role::Holder, site, &cause)),
+            }
+        }
+        failure.map_or_else(|| refusal.ok_or_else(|| S3Error::internal("a bucket has no site")), Err)
+    }
+
     /// The answer of the first holder that has the version. With none, this site's own answer stands.
     async fn look_for(
         &self,
@@ -134,6 +190,17 @@ impl Service {
 /// Whether a site that gives this status has the object.
 pub fn tells_of_object(status: StatusCode) -> bool {
     status.is_success() || matches!(status.as_u16(), 304 | 412 | 416)
+}
+
+/// To a read, from the first of the sites that does not fail.
+async fn first_answer(group: &Group, request: &Request, sites: &[String]) -> Option<http::Response<RemoteBody>> {
+    for site in sites {
+        let answer = request.pass(group, site, Errand::Serve, RemoteBody::default()).await;
+        if let Some(response) = answer.ok().filter(|response| !response.status().is_server_error()) {
+            return Some(response);
+        }
+    }
+    None
 }
 
 /// A read goes on to the next site after any failure. Anything else does only if nothing of it was sent.

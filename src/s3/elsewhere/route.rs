@@ -2,6 +2,7 @@
 
 use http::Method;
 
+use super::passage::Passage;
 use crate::engine::{Bucket, BucketName, Error, ObjectKey, VersionId};
 use crate::replication::wire::PEER_HEADER;
 use crate::s3::operations::{self, Handler, Operation};
@@ -19,6 +20,12 @@ pub enum Route {
     Deciding(BucketName),
     /// What is asked for has not arrived here, so these are asked first.
     Missing(Bucket, ObjectKey, Vec<String>),
+    /// The same for a change to the version's tags, ACL or locks.
+    Amending(Vec<String>),
+    /// A read that these can answer better. If none does, this site serves what it has.
+    Rather(Vec<String>),
+    /// A write that another site takes, though this one serves the bucket.
+    Through(Passage),
     /// The first of these that answers. If it has changed the bucket, this site learns that before it replies.
     There {
         role: Role,
@@ -57,7 +64,17 @@ pub async fn route(service: &Service, group: &Group, request: &Request) -> Resul
 
     let is_served = servers(&bucket).any(|site| site == group.name());
     let there = |role, site: &str, changes| Route::There { role, sites: vec![site.into()], changes };
-    Ok(match operation.map_or(Need::Objects, |operation| need(operation, request)) {
+    let key = || request.key.clone().and_then(|key| ObjectKey::new(key).ok());
+    let through = |role, site: &str| match key().filter(|_| is_served) {
+        Some(key) => Route::Through(Passage { role, site: site.into(), bucket: bucket.clone(), key }),
+        None => there(role, site, None),
+    };
+    let need = operation.map_or(Need::Listing, |operation| need(operation, request));
+    let has_copy = match (&need, request.version_id()) {
+        (Need::Version, Ok(id)) if !is_served => has_copy(service, group, &bucket, key().as_ref(), id).await,
+        _ => false,
+    };
+    Ok(match need {
         Need::Row => Route::Here,
         Need::Upload(Some(site)) if site == group.name() => match request.method {
             _ if is_served => Route::Serving,
@@ -67,27 +84,39 @@ pub async fn route(service: &Service, group: &Group, request: &Request) -> Resul
                 return Err(Code::NoSuchUpload.saying(message));
             }
         },
+        _ if has_copy && !(group.redirects() && servers(&bucket).any(|site| group.is_up(site))) => {
+            Route::Rather(group.by_preference(servers(&bucket).filter(|site| group.is_up(site))))
+        }
         _ if !is_served && group.redirects() && request.visit.is_none() && !request.is_website => {
-            let nearest = group.by_preference(servers(&bucket)).into_iter().next().unwrap_or_default();
+            let nearest = group.other_servers(&bucket).into_iter().next().unwrap_or_default();
             Route::Moved(bucket.clone(), nearest)
         }
-        Need::Upload(Some(site)) if group.endpoint_of(site).is_ok() => there(Role::Holder, site, None),
+        Need::Upload(Some(site)) if group.endpoint_of(site).is_ok() => match request.method {
+            Method::POST => through(Role::Holder, site),
+            _ => there(Role::Holder, site, None),
+        },
         Need::Settings if home.site == group.name() => Route::Deciding(name),
         Need::Settings => there(Role::Home, &home.site, Some(name)),
         Need::Exclusion | Need::Upload(_) if home.site == group.name() => Route::Serving,
-        Need::Exclusion => there(Role::Home, &home.site, None),
+        Need::Exclusion => through(Role::Home, &home.site),
         // An upload whose id names no site was started before there was a group.
         Need::Upload(_) => there(Role::Holder, &home.site, None),
-        Need::Version if is_served && !home.holders.is_empty() => {
-            let (Some(Ok(key)), Ok(id)) = (request.key.clone().map(ObjectKey::new), request.version_id()) else {
-                return Ok(Route::Here);
-            };
+        Need::Version | Need::Amendment if is_served && !home.holders.is_empty() => {
+            let (Some(key), Ok(id)) = (key(), request.version_id()) else { return Ok(Route::Here) };
             let sites = sources_if_missing(service, group, &bucket, &key, id).await?;
-            if sites.is_empty() { Route::Here } else { Route::Missing(bucket.clone(), key, sites) }
+            match (need, sites.is_empty()) {
+                (Need::Version, true) => Route::Here,
+                (Need::Version, false) => Route::Missing(bucket.clone(), key, sites),
+                (_, true) => Route::Serving,
+                (_, false) => Route::Amending(sites),
+            }
         }
+        Need::Listing if is_served && !home.is_filled(group.name()) => Route::Rather(
+            group.by_preference(servers(&bucket).filter(|site| home.is_filled(site) && group.is_up(site))),
+        ),
         _ if is_served => Route::Serving,
         need => {
-            let mut sites = group.by_preference(servers(&bucket));
+            let mut sites = group.other_servers(&bucket);
             sites.sort_by_key(|site| !(need == Need::MaybeExclusion && *site == home.site && group.is_up(site)));
             Route::There { role: Role::Holder, sites, changes: None }
         }
@@ -107,6 +136,10 @@ enum Need<'r> {
     Upload(Option<&'r str>),
     /// It reads one version.
     Version,
+    /// It changes one version.
+    Amendment,
+    /// What is not here would be taken not to exist, as by a website too.
+    Listing,
     Objects,
 }
 
@@ -118,6 +151,8 @@ fn need<'r>(operation: &Operation, request: &'r Request) -> Need<'r> {
         _ if operation.selector == Some("uploadId") => Need::Upload(upload_ids::site(request.query_text("uploadId"))),
         (Handler::Version(_), true) => Need::Version,
         (_, false) if is_conditional() => Need::Exclusion,
+        (Handler::Version(_), false) => Need::Amendment,
+        _ if operation.name.starts_with("ListObject") => Need::Listing,
         _ if matches!(operation.name, "CreateMultipartUpload" | "DeleteObjects") => Need::MaybeExclusion,
         _ => Need::Objects,
     }
@@ -127,6 +162,20 @@ fn need<'r>(operation: &Operation, request: &'r Request) -> Need<'r> {
 fn is_replication(operation: &Operation, request: &Request) -> bool {
     operation.selector == Some("stowd-replica")
         || (operation.name == "GetBucketVersioning" && request.headers.contains_key(PEER_HEADER))
+}
+
+/// Whether this site is a holder that has the object. One that holds a part cannot tell that another does not exist.
+pub async fn has_copy(
+    service: &Service,
+    group: &Group,
+    bucket: &Bucket,
+    key: Option<&ObjectKey>,
+    id: Option<VersionId>,
+) -> bool {
+    match key.filter(|_| bucket.home.iter().any(|home| home.has(group.name()))) {
+        Some(key) => service.engine.look_at_object(bucket, key, id).await.is_ok(),
+        None => false,
+    }
 }
 
 /// The holders that are up, nearest first, if this site knows nothing of the key or the version. A delete marker is

@@ -38,7 +38,10 @@ pub async fn create(mut call: Call<'_>, name: BucketName) -> Result<Response> {
             group.confirm_primacy().await?;
             let called = call.request.visit.as_ref().map_or(group.name(), |visit| &visit.origin);
             let unserved = || wrong_location(region, format!("the regions here are {}", group.regions().join(", ")));
-            let home = group.site_in(region, called).ok_or_else(unserved)?;
+            let Some(home) = group.site_in(region, called) else {
+                group.check_regions_known()?;
+                return Err(unserved());
+            };
             check_location(region, None)?;
             group.create_bucket(&name, &home, record.clone()).await
         }

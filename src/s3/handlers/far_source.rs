@@ -11,7 +11,7 @@ use crate::engine::{Algorithm, ByteStream, Header, Tags, VersionId};
 use crate::meta::Record;
 use crate::remotes::{RemoteBody, RemoteError};
 use crate::s3::call::Caller;
-use crate::s3::elsewhere::{absence, bytes_of, relayed, sources_if_missing, tells_of_object};
+use crate::s3::elsewhere::{absence, bytes_of, has_copy, relayed, sources_if_missing, tells_of_object};
 use crate::s3::response::Reply;
 use crate::s3::{Response, ResponseBody, Result, S3Error};
 use crate::sites::{Errand, Role, servers};
@@ -54,7 +54,7 @@ pub async fn find(call: &Caller<'_>) -> Result<Found> {
     let is_served = servers(&bucket).any(|site| site == group.name());
     let sites = match is_served {
         true => sources_if_missing(call.service, group, &bucket, &key, id).await?,
-        false => group.by_preference(servers(&bucket)),
+        false => group.other_servers(&bucket),
     };
     let (mut refusal, mut failure) = (None, None);
     for site in &sites {
@@ -84,7 +84,10 @@ pub async fn find(call: &Caller<'_>) -> Result<Found> {
     }
     match (refusal, failure) {
         (Some(response), _) if !is_served => Ok(Found::Refused(relayed(response, call.id))),
-        (None, Some(error)) if !is_served => Err(error),
+        (None, Some(error)) if !is_served => match has_copy(call.service, group, &bucket, Some(&key), id).await {
+            true => Ok(Found::Here),
+            false => Err(error),
+        },
         _ => Ok(Found::Here),
     }
 }
