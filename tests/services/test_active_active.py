@@ -45,7 +45,7 @@ class Ledger:
             return
         # The oldest are known to most sites, so that they meet each other's changes.
         version = key, chance.choice(known[-3:])["VersionId"]
-        if act == "delete" and chance.random() < 0.3:
+        if act == "delete" and chance.random() < 0.3 and self.bodies:
             # It may not have arrived here yet.
             key, _ = version = chance.choice(list(self.bodies)[-10:])
         named = {"Key": key, "VersionId": version[1]}
