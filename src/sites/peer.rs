@@ -4,8 +4,10 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use tokio::sync::Notify;
+use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
+use super::limits::GREETING_DEADLINE;
 use super::locality::Locality;
 use super::protocol::Greeting;
 use super::roster::Imported;
@@ -30,6 +32,8 @@ pub struct View {
     pub greeting: Option<Greeting>,
     /// As it is stored, from an earlier greeting.
     pub locality: Option<Locality>,
+    /// When it last asked this site anything.
+    pub heard: Option<Instant>,
     /// Why the last greeting failed.
     pub outage: Option<String>,
     /// Why this site could not catch up with it, though it answered.
@@ -60,9 +64,16 @@ impl Peer {
     }
 
     pub fn heard_from(&self) {
+        self.view.lock().heard = Some(Instant::now());
         if !self.is_up() {
             self.wake.notify_one();
         }
+    }
+
+    /// One that has just started is asking already, a moment before it is next asked.
+    pub fn may_answer(&self) -> bool {
+        let has_asked = self.view.lock().heard.is_some_and(|heard| heard.elapsed() < GREETING_DEADLINE);
+        has_asked || self.is_up() || self.remote.is_up()
     }
 
     /// Until it has first answered, only the region in its remote target is known.

@@ -49,7 +49,7 @@ impl Group {
 
     /// With every peer that answers.
     pub async fn catch_up(&self) {
-        let peers = self.peers.iter().filter(|peer| peer.is_up() || peer.remote.is_up());
+        let peers = self.peers.iter().filter(|peer| peer.may_answer());
         let _ = timeout(CATCH_UP_DEADLINE, join_all(peers.map(|peer| self.catch_up_with(peer, None)))).await;
     }
 
@@ -62,7 +62,7 @@ impl Group {
 
     /// Has every peer that answers learn of a change made here: to one bucket, or else to identities or the charter.
     pub async fn spread(&self, bucket: Option<&BucketName>) {
-        let peers = self.peers.iter().filter(|peer| peer.is_up() || peer.remote.is_up());
+        let peers = self.peers.iter().filter(|peer| peer.may_answer());
         let calls = peers.map(|peer| self.ask(peer, Ask::CatchUp(bucket.cloned())));
         // One that misses this finds the change in its next round.
         let _ = timeout(CATCH_UP_DEADLINE, join_all(calls)).await;

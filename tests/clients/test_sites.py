@@ -171,6 +171,14 @@ def test_root_does_not_get_in_through_a_site_that_has_it_switched_off(unformed):
         bucket.through(session.s3).put("k")
 
 
+def test_a_site_that_has_just_started_hears_of_a_change_before_it_is_answered(unformed):
+    group = unformed
+    group.join("paris", target={"healthInterval": "1h"})
+    group.join("tokyo")
+    group.names_at("tokyo")
+    assert [group.create("paris").name] == group.names_at("tokyo")
+
+
 def test_a_sites_root_is_unknown_through_another_site(unformed):
     group, config = unformed, team.config(team.statement("*"))
     group.join("paris", config, target=team.USER)
