@@ -82,6 +82,10 @@ class Relay:
                 if self.budget is not None and self.carried > self.budget:
                     self.cut()
                 sink.sendall(data)
+            if not data and not self._is_cut:
+                # A server that refuses early closes only its own half, and goes on reading.
+                sink.shutdown(socket.SHUT_WR)
+                return
         with contextlib.suppress(OSError):
             sink.shutdown(socket.SHUT_RDWR)
 
