@@ -148,6 +148,27 @@ pub const CACHED_ROWS: usize = 4096;
 /// The drives of one pool, or of the cache. A slip in a range then fails at once instead of making a million folders.
 pub const LISTED_DRIVES: usize = 256;
 
+// The index on PostgreSQL.
+
+/// A larger body would cost the database more than the round trip to the pool that it saves.
+pub const DATABASE_INLINE_BYTES: usize = 4 * KIB;
+/// Groups that one gateway commits at once, so that one can wait for a lock or a sync while the next gathers.
+pub const DATABASE_LANES: usize = 2;
+/// The locks of one group. PostgreSQL's table has room for 64 for each connection, and a gateway has ten.
+pub const DATABASE_LOCKS: usize = 320;
+/// An entry of PostgreSQL's B-tree holds about 2,700 bytes.
+pub const DATABASE_KEY_BYTES: usize = 2600;
+/// Small reads that share one statement.
+pub const DATABASE_SHARED_READS: usize = 64;
+/// With TLS and the login, for one server, unless the URL has `connect_timeout`.
+pub const DATABASE_CONNECT: Duration = Duration::from_secs(4);
+/// A database that takes longer over a heartbeat counts as down.
+pub const DATABASE_HEARTBEAT: Duration = Duration::from_secs(5);
+/// For any other statement. The largest, the completion of 10,000 parts, takes under a second.
+pub const DATABASE_CALL: Duration = Duration::from_secs(20);
+/// How long a write whose reply was lost waits to hear its outcome. It outlasts a restart, and SDKs outlast it.
+pub const DATABASE_DOUBT: Duration = Duration::from_secs(10);
+
 // Remote pools, each for itself, and their cache.
 
 /// Memory for objects that clients are still delivering. Beyond it they wait in temporary files.

@@ -75,7 +75,7 @@ fn refusal(error: AuthError) -> Error {
         AuthError::ExpiredToken => Code::ExpiredToken,
         AuthError::Mismatch { .. } | AuthError::Skewed { .. } => Code::SignatureDoesNotMatch,
         AuthError::UnsignedHeader(_) => Code::AccessDenied,
-        AuthError::Unavailable(_) => Code::ServiceFailure,
+        AuthError::Unavailable(_) => Code::ServiceUnavailable,
         _ => Code::IncompleteSignature,
     };
     code.saying(error)

@@ -14,6 +14,7 @@ use super::blocks::provision::BucketSeed;
 use super::blocks::storage::Engine;
 use super::blocks::{REGION, is_region};
 use super::credential::{self, Credential};
+use super::database::{self, DatabaseSettings};
 use super::environment::Environment;
 use super::error::ConfigError;
 use super::events::{self, EventSettings};
@@ -40,7 +41,9 @@ pub struct Settings {
     pub tls: Option<TlsFiles>,
     pub region: Option<String>,
     pub credential: Option<Credential>,
+    /// For an embedded index, which is what the server has without a `database`.
     pub engine: MetaEngine,
+    pub database: Option<DatabaseSettings>,
     pub storage: StorageSettings,
     pub events: EventSettings,
     /// The names have not been checked against S3's rules.
@@ -104,6 +107,7 @@ pub fn resolve(file: &ConfigFile, env: &Environment, now: Timestamp) -> Result<L
         region: region(file, env)?,
         credential: credential::resolve(file, env, now)?,
         engine: if config.metadata.engine == Engine::Sled { MetaEngine::Sled } else { MetaEngine::Fjall },
+        database: database::resolve(overlay)?,
         storage: storage::resolve(overlay, &mut warnings)?,
         events: events::resolve(overlay)?,
         buckets: buckets(file, env)?,

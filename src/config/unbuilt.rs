@@ -4,7 +4,6 @@
 
 use super::blocks::Config;
 use super::blocks::logger::enabled_ids;
-use super::blocks::storage::Engine;
 use super::environment::Environment;
 use super::error::ConfigError;
 use super::file::ConfigFile;
@@ -36,7 +35,6 @@ fn features(config: &Config) -> Vec<Feature<'_>> {
             .switch("MINIO_IDENTITY_LDAP_TLS_SKIP_VERIFY"),
         block("adminAddress", config.admin_address.is_some()),
         block("publicUrl", config.public_url.is_set()),
-        block("metadata.engine", config.metadata.engine == Engine::Postgres).called("the postgres engine"),
     ];
     let kinds = ["AMQP", "ELASTICSEARCH", "KAFKA", "MQTT", "MYSQL", "NATS", "NSQ", "POSTGRES", "REDIS", "WEBHOOK"];
     let from_variables = block("notification targets outside the config file", false);
@@ -49,7 +47,7 @@ fn features(config: &Config) -> Vec<Feature<'_>> {
 pub fn refuse(file: &ConfigFile, env: &Environment) -> Result<(), ConfigError> {
     let mut refusals = Vec::new();
     for mut feature in features(&file.config) {
-        let refusal = format!("this release of stowd does not support {} yet", feature.name);
+        let refusal = format!("this release of stowd does not support {} yet", feature.key);
         for variable in feature.apply(env)? {
             refusals.extend(ConfigError::in_variable(&variable, &format!("{refusal}; unset the variable")).0);
         }
@@ -66,7 +64,6 @@ pub fn refuse(file: &ConfigFile, env: &Environment) -> Result<(), ConfigError> {
 
 struct Feature<'a> {
     key: String,
-    name: String,
     /// The targets that the file switches on. A block without targets counts as one with an empty id.
     ids: Vec<&'a str>,
     /// Variables that hold on or off.
@@ -80,14 +77,10 @@ fn block(key: &str, on: bool) -> Feature<'static> {
 }
 
 fn targets<'a>(key: &str, ids: Vec<&'a str>) -> Feature<'a> {
-    Feature { key: key.to_owned(), name: key.to_owned(), ids, switches: Vec::new(), settings: &[] }
+    Feature { key: key.to_owned(), ids, switches: Vec::new(), settings: &[] }
 }
 
 impl Feature<'_> {
-    fn called(self, name: &str) -> Self {
-        Self { name: name.to_owned(), ..self }
-    }
-
     fn switch(mut self, variable: &str) -> Self {
         self.switches.push(variable.to_owned());
         self

@@ -11,7 +11,7 @@ use super::records::Origin;
 use super::records::{BucketRecord, Change, Summary, Versioning, Visit};
 use super::replica::{Link, links_of};
 use super::settings::{Ownership, Standing};
-use super::{AccountId, BucketId, BucketName, Engine, Error, Result};
+use super::{AccountId, BucketId, BucketName, Engine, Error, Result, VersionId};
 use crate::limits::{BACKGROUND_STEP, COMMIT_ATTEMPTS};
 use crate::meta::{Batch, Read, Revision, Row, Scan};
 
@@ -62,6 +62,11 @@ impl Bucket {
 
     pub fn has_acls(&self) -> bool {
         self.ownership != Some(Ownership::BucketOwnerEnforced)
+    }
+
+    /// The version that a write takes the place of, if any.
+    pub(super) fn replaced_id(&self) -> Option<VersionId> {
+        (self.versioning != Versioning::Enabled).then_some(VersionId::Null)
     }
 
     /// Whether its keys can have delete markers and older versions.

@@ -4,14 +4,16 @@
 //! a crash at any point repeats work and never loses track of it. That commit checks the cursor, so that no release
 //! is counted twice, even if a commit that was given up for lost lands late.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use tokio::time::Instant;
 
 use super::keys::{self, Table};
 use super::manifest::Walk;
+use super::pins::Holds;
 use super::records::{BodyId, Change, Cursor, Part};
 use super::{BucketId, Engine, Error, Result, UploadId, Worker, commit, uploads};
 use crate::blobs::BlobName;
@@ -21,7 +23,9 @@ use crate::meta::{Batch, Key, LogPosition, Read, Record, Revision, Row, Scan};
 const READER: &str = "collector";
 /// Lets changes gather, so that one pass and one commit serve many.
 const PAUSE: Duration = Duration::from_millis(100);
-/// How often manifests that wait for a download are looked at.
+/// A gateway may have come and gone between two looks at the leases.
+const ORPHAN_SEARCH: Duration = Duration::from_secs(300);
+/// How often manifests that wait for a download, and the leases of other gateways, are looked at.
 const PARKED_RETRY: Duration = Duration::from_secs(1);
 /// Entries that asked for nothing are cheap to read again after a restart, so the cursor is saved only this often.
 const UNSAVED_ENTRIES: usize = 8 * BACKGROUND_STEP;
@@ -38,6 +42,8 @@ pub struct Collector {
     saved: Option<Revision>,
     unsaved: usize,
     parked: Vec<BodyId>,
+    /// The runs that held a lease when the reservations of others were last revoked, and when that was.
+    company: Option<(BTreeSet<u64>, Instant)>,
 }
 
 /// What one step will delete.
@@ -45,11 +51,12 @@ struct Sweep {
     blobs: Vec<BlobName>,
     batch: Batch,
     parked: Vec<BodyId>,
+    pinned: HashSet<BodyId>,
 }
 
 impl Collector {
     pub fn new(engine: Arc<Engine>) -> Self {
-        Self { engine, has_started: false, position: None, saved: None, unsaved: 0, parked: Vec::new() }
+        Self { engine, has_started: false, position: None, saved: None, unsaved: 0, parked: Vec::new(), company: None }
     }
 
     async fn start(&mut self) -> Result<()> {
@@ -59,14 +66,27 @@ impl Collector {
         self.position = cursor.map(|row| row.record::<Cursor>()).transpose()?.map(|cursor| cursor.0);
         let parked = meta.scan(Scan::prefix(vec![keys::PARKED], usize::MAX)).await?;
         self.parked = parked.iter().map(|row| keys::name_in(&row.key).map(BodyId)).collect::<Result<_>>()?;
-        self.engine.reservations.revoke_inherited(&self.engine).await
+        Ok(())
+    }
+
+    async fn clean_up_after_others(&mut self, runs: BTreeSet<u64>) -> Result<()> {
+        let is_current = |(known, since): &(BTreeSet<u64>, Instant)| {
+            *known == runs && (!self.engine.is_shared() || since.elapsed() < ORPHAN_SEARCH)
+        };
+        if !self.company.as_ref().is_some_and(is_current) {
+            self.engine.reservations.revoke_orphaned(&self.engine).await?;
+            self.company = Some((runs, Instant::now()));
+        }
+        Ok(())
     }
 
     /// Returns whether more is ready, or `None` if the cursor has moved since it was read.
     async fn collect(&mut self) -> Result<Option<bool>> {
-        self.engine.reservations.revoke_abandoned(&self.engine).await?;
-        let entries = self.engine.meta.read_log(self.position, BACKGROUND_STEP).await?;
-        let mut sweep = Sweep { blobs: Vec::new(), batch: Batch::freeing_space(), parked: Vec::new() };
+        let mut entries = self.engine.meta.read_log(self.position, BACKGROUND_STEP).await?;
+        let (runs, Holds { horizon, pinned }) = self.engine.company(self.engine.meta.log_bounds().1.sequence).await?;
+        self.clean_up_after_others(runs).await?;
+        entries.retain(|entry| entry.position.sequence <= horizon);
+        let mut sweep = Sweep { blobs: Vec::new(), batch: Batch::freeing_space(), parked: Vec::new(), pinned };
         let mut released: BTreeMap<BodyId, i64> = BTreeMap::new();
         for entry in &entries {
             match Change::from_stored(&entry.value)? {
@@ -96,7 +116,7 @@ impl Collector {
             }
         }
 
-        let Sweep { blobs, mut batch, parked } = sweep;
+        let Sweep { blobs, mut batch, parked, .. } = sweep;
         let position = entries.last().map(|entry| entry.position).or(self.position);
         self.unsaved += entries.len();
         let is_due = self.unsaved >= UNSAVED_ENTRIES;
@@ -113,7 +133,7 @@ impl Collector {
 
     /// Adds a manifest that no version holds to the sweep. Returns false if it has to wait.
     async fn delete_manifest(&self, body: BodyId, sweep: &mut Sweep) -> Result<bool> {
-        if !self.engine.pins.claim(body) {
+        if sweep.pinned.contains(&body) {
             sweep.parked.push(body);
             return Ok(false);
         }
@@ -184,8 +204,7 @@ impl Worker for Collector {
     async fn wait(&mut self) {
         tokio::select! {
             () = self.engine.meta.wait_for_log(self.position) => {}
-            () = self.engine.reservations.on_abandoned.notified() => {}
-            () = tokio::time::sleep(PARKED_RETRY), if !self.parked.is_empty() => {}
+            () = tokio::time::sleep(PARKED_RETRY), if !self.parked.is_empty() || self.engine.is_shared() => {}
         }
         tokio::time::sleep(PAUSE).await;
     }

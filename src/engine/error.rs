@@ -86,6 +86,7 @@ impl From<MetaError> for Error {
         match error {
             MetaError::Full => Self::Full,
             MetaError::Closed => Self::Unavailable,
+            MetaError::Unavailable(_) => Self::StoreUnavailable(MetaError::UNAVAILABLE.into()),
             MetaError::Degraded => Self::StoreUnavailable(error.to_string()),
             error => Self::Internal(error.to_string()),
         }

@@ -71,6 +71,37 @@ impl Found {
     }
 }
 
+/// Which answer holds a version's row, and which the row of its body.
+type Place = Option<(usize, Option<usize>)>;
+
+/// The reads for a key's current object, its current delete marker, and its older version `id`.
+pub(super) fn reads_of_versions(
+    bucket: &Bucket,
+    key: &ObjectKey,
+    id: Option<VersionId>,
+    bodies: bool,
+) -> (Vec<Read>, [Place; 3]) {
+    let key = key.as_str();
+    let mut reads = Vec::with_capacity(6);
+    // Adds a read, and returns where its row and the row of its body will be.
+    let mut ask = |read: Read, with_body: bool| {
+        reads.push(read);
+        let at = reads.len() - 1;
+        reads.extend(with_body.then_some(Read::Follow(at)));
+        (at, with_body.then_some(at + 1))
+    };
+    let current = ask(Read::Get(Table::Current.of(bucket.id, key)), bodies);
+    let marker = bucket.has_history().then(|| ask(Read::Get(Table::Markers.of(bucket.id, key)), false));
+    let older = id.filter(|_| bucket.has_history()).map(|id| match id.stamp() {
+        Some(stamp) => ask(Read::Get(keys::older(bucket.id, key, stamp)), bodies),
+        None => {
+            let (alias, _) = ask(Read::Get(keys::alias(bucket.id, key, id)), false);
+            ask(Read::Follow(alias), bodies)
+        }
+    });
+    (reads, [Some(current), marker, older])
+}
+
 impl Engine {
     pub(super) async fn find(
         &self,
@@ -79,34 +110,16 @@ impl Engine {
         id: Option<VersionId>,
         bodies: bool,
     ) -> Result<Found> {
-        let key = key.as_str();
-        let mut reads = Vec::with_capacity(6);
-        // Adds a read, and returns where its row and the row of its body will be.
-        let mut ask = |read: Read, with_body: bool| {
-            reads.push(read);
-            let at = reads.len() - 1;
-            reads.extend(with_body.then_some(Read::Follow(at)));
-            (at, with_body.then_some(at + 1))
-        };
-        let current = ask(Read::Get(Table::Current.of(bucket.id, key)), bodies);
-        let marker = bucket.has_history().then(|| ask(Read::Get(Table::Markers.of(bucket.id, key)), false));
-        let older = id.filter(|_| bucket.has_history()).map(|id| match id.stamp() {
-            Some(stamp) => ask(Read::Get(keys::older(bucket.id, key, stamp)), bodies),
-            None => {
-                let (alias, _) = ask(Read::Get(keys::alias(bucket.id, key, id)), false);
-                ask(Read::Follow(alias), bodies)
-            }
-        });
-
+        let (reads, [current, marker, older]) = reads_of_versions(bucket, key, id, bodies);
         let mut answers = self.meta.read(reads).await?;
-        let mut take = |place: Option<(usize, Option<usize>)>| -> Result<Option<Stored>> {
+        let mut take = |place: Place| -> Result<Option<Stored>> {
             let mut row_at = |at: usize| answers.get_mut(at).and_then(Vec::pop);
             let Some((row, body_at)) = place.and_then(|(at, body_at)| Some((row_at(at)?, body_at))) else {
                 return Ok(None);
             };
             Ok(Some(Stored { body: body_at.and_then(row_at), ..Stored::from_row(row)? }))
         };
-        let latest = take(Some(current))?.or(take(marker)?);
+        let latest = take(current)?.or(take(marker)?);
         Ok(Found { latest, older: take(older)?.filter(|older| Some(older.summary().id) == id) })
     }
 

@@ -24,6 +24,7 @@
 //! | `B`, `D`, `M`, `N` | Events, which `events::rows` lists |
 //! | `F`, `L`, `O`, `P`, `T`, `U`, `V` | Replication, which `replica::records` lists |
 //! | `G`, `S` | The group of sites, which `sites` and `iam::sharing` keep |
+//! | `K` | Generated secrets, which `server::secrets` shares among gateways |
 //! | `R` | Remote targets, which `remotes` keeps |
 //! | `k` name | The cursor of a reader of the change log |
 //!

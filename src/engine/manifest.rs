@@ -5,9 +5,10 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::records::{Body, BodyId, Extent, Manifest, ManifestPage, PageStart};
+use super::upkeep::rows;
 use super::{Engine, Error, Object, Result, keys};
 use crate::limits::EXTENTS_PER_PAGE;
-use crate::meta::{Batch, Meta, Row};
+use crate::meta::{Batch, Meta, Record, Row};
 
 pub(super) fn write(id: BodyId, extents: Vec<Extent>, batch: &mut Batch) {
     let mut manifest = Manifest { first_page: ManifestPage::default(), more_pages: Vec::new() };
@@ -22,7 +23,9 @@ pub(super) fn write(id: BodyId, extents: Vec<Extent>, batch: &mut Batch) {
         }
         start = extents.iter().fold(start, PageStart::after);
     }
-    batch.put(keys::body(id), &manifest);
+    // The link lets a download read the object and the place of its first bytes at once.
+    let link = extents.first().map(|extent| rows::location(extent.blob.name).into());
+    batch.put_raw(keys::body(id), link, manifest.to_stored());
 }
 
 impl PageStart {

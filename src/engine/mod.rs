@@ -18,6 +18,7 @@ mod download;
 mod duplicate;
 mod error;
 mod expiry;
+mod gateways;
 mod history;
 mod ids;
 mod inflow;
@@ -65,12 +66,14 @@ pub use self::delete::{Deleted, Deletion};
 pub use self::download::ByteStream;
 pub use self::error::Error;
 pub use self::expiry::UploadExpiry;
+pub use self::gateways::{Intent, Presence, Step};
 pub use self::ids::{AccountId, BucketId, Stamp, Time, UploadId, VersionId};
 pub use self::ingest::{Intake, Keying, Staged};
 pub use self::lifecycle::{Doomed, LifecycleWorker, Planned, TransitionWorker};
 pub use self::listing::{Entry, ListQuery, Page};
 pub use self::names::{BucketName, ObjectKey, PartNumber};
 pub use self::objects::{NewObject, Object};
+pub use self::reservations::Revoker;
 pub use self::rewrap::{Rewrap, RewrapPage};
 pub use self::upkeep::{PassKind, is_pool_known, note_pool};
 pub use self::uploads::{Upload, UploadStart};
@@ -155,6 +158,16 @@ impl Engine {
             upload_buffers,
             download_buffers: buffers(),
         })
+    }
+
+    /// The work that only one gateway at a time may do.
+    pub fn workers(self: &Arc<Self>) -> Vec<Box<dyn Worker>> {
+        let mut workers = self.upkeep_workers();
+        workers.push(Box::new(Collector::new(self.clone())));
+        workers.push(Box::new(UploadExpiry::new(self.clone())));
+        workers.push(Box::new(LifecycleWorker::new(self.clone())));
+        workers.push(Box::new(TransitionWorker::new(self.clone())));
+        workers
     }
 
     pub fn storage(&self) -> &Storage {

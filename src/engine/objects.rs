@@ -2,7 +2,7 @@
 
 use super::history::{Edit, Stored};
 use super::pins::Pin;
-use super::records::{Body, Event, Summary, Version, Versioning};
+use super::records::{Body, Event, Summary, Version};
 use super::settings::StorageClass;
 use super::{
     AccountId, Algorithm, Attributes, Bucket, Checksum, ETag, Engine, Error, ObjectKey, Result, Staged, UploadId,
@@ -127,15 +127,14 @@ impl Engine {
         event: Event,
     ) -> Result<Option<Summary>> {
         let NewObject { bucket, key, owner, attributes, class, condition } = new;
-        let is_null = bucket.versioning != Versioning::Enabled;
-        let found = self.find(bucket, key, is_null.then_some(VersionId::Null), false).await?;
+        let found = self.find(bucket, key, bucket.replaced_id(), false).await?;
         let latest = found.latest.as_ref().map(Stored::summary);
         self.admit(condition, latest)?;
 
         let guard = self.guard(false);
         let stamp = self.stamp_after(latest.map(|latest| latest.stamp));
         let summary = Summary {
-            id: if is_null { VersionId::Null } else { VersionId::from_stamp(stamp) },
+            id: bucket.replaced_id().unwrap_or(VersionId::from_stamp(stamp)),
             stamp,
             modified: guard.now,
             owner: *owner,
@@ -176,24 +175,13 @@ impl Engine {
     }
 
     /// Opens the version that `find` reads with its body.
-    pub(super) async fn pinned<F>(&self, find: impl Fn() -> F) -> Result<Option<Object>>
+    pub(super) async fn pinned<F>(&self, find: impl FnOnce() -> F) -> Result<Option<Object>>
     where
         F: Future<Output = Result<Option<Stored>>>,
     {
-        let (mut held, access): (Option<Pin>, _) = (None, Access::Direct);
-        for _ in 0..COMMIT_ATTEMPTS {
-            let collections = self.pins.collections();
-            let Some(stored) = find().await? else { return Ok(None) };
-            let Body::Manifest(body) = stored.version.body else {
-                return Ok(Some(Object { stored, pin: None, key: None, access }));
-            };
-            // The pin is in time if it is older than the read, or if nothing was collected since the read began.
-            let is_older = held.as_ref().is_some_and(|pin| pin.body() == body);
-            held = Some(self.pins.pin(body));
-            if is_older || self.pins.collections() == collections {
-                return Ok(Some(Object { stored, pin: held, key: None, access }));
-            }
-        }
-        Err(Error::Contended)
+        let _look = self.pins.look(self.meta.log_bounds().1.sequence);
+        let Some(stored) = find().await? else { return Ok(None) };
+        let pin = if let Body::Manifest(body) = stored.version.body { Some(self.pins.pin(body)) } else { None };
+        Ok(Some(Object { stored, pin, key: None, access: Access::Direct }))
     }
 }

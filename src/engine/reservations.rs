@@ -6,27 +6,34 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
+use async_trait::async_trait;
 use bytes::Bytes;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 use super::records::Change;
 use super::upkeep::ledger;
-use super::{Engine, Error, Result, keys};
+use super::{Engine, Error, Result, Worker, keys};
 use crate::blobs::BlobName;
 use crate::blobs::storage::Pool;
 use crate::limits::{BACKGROUND_STEP, NAMES_PER_RESERVATION};
 use crate::meta::{Batch, Meta, Outcome, Read, Revision, Row, Scan};
+
+/// Lets abandoned names gather, so that one commit serves many.
+const PAUSE: Duration = Duration::from_millis(100);
 
 pub(super) struct Reservations {
     meta: Arc<dyn Meta>,
     run: u64,
     fingerprint: String,
     unused: tokio::sync::Mutex<Unused>,
-    /// No longer than the list of names handed out since the collector last ran.
+    /// No longer than the list of names handed out since the last were revoked.
     abandoned: Mutex<Vec<BlobName>>,
-    pub on_abandoned: Notify,
+    on_abandoned: Notify,
+    is_stock_stale: AtomicBool,
 }
 
 #[derive(Default)]
@@ -40,12 +47,16 @@ impl Reservations {
     pub fn new(meta: Arc<dyn Meta>, run: u64, fingerprint: u64) -> Arc<Self> {
         let unused = Default::default();
         let fingerprint = format!("{fingerprint:016x}");
-        Arc::new(Self { meta, run, fingerprint, unused, abandoned: Mutex::default(), on_abandoned: Notify::new() })
+        let (abandoned, on_abandoned, is_stock_stale) = Default::default();
+        Arc::new(Self { meta, run, fingerprint, unused, abandoned, on_abandoned, is_stock_stale })
     }
 
     /// For a blob in this pool, or in the data folder.
     pub async fn take(self: &Arc<Self>, pool: Option<&str>) -> Result<Reservation> {
         let (pool, Unused { next_serial, by_pool }) = (pool.unwrap_or_default(), &mut *self.unused.lock().await);
+        if self.is_stock_stale.swap(false, Ordering::AcqRel) {
+            self.abandon(std::mem::take(by_pool).into_values().flat_map(|(serials, _)| serials));
+        }
         loop {
             if let Some((serials, revision)) = by_pool.get_mut(pool)
                 && let Some(serial) = serials.next()
@@ -69,6 +80,11 @@ impl Reservations {
         }
     }
 
+    fn abandon(&self, serials: impl IntoIterator<Item = u64>) {
+        self.abandoned.lock().extend(serials.into_iter().map(|serial| BlobName { run: self.run, serial }));
+        self.on_abandoned.notify_one();
+    }
+
     /// Revokes the reservations of writes that this process gave up.
     pub async fn revoke_abandoned(&self, engine: &Engine) -> Result<()> {
         loop {
@@ -83,14 +99,21 @@ impl Reservations {
         }
     }
 
-    /// Revokes all that earlier processes left.
-    pub async fn revoke_inherited(&self, engine: &Engine) -> Result<()> {
+    /// Other gateways may have revoked the names that are in stock, so the next write reserves new ones.
+    pub fn distrust_unused(&self) {
+        self.is_stock_stale.store(true, Ordering::Release);
+    }
+
+    /// Revokes all that processes left which have ended, or lost their lease.
+    pub async fn revoke_orphaned(&self, engine: &Engine) -> Result<()> {
         let mut scan = Scan::prefix(vec![keys::RESERVATIONS], BACKGROUND_STEP);
         loop {
             let rows = self.meta.scan(scan.clone()).await?;
             let Some(last) = rows.last() else { return Ok(()) };
-            let is_inherited = |row: &&Row| keys::name_in(&row.key).is_ok_and(|name| name.run != self.run);
-            if self.revoke(engine, rows.iter().filter(is_inherited)).await? {
+            // After the rows, so that a gateway which has just joined is not taken for one that has gone.
+            let (runs, _) = engine.company(0).await?;
+            let is_orphaned = |row: &&Row| keys::name_in(&row.key).is_ok_and(|name| !runs.contains(&name.run));
+            if self.revoke(engine, rows.iter().filter(is_orphaned)).await? {
                 scan = scan.after(&last.key);
             }
         }
@@ -139,8 +162,26 @@ impl Reservation {
 impl Drop for Reservation {
     fn drop(&mut self) {
         if let Some(owner) = &self.owner {
-            owner.abandoned.lock().push(self.name);
-            owner.on_abandoned.notify_one();
+            owner.abandon([self.name.serial]);
         }
+    }
+}
+
+/// Hands the blobs of this process's abandoned writes to the collector, which may run on another gateway.
+pub struct Revoker(pub Arc<Engine>);
+
+#[async_trait]
+impl Worker for Revoker {
+    fn name(&self) -> &'static str {
+        "revoker"
+    }
+
+    async fn step(&mut self) -> Result<bool> {
+        self.0.reservations.revoke_abandoned(&self.0).await.map(|()| false)
+    }
+
+    async fn wait(&mut self) {
+        self.0.reservations.on_abandoned.notified().await;
+        tokio::time::sleep(PAUSE).await;
     }
 }

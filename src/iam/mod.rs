@@ -31,6 +31,7 @@ pub use self::error::{Code, Error, Result};
 pub use self::names::arn;
 use self::principals::{Resolved, Resolver};
 pub use self::provision::check_identities;
+pub use self::store::GENERATION;
 use self::store::Store;
 pub use self::sts::{Issued, SessionOrder};
 use crate::access::{Accounts, Authorizer, Principal};

@@ -20,7 +20,7 @@ use crate::access::{Account, Accounts};
 use crate::limits::{CACHED_ROWS, COMMIT_ATTEMPTS};
 use crate::meta::{Meta, Outcome, Read, Revision, Scan};
 
-const GENERATION: [u8; 1] = [PREFIX];
+pub const GENERATION: [u8; 1] = [PREFIX];
 
 pub struct Snapshot {
     /// `None` until the first change.

@@ -21,6 +21,11 @@ impl<K: Hash + Eq, V: Clone> RevisionCache<K, V> {
         self.0.read().get(key).filter(|(kept, _)| *kept == revision).map(|(_, value)| value.clone())
     }
 
+    /// Whatever its revision, so it is only a guess.
+    pub fn last_seen(&self, key: &K) -> Option<V> {
+        self.0.read().get(key).map(|(_, value)| value.clone())
+    }
+
     /// Returns the value.
     pub fn keep(&self, key: K, revision: Revision, value: V) -> V {
         let mut entries = self.0.write();

@@ -6,9 +6,12 @@
 mod batch;
 mod cache;
 pub mod embedded;
+mod foresight;
+pub mod postgres;
 mod record;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use bytes::Bytes;
@@ -17,6 +20,7 @@ use tokio::sync::mpsc;
 
 pub use batch::{Batch, Check, Write};
 pub use cache::RevisionCache;
+pub use foresight::foresee;
 pub use record::Record;
 
 pub type Key = Vec<u8>;
@@ -37,7 +41,13 @@ pub trait Meta: Send + Sync {
     async fn read_log(&self, after: Option<LogPosition>, limit: usize) -> Result<Vec<LogEntry>, MetaError>;
 
     /// The last entry that was let go, and the last that was committed. Either may be the one before the first.
+    /// On a shared index they are as this gateway last saw them.
     fn log_bounds(&self) -> (LogPosition, LogPosition);
+
+    /// Brings `log_bounds` up to every commit that has been answered, on any gateway.
+    async fn refresh_log(&self) -> Result<(), MetaError> {
+        Ok(())
+    }
 
     /// Returns once the log has grown past `after`.
     async fn wait_for_log(&self, after: Option<LogPosition>);
@@ -53,6 +63,34 @@ pub trait Meta: Send + Sync {
 
     /// Checks every copy of an index that has several, and has a damaged one replaced.
     async fn scrub(&self) {}
+
+    /// Whether other gateways can be using this index too.
+    fn is_shared(&self) -> bool {
+        false
+    }
+
+    /// False while every call fails with [`MetaError::Unavailable`].
+    fn is_reachable(&self) -> bool {
+        true
+    }
+
+    /// Those that hold a lease on a shared index.
+    async fn gateways(&self) -> Result<Vec<Gateway>, MetaError> {
+        Ok(Vec::new())
+    }
+}
+
+pub struct Gateway {
+    pub name: String,
+    pub version: String,
+    pub is_this: bool,
+    /// Whether it does the background work.
+    pub leads: bool,
+    pub joined: jiff::Timestamp,
+    /// Since its last heartbeat.
+    pub silence: Duration,
+    /// What it published then.
+    pub report: Bytes,
 }
 
 impl dyn Meta + '_ {
@@ -80,8 +118,11 @@ impl dyn Meta + '_ {
 #[derive(Clone, Debug)]
 pub enum Read {
     Get(Key),
-    /// A counter, as a row for [`Row::count`]. One that stands at zero has no row.
+    /// A counter, as a row for [`Row::count`]. One that stands at zero has no row. No other kind of read, and
+    /// no check, is sure to see a counter.
     Counter(Key),
+    /// All counters with this prefix, under which there is no other row.
+    Counters(Key),
     /// The row that is linked from the first row of the earlier read with this index.
     Follow(usize),
     Scan(Scan),
@@ -196,6 +237,8 @@ pub enum MetaError {
     Closed,
     #[error("Too many drives are out for a write to be safe. Reads still work.")]
     Degraded,
+    #[error("the database is unavailable: {0}")]
+    Unavailable(String),
     #[error("the log position belongs to another history of this store")]
     ForeignEpoch,
     #[error("the index is damaged: {0}")]
@@ -205,6 +248,9 @@ pub enum MetaError {
 }
 
 impl MetaError {
+    /// What a client hears of [`Self::Unavailable`], whose cause can name hosts.
+    pub const UNAVAILABLE: &str = "The server cannot reach its database. Please try again.";
+
     fn failed(error: impl std::error::Error + Send + Sync + 'static) -> Self {
         Self::Failed(Arc::new(error))
     }

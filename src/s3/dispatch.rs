@@ -1,6 +1,7 @@
 //! Takes a parsed request through authentication, routing and authorization to its handler.
 
 use http::Method;
+use http::header::{IF_MATCH, IF_NONE_MATCH};
 
 use super::body::RequestBody;
 use super::call::{Call, Caller, Wish, expect_owner};
@@ -11,11 +12,38 @@ use super::request::{Premise, Request};
 use super::{Code, RequestId, Response, Result, S3Error, Service, features, response, sse, upload_ids};
 use crate::access::Resource;
 use crate::auth::{Authenticated, Payload};
-use crate::engine::{Bucket, BucketName, Error, ObjectKey, UploadId};
+use crate::engine::{Bucket, BucketName, Error, Intent, ObjectKey, Step, UploadId};
+use crate::iam;
 use crate::limits::EARLY_XML_BYTES;
 use crate::sites::{Errand, servers};
 
 impl Service {
+    /// On a shared index, reads at once all that the request is likely to need.
+    pub(super) async fn dispatch_with_foresight(
+        &self,
+        request: &mut Request,
+        body: &mut RequestBody,
+        id: RequestId,
+        routed: &mut Option<&'static Operation>,
+    ) -> Result<Response> {
+        let bucket = request.bucket.as_deref().and_then(|name| BucketName::new(name).ok());
+        let key = request.key.clone().and_then(|key| ObjectKey::new(key).ok());
+        let step = operations::route(request).ok().and_then(|operation| match operation.handler {
+            Handler::Version(_) => {
+                let with_bytes = operation.reads_bytes || request.query.has("partNumber");
+                Some(Step::Read { id: request.version_id().ok()?, with_bytes })
+            }
+            _ if matches!(operation.name, "PutObject" | "DeleteObject") => {
+                let is_conditional = [IF_MATCH, IF_NONE_MATCH].iter().any(|name| request.headers.contains_key(name));
+                Some(Step::Write { is_conditional })
+            }
+            _ => None,
+        });
+        let intent = key.as_ref().zip(step).map(|(key, step)| Intent { key, step });
+        let dispatch = self.dispatch(request, body, id, routed);
+        self.engine.foreseeing(iam::GENERATION.into(), bucket.as_ref(), intent, dispatch).await?
+    }
+
     pub(super) async fn dispatch(
         &self,
         request: &mut Request,

@@ -206,7 +206,10 @@ impl From<AuthError> for S3Error {
             AuthError::InvalidToken => say(Code::InvalidToken),
             AuthError::ExpiredToken => say(Code::ExpiredToken),
             AuthError::MalformedForm(_) => say(Code::InvalidArgument),
-            AuthError::Unavailable(_) => Self::internal(&error),
+            AuthError::Unavailable(_) => {
+                let message = "The server cannot look up credentials now. Please try again.";
+                Code::ServiceUnavailable.saying(message).header(RETRY_AFTER, 1).logging(&error)
+            }
             AuthError::Skewed { request_time, server_time } => say(Code::RequestTimeTooSkewed)
                 .detail("RequestTime", request_time)
                 .detail("ServerTime", format_args!("{server_time:.0}"))

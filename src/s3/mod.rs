@@ -117,10 +117,11 @@ impl Service {
         let (result, request) = match parsed {
             Ok(mut request) => {
                 let origin = request.headers.get(ORIGIN).cloned().filter(|_| method != Method::OPTIONS);
-                let result = self
-                    .dispatch(&mut request, &mut body, id, &mut operation)
-                    .await
-                    .map_err(|error| error.about(&request));
+                let result = match self.engine.is_shared() {
+                    true => Box::pin(self.dispatch_with_foresight(&mut request, &mut body, id, &mut operation)).await,
+                    false => self.dispatch(&mut request, &mut body, id, &mut operation).await,
+                };
+                let result = result.map_err(|error| error.about(&request));
                 // A form's fields take the place of its request's headers.
                 let from_browser = origin.map(|origin| drop(request.headers.insert(ORIGIN, origin)));
                 (result, from_browser.map(|()| request))

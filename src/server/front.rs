@@ -19,6 +19,7 @@ use crate::access::Circumstances;
 use crate::ambient::Clock;
 use crate::config::Limits;
 use crate::limits::{CALL_BYTES, MATCHED_HEADER_BYTES};
+use crate::meta::Meta;
 use crate::s3::{self, Code, RequestId, Response, ResponseBody, S3Error};
 use crate::sites::VOUCHER;
 
@@ -47,6 +48,7 @@ impl Front {
     pub fn new(
         s3: s3::Service,
         admin: axum::Router,
+        meta: Arc<dyn Meta>,
         tls: Option<TlsAcceptor>,
         limits: Limits,
         trusted_proxies: Vec<IpNet>,
@@ -54,7 +56,7 @@ impl Front {
     ) -> Self {
         let stopping = CancellationToken::new();
         Self {
-            own_routes: health::routes(stopping.clone()).merge(admin),
+            own_routes: health::routes(stopping.clone(), meta).merge(admin),
             tls,
             limits,
             stopping,

@@ -3,12 +3,15 @@
 mod activity;
 mod connection;
 mod credentials;
+mod duties;
 mod front;
 mod health;
 mod listener;
 mod provision;
 mod proxies;
+mod secrets;
 mod self_signed;
+mod shared_store;
 mod store;
 mod tls;
 mod visits;
@@ -23,9 +26,10 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 
 pub use self::credentials::Origin;
+use self::duties::Duties;
 use self::front::Front;
 pub use self::provision::check_bucket_names;
-use self::store::Store;
+use self::store::{Index, Store};
 use crate::access::Authorizer;
 use crate::admin;
 use crate::ambient::{Clock, Entropy};
@@ -34,7 +38,7 @@ use crate::blobs::drive::Drive;
 
 use crate::config::blocks::notify::Dialect;
 use crate::config::{Credential, Settings};
-use crate::engine::{self, Collector, Engine, LifecycleWorker, UploadExpiry, Worker};
+use crate::engine::{self, Engine, Revoker, Worker};
 use crate::events::{self, Events};
 use crate::iam::{self, Iam};
 use crate::kms::Kms;
@@ -57,7 +61,9 @@ pub struct Server {
     remotes: Arc<Remotes>,
     listener: TcpListener,
     front: Arc<Front>,
+    /// Those that every gateway runs.
     workers: Vec<Box<dyn Worker>>,
+    duties: Duties,
 }
 
 /// Why the server stopped.
@@ -80,37 +86,28 @@ impl Server {
         check_bucket_names(&settings)?;
         let drive = Drive::open(data)?;
         let listener = listener::bind(&settings.address).await?;
-        let mut workers: Vec<Box<dyn Worker>> = Vec::new();
-        let (certificates, ca_file) = match &settings.tls {
-            _ if self_signed => {
-                let (certificates, ca_file) = self_signed::issue(drive.root(), &settings, clock.now())?;
-                (Some(certificates), Some(ca_file))
-            }
-            Some(files) => {
-                let reloader = tls::Reloader::start(files.clone())?;
-                let certificates = reloader.certificates();
-                workers.push(Box::new(reloader));
-                (Some(certificates), None)
-            }
-            None => (None, None),
+        let address = listener.local_addr().context("cannot read the bound address")?;
+        let name = format!("{}:{}", rustix::system::uname().nodename().to_string_lossy(), address.port());
+        let reloader = settings.tls.clone().filter(|_| !self_signed).map(tls::Reloader::start).transpose()?;
+        let store = Store::open(drive, &settings, name, clock.clone(), entropy.clone()).await?;
+        let (meta, store_id, data) = (store.index.meta(), store.index.store_id(), store.data.root());
+        let load = || {
+            let issued = self_signed.then(|| self_signed::issue(data, &settings, clock.now())).transpose()?;
+            let kms = Arc::new(Kms::open(&settings, data, entropy.clone())?);
+            Ok((issued.unzip(), kms, credentials::resolve(settings.credential.clone(), data, &*entropy)?))
         };
+        let ((certificates, ca_file), kms, (credential, credential_origin)) =
+            secrets::share(&*meta, data, load).await?;
+        store.keep_secrets().await?;
+        let certificates = certificates.or(reloader.as_ref().map(tls::Reloader::certificates));
+        let mut workers: Vec<Box<dyn Worker>> = reloader.into_iter().map(|it| Box::new(it) as _).collect();
 
-        let store = Store::open(
-            drive,
-            &settings.storage,
-            settings.engine,
-            !settings.events.targets.is_empty() || !settings.remote_targets.is_empty(),
-            clock.clone(),
-            entropy.clone(),
-        )
-        .await?;
-        let (meta, drive) = (&store.meta, &store.data);
         let engine = Engine::new(engine::Parts {
             meta: meta.clone(),
             storage: store.storage.clone(),
             clock: clock.clone(),
             entropy: entropy.clone(),
-            site: meta.store_id().as_fields().0,
+            site: store_id.as_fields().0,
             site_name: settings.site.as_ref().map(|site| site.name.clone()).unwrap_or_default(),
             upload_expiry: settings.upload_expiry,
             worm: settings.worm,
@@ -123,29 +120,19 @@ impl Server {
                 .collect(),
         });
         engine.confirm_pools().await?;
-        let (region, store_id) = (settings.region.clone(), meta.store_id());
+        workers.push(Box::new(Revoker(engine.clone())));
         let parts = events::Parts {
             meta: meta.clone(),
             engine: engine.clone(),
             settings: settings.events.clone(),
-            region,
+            region: settings.region.clone(),
             store: store_id,
         };
         let events = Events::open(parts).await?;
-        workers.extend(events.workers());
         provision::buckets(&engine, &settings).await?;
-        workers.push(Box::new(Collector::new(engine.clone())));
-        workers.push(Box::new(UploadExpiry::new(engine.clone())));
-        workers.extend(engine.upkeep_workers());
-        workers.push(Box::new(LifecycleWorker::new(engine.clone())));
-        workers.push(Box::new(engine::TransitionWorker::new(engine.clone())));
 
-        let kms = Arc::new(Kms::open(&settings, drive.root(), entropy.clone())?);
         let Providers { logins, authorizer } = Providers::new(&settings, clock.clone())?;
         let authorizer = Arc::new(Authorizer::new(authorizer));
-        let (credential, credential_origin) =
-            credentials::resolve(settings.credential.clone(), drive.root(), &*entropy)?;
-        store.keep_secrets().await?;
         let remotes = Remotes::open(meta.clone(), &settings, kms.clone(), clock.clone(), entropy.clone()).await?;
         let replicator = Replicator::new(replication::Parts {
             meta: meta.clone(),
@@ -154,7 +141,6 @@ impl Server {
             remotes: remotes.clone(),
             entropy: entropy.clone(),
         });
-        workers.extend(replicator.workers());
         let parts = iam::Parts {
             meta: meta.clone(),
             clock: clock.clone(),
@@ -173,7 +159,17 @@ impl Server {
             root: credential.clone(),
         };
         let sites = Sites::open(parts, &settings).await?;
-        workers.extend(sites.workers());
+        let duties: Duties = {
+            let (engine, events, replicator, sites) =
+                (engine.clone(), events.clone(), replicator.clone(), sites.clone());
+            Box::new(move || {
+                let readers = events.workers().into_iter().chain(replicator.workers()).chain(sites.workers());
+                readers.chain(engine.workers()).collect()
+            })
+        };
+        if let Index::Shared(meta) = &store.index {
+            meta.present(engine.clone()).await;
+        }
         let authenticator = Arc::new(Authenticator::new(iam.clone(), clock.clone()));
         let admin = admin::routes(admin::Parts {
             authenticator: authenticator.clone(),
@@ -204,8 +200,8 @@ impl Server {
             next_request_id: u64::from_be_bytes(entropy.bytes()).into(),
         };
         let tls = certificates.map(tls::acceptor).transpose()?;
-        let (address, is_tls) = (listener.local_addr().context("cannot read the bound address")?, tls.is_some());
-        let front = Arc::new(Front::new(s3, admin, tls, settings.limits, settings.trusted_proxies, clock));
+        let is_tls = tls.is_some();
+        let front = Arc::new(Front::new(s3, admin, meta, tls, settings.limits, settings.trusted_proxies, clock));
         Ok(Self {
             address,
             is_tls,
@@ -218,16 +214,19 @@ impl Server {
             listener,
             front,
             workers,
+            duties,
         })
     }
 
     /// Serves until `shutdown`. Then requests under way get the grace period to finish, and the index is closed.
     pub async fn run(self, shutdown: impl Future<Output = ()>) -> Stopped {
-        let Self { store, events, remotes, listener, front, workers, .. } = self;
+        let Self { store, events, remotes, listener, front, workers, duties, .. } = self;
         let (connections, stop_workers) = (TaskTracker::new(), CancellationToken::new());
         for worker in workers {
             tokio::spawn(engine::supervise(worker, stop_workers.clone()));
         }
+        let turns = if let Index::Shared(meta) = &store.index { Some(meta.turns()) } else { None };
+        let duties = AbortOnDropHandle::new(tokio::spawn(duties::perform(duties, turns)));
         // Requests that are being proxied need it through the grace period.
         let _watching = AbortOnDropHandle::new(tokio::spawn(remotes.watch()));
         let stopped = tokio::select! {
@@ -240,6 +239,8 @@ impl Server {
         front.stopping.cancel();
         events.stop();
         stop_workers.cancel();
+        // No other gateway takes the lead before this one has left.
+        let duties = Some(duties).filter(|_| matches!(store.index, Index::Shared(_)));
         connections.close();
         if tokio::time::timeout(front.limits.shutdown_grace, connections.wait()).await.is_err() {
             tracing::warn!(
@@ -247,8 +248,9 @@ impl Server {
                 "the grace period is over; cutting the requests that remain"
             );
         }
+        drop(duties);
         match stopped {
-            Stopped::AsAsked => store.meta.close().await,
+            Stopped::AsAsked => store.index.close().await,
             Stopped::IndexFailed => {
                 if let Err(error) = store.data.space().shed_ballast() {
                     tracing::warn!(%error, "cannot free the ballast");

@@ -18,12 +18,14 @@ use crate::ambient::system_time;
 use crate::blobs::drive::{create_folder, write_file};
 use crate::config::Settings;
 
+pub const CA_FILE: &str = "tls/ca.crt";
+pub const KEY_FILE: &str = "tls/ca.key";
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 
 /// Returns the server's certificate, and the file that clients must trust.
 pub fn issue(data: &Path, settings: &Settings, now: Timestamp) -> anyhow::Result<(Arc<Certificates>, PathBuf)> {
     let folder = data.join("tls");
-    let (ca_file, key_file) = (folder.join("ca.crt"), folder.join("ca.key"));
+    let (ca_file, key_file) = (data.join(CA_FILE), data.join(KEY_FILE));
     let mut authority = named("stowd trial authority", CertificateParams::default());
     authority.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
     authority.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::CrlSign];

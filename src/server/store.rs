@@ -9,8 +9,9 @@ use anyhow::{Context, Result, ensure};
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use tokio::task::JoinSet;
+use uuid::Uuid;
 
-use super::credentials;
+use super::{credentials, shared_store};
 use crate::ambient::{Clock, Entropy};
 use crate::blobs::Blobs;
 use crate::blobs::cache::Cache;
@@ -18,20 +19,57 @@ use crate::blobs::drive::{Drive, FORMAT, POOL_FORMAT, Pointer};
 use crate::blobs::pool::{DriveSet, Expected};
 use crate::blobs::remote::RemoteBlobs;
 use crate::blobs::storage::{Pool, Storage};
-use crate::config::{DEFAULT_POOL, MetaEngine, PoolSettings, StorageSettings};
+use crate::config::{DEFAULT_POOL, MetaEngine, PoolSettings, Settings, StorageSettings};
+use crate::meta::Meta;
 use crate::meta::embedded::Embedded;
+use crate::meta::postgres::Postgres;
 use crate::{engine, kms};
 
 const CACHE_TIDY: Duration = Duration::from_secs(60);
 
 pub struct Store {
     pub data: Drive,
-    pub meta: Arc<Embedded>,
+    pub index: Index,
     pub storage: Arc<Storage>,
     /// The default pool, if the index is on its drives.
     home: Option<Arc<DriveSet>>,
     /// They end when this is dropped, so after the index is closed.
     _watchers: JoinSet<()>,
+}
+
+pub enum Index {
+    Embedded(Arc<Embedded>),
+    Shared(Arc<Postgres>),
+}
+
+impl Index {
+    pub fn meta(&self) -> Arc<dyn Meta> {
+        match self {
+            Self::Embedded(meta) => meta.clone(),
+            Self::Shared(meta) => meta.clone(),
+        }
+    }
+
+    pub fn store_id(&self) -> Uuid {
+        match self {
+            Self::Embedded(meta) => meta.store_id(),
+            Self::Shared(meta) => meta.store_id(),
+        }
+    }
+
+    async fn failed(&self) {
+        match self {
+            Self::Embedded(meta) => meta.failed().await,
+            Self::Shared(meta) => meta.failed().await,
+        }
+    }
+
+    pub async fn close(&self) {
+        match self {
+            Self::Embedded(meta) => meta.close().await,
+            Self::Shared(meta) => meta.close().await,
+        }
+    }
 }
 
 struct Opener<'s> {
@@ -85,14 +123,15 @@ impl Opener<'_> {
         Ok((set, meta))
     }
 
-    async fn further(&mut self, name: &str, paths: &[PathBuf], data: &Drive, meta: &Embedded) -> Result<Arc<DriveSet>> {
+    async fn further(&mut self, name: &str, paths: &[PathBuf], data: &Drive, index: &Index) -> Result<Arc<DriveSet>> {
+        let meta = &*index.meta();
         let is_known = engine::is_pool_known(meta, name).await?;
         let set = self.drives(
             name,
             paths,
             data.root(),
             Expected {
-                store: Some(meta.store_id()),
+                store: Some(index.store_id()),
                 may_be_new: !is_known,
                 may_lack_drives: self.settings.accepts_lost_drives,
             },
@@ -112,28 +151,34 @@ impl Store {
     /// Waits for no remote store, so one that is down does not stop the start.
     pub async fn open(
         data: Drive,
-        settings: &StorageSettings,
-        engine: MetaEngine,
-        has_targets: bool,
+        config: &Settings,
+        name: String,
         clock: Arc<dyn Clock>,
         entropy: Arc<dyn Entropy>,
     ) -> Result<Self> {
+        let (settings, engine) = (&config.storage, config.engine);
+        let has_targets = !config.events.targets.is_empty() || !config.remote_targets.is_empty();
         let mut opener = Opener { settings, entropy, watchers: JoinSet::new() };
         // A release that knows none of these would misread what they store, or trim the log under a target.
         let is_plain = settings.pools.is_empty() && settings.classes.is_empty() && settings.compress.is_none();
         let format = if is_plain && !has_targets { FORMAT } else { POOL_FORMAT };
-        let (home, meta) = match settings.pools.get(DEFAULT_POOL) {
-            Some(PoolSettings::Drives(paths)) => {
-                opener.home(&data, paths, engine).await.map(|(set, meta)| (Some(set), meta))?
+        let (home, index) = match (&config.database, settings.pools.get(DEFAULT_POOL)) {
+            (Some(database), _) => {
+                let meta = shared_store::open(&data, database, settings, name, opener.entropy.clone()).await?;
+                (None, Index::Shared(Arc::new(meta)))
             }
-            _ => (None, Embedded::open_as(&data, engine, format, &*opener.entropy)?),
+            (None, Some(PoolSettings::Drives(paths))) => {
+                let (set, meta) = opener.home(&data, paths, engine).await?;
+                (Some(set), Index::Embedded(Arc::new(meta)))
+            }
+            _ => (None, Index::Embedded(Arc::new(Embedded::open_as(&data, engine, format, &*opener.entropy)?))),
         };
         let cache = settings.cache.as_ref().map(|cache| Cache::open(cache, clock)).transpose()?;
         let mut pools = BTreeMap::new();
         for (name, pool) in &settings.pools {
             let pool = match (pool, &home) {
                 (PoolSettings::Drives(_), Some(home)) if name == DEFAULT_POOL => Pool::Drives(home.clone()),
-                (PoolSettings::Drives(paths), _) => Pool::Drives(opener.further(name, paths, &data, &meta).await?),
+                (PoolSettings::Drives(paths), _) => Pool::Drives(opener.further(name, paths, &data, &index).await?),
                 (PoolSettings::Remote(remote), _) => {
                     let blobs = RemoteBlobs::new(name, remote)?.spilling_to(data.root().into());
                     let direct: Arc<dyn Blobs> = Arc::new(blobs);
@@ -153,16 +198,17 @@ impl Store {
                 }
             });
         }
-        let storage = Storage::new(settings.clone(), Arc::new(data.blobs()), pools, data.fingerprint()?);
-        Ok(Self { data, meta: Arc::new(meta), storage, home, _watchers: opener.watchers })
+        let fingerprint = if let Index::Shared(meta) = &index { meta.fingerprint() } else { data.fingerprint()? };
+        let storage = Storage::new(settings.clone(), Arc::new(data.blobs()), pools, fingerprint);
+        Ok(Self { data, index, storage, home, _watchers: opener.watchers })
     }
 
     /// Returns when only a new process can go on.
     pub async fn failed(&self) {
         let mut outdated: FuturesUnordered<_> = self.storage.drive_sets().map(|set| set.outdated()).collect();
         tokio::select! {
-        () = self.meta.failed() => {}
-        Some(()) = outdated.next() => {}
+            () = self.index.failed() => {}
+            Some(()) = outdated.next() => {}
         }
     }
 

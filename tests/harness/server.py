@@ -6,7 +6,7 @@ import secrets
 import shlex
 import subprocess
 
-from harness import programs, sdk, wire
+from harness import postgres, programs, sdk, wire
 from harness.waiting import DEADLINE_SECONDS, wait_until
 
 ENGINES = ("fjall", "sled")
@@ -41,7 +41,12 @@ class Server:
         self.own_environment |= environment or {}
         if tls:
             self.command += ["--tls", "self-signed"]
-        if settings := (config or {}) | ({"metadata": {"engine": engine}} if engine else {}):
+        settings = dict(config or {})
+        if engine == "postgres" or (not engine and "metadata" not in settings and postgres.is_default_engine()):
+            settings["metadata"] = postgres.new_metadata()
+        elif engine:
+            settings["metadata"] = {"engine": engine}
+        if settings:
             (folder / "stowd.json").write_text(json.dumps({"version": "34", **settings}))
             self.command += ["--config", folder / "stowd.json"]
 
@@ -56,7 +61,7 @@ class Server:
         self.port = int(self.url.rpartition(":")[2])
         self.ca_bundle = exports.get("AWS_CA_BUNDLE")
         self.access_key = self.access_key or exports["AWS_ACCESS_KEY_ID"]
-        self.secret_key = self.secret_key or exports["AWS_SECRET_ACCESS_KEY"]
+        self.secret_key = self.secret_key or exports.get("AWS_SECRET_ACCESS_KEY") or self._stored_secret()
         vars(self).pop("s3", None)
 
     def _exports_once_ready(self):
@@ -67,8 +72,12 @@ class Server:
         if self.tls:
             awaited.add("AWS_CA_BUNDLE")
         if not self.access_key:
-            awaited |= {"AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"}
+            awaited.add("AWS_ACCESS_KEY_ID")
         return exports if awaited <= exports.keys() else None
+
+    def _stored_secret(self):
+        """Another gateway has generated it."""
+        return (self.data / "credentials.env").read_text().partition("AWS_SECRET_ACCESS_KEY=")[2].strip()
 
     def stop(self):
         self.process.terminate()

@@ -407,8 +407,6 @@ fn block_that_is_not_built_fails_the_check_by_name_and_still_migrates() {
         document["version"] = "34".into();
         assert_eq!(setup.migrated(), document);
     }
-    let postgres = Setup::new(34, json!({"metadata": {"engine": "postgres", "url": "postgres://a,b/index"}}));
-    assert_says(&postgres.error(), "metadata.engine: this release of stowd does not support the postgres engine");
 }
 
 #[test]

@@ -93,6 +93,7 @@ const ROUTES: &[Route] = &[
     Route("drive/add", "ChangeDrives", ANY, &["pool", "path"], Async(storage::add_drive)),
     Route("drive/replace", "ChangeDrives", ANY, &["pool", "path", "old"], Async(storage::replace_drive)),
     Route("drive/drain", "ChangeDrives", ANY, &["pool", "drive", "apply", "cancel"], Async(storage::drain)),
+    Route("gateway/list", "ServerInfo", ANY, &[], Async(storage::gateways)),
     Route("usage/show", "DataUsageInfo", ANY, &[], Async(storage::usage)),
 
     Route("heal/start", "Heal", ANY, &["restripe"], Async(storage::start::<false>)),

@@ -1,4 +1,4 @@
-//! The admin routes for drives, pools, the heal and the scrub.
+//! The admin routes for drives, pools, gateways, the heal and the scrub.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -18,6 +18,7 @@ use crate::config::DEFAULT_POOL;
 use crate::engine::PassKind;
 use crate::iam::limits::PAGE_ITEMS;
 use crate::iam::{Code, Error, Result};
+use crate::meta::Gateway;
 
 /// Queued repairs are counted up to this many.
 const COUNTED_REPAIRS: usize = 10_000;
@@ -119,6 +120,16 @@ pub fn drain<'c>(call: &'c Call, parts: &'c Parts) -> Answer<'c> {
             relabel(async move { set.set_draining(number, !cancel).await }).await?;
         }
         Ok(answer)
+    })
+}
+
+pub fn gateways<'c>(_: &'c Call, parts: &'c Parts) -> Answer<'c> {
+    Box::pin(async move {
+        let describe = |Gateway { name, version, leads, joined, silence, .. }| {
+            let (joined, silence) = (date(joined.into()), silence.as_secs());
+            json!({"name": name, "version": version, "leads": leads, "joined": joined, "silentSeconds": silence})
+        };
+        Ok(parts.engine.gateways().await.map_err(engine_error)?.into_iter().map(describe).collect())
     })
 }
 

@@ -80,3 +80,28 @@ impl Pointer {
         super::write_file(&root.join(FILE), &serde_json::to_vec_pretty(&pointer)?)
     }
 }
+
+/// The label of a gateway's data folder, whose store has its index on PostgreSQL. It reads as a [`Label`] too.
+#[derive(Serialize, Deserialize)]
+pub struct GatewayLabel {
+    #[serde(flatten)]
+    label: Label,
+    /// Random. The database names by it the folder that holds blobs, if one does.
+    pub folder: i64,
+}
+
+impl GatewayLabel {
+    /// `None` if the folder has no label, or another kind.
+    pub fn read(root: &Path) -> Option<Self> {
+        serde_json::from_slice(&fs::read(root.join(FILE)).ok()?).ok()
+    }
+
+    pub fn write(root: &Path, store: Uuid, folder: i64) -> io::Result<()> {
+        let label = Label { format: POOL_FORMAT, store, engine: "postgres".into(), group: 0 };
+        super::write_file(&root.join(FILE), &serde_json::to_vec_pretty(&Self { label, folder })?)
+    }
+
+    pub fn store(&self) -> Uuid {
+        self.label.store
+    }
+}

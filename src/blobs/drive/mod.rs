@@ -17,7 +17,7 @@ use twox_hash::XxHash3_64;
 
 pub use files::{DriveBlobs, Folder, NewFile};
 pub use hints::read_cached;
-pub use label::{FILE as LABEL_FILE, FORMAT, Label, POOL_FORMAT, Pointer};
+pub use label::{FILE as LABEL_FILE, FORMAT, GatewayLabel, Label, POOL_FORMAT, Pointer};
 pub use space::{Room, Space};
 
 /// Exists from the start of formatting to its end, so that a half-made store is told from a damaged one.

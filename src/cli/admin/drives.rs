@@ -36,6 +36,8 @@ pub enum Command {
     },
     /// Show what each storage class and each pool holds
     Usage,
+    /// List the gateways that share the store, and show which one leads
+    Gateways,
 }
 
 #[derive(Subcommand)]
@@ -109,6 +111,13 @@ pub async fn run(command: Command, remote: &mut Remote, format: Format) -> Resul
             } else if !cancel {
                 note("Nothing was changed. Add --apply to drain the drive.");
             }
+        }
+        Command::Gateways => {
+            let gateways = remote.call("gateway/list", &json!({})).await?;
+            if gateways == json!([]) {
+                note("The server has an index of its own, which no gateway shares.");
+            }
+            format.print(&gateways)?;
         }
         Command::Usage => match (remote.call("usage/show", &json!({})).await?, format) {
             (usage, Format::Json) => format.print(&usage)?,

@@ -37,6 +37,10 @@ pub struct Metadata {
     pub engine: Engine,
     /// The connection URL, for the postgres engine only.
     pub url: SecretSource,
+    /// The most connections that this gateway has to the database. The default is 10.
+    pub connections: Option<usize>,
+    /// How long a gateway can be silent before others take over its work. The default is "10s".
+    pub lease: Option<Interval>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -54,7 +58,13 @@ impl Rules for Metadata {
             // Only the scheme is checked, because PostgreSQL's URLs may name several hosts or none.
             let is_postgres = |url: &str| url.starts_with("postgres://") || url.starts_with("postgresql://");
             at.key("url").expect(self.url.text().is_none_or(is_postgres), "a URL that starts with postgres://");
+            self.connections.inspect(|&count| at.key("connections").within(count as u64, 4..=1000));
+            let is_sound = |lease: Interval| (1..=3600).contains(&lease.0.as_secs());
+            at.key("lease").expect(self.lease.is_none_or(is_sound), r#"a duration from "1s" to "1h""#);
         } else {
+            let unless = r#"no value, unless the engine is "postgres""#;
+            at.key("connections").expect(self.connections.is_none(), unless);
+            at.key("lease").expect(self.lease.is_none(), unless);
             at.key("url").expect(!self.url.is_set(), r#"no URL, unless the engine is "postgres""#);
         }
     }

@@ -79,7 +79,7 @@ impl Engine {
 
     /// The bytes of pieces on each shelf that has any, in the config or not.
     pub async fn stored_by_shelf(&self) -> Result<BTreeMap<Shelf, u64>> {
-        let rows = self.meta.scan(Scan::prefix(vec![rows::STORED], usize::MAX)).await?;
+        let [rows] = self.meta.read_each([Read::Counters(vec![rows::STORED])]).await?;
         let known = rows.iter().filter_map(|row| Some((rows::shelf_in(&row.key)?, row)));
         known.map(|(shelf, row)| Ok((shelf, row.count()?.max(0).cast_unsigned()))).collect()
     }

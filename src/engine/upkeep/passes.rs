@@ -14,6 +14,8 @@ use crate::meta::{Batch, Key, Revision, Scan};
 
 /// How often the schedule is looked at.
 const SCHEDULE_CHECK: Duration = Duration::from_secs(60);
+/// How soon an order that another gateway took is noticed.
+const ORDER_CHECK: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum PassKind {
@@ -169,6 +171,7 @@ impl Worker for PassWorker {
 
     async fn wait(&mut self) {
         let every = self.engine.storage.settings.scrub.every.unwrap_or(SCHEDULE_CHECK);
-        let _ = tokio::time::timeout(every.min(SCHEDULE_CHECK), self.on_order.changed()).await;
+        let pause = if self.engine.is_shared() { ORDER_CHECK } else { SCHEDULE_CHECK };
+        let _ = tokio::time::timeout(every.min(pause), self.on_order.changed()).await;
     }
 }

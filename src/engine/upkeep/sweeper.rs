@@ -16,11 +16,18 @@ use crate::meta::{Batch, Scan};
 
 const RETRY: Duration = Duration::from_secs(3);
 
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Left {
+    Nothing,
+    NotDue,
+    Refused,
+}
+
 pub struct Sweeper {
     engine: Arc<Engine>,
     pool: String,
     on_trash: watch::Receiver<()>,
-    has_leftovers: bool,
+    left: Left,
     /// How long leftovers wait. It grows, since calls to a remote store can cost money.
     retry: Duration,
     /// How long it took to find the first row, behind those that were deleted and not yet compacted away.
@@ -30,11 +37,11 @@ pub struct Sweeper {
 impl Sweeper {
     pub fn new(engine: Arc<Engine>, pool: &str) -> Self {
         let on_trash = engine.signals.on_trash.subscribe();
-        Self { engine, pool: pool.into(), on_trash, has_leftovers: false, retry: RETRY, seek_time: Duration::ZERO }
+        Self { engine, pool: pool.into(), on_trash, left: Left::Nothing, retry: RETRY, seek_time: Duration::ZERO }
     }
 
-    /// Returns whether rows are left, and how long the first read took.
-    async fn sweep(&self, shelf: Shelf) -> Result<(bool, Duration)> {
+    /// Returns what is left, and how long the first read took.
+    async fn sweep(&self, shelf: Shelf) -> Result<(Left, Duration)> {
         let (engine, started, mut seek_time) = (&self.engine, Instant::now(), None);
         let mut scan = Scan::prefix(rows::trash_on(&shelf), BACKGROUND_STEP);
         loop {
@@ -42,10 +49,12 @@ impl Sweeper {
             let seek_time = *seek_time.get_or_insert_with(|| started.elapsed());
             let not_yet = rows::trash_from(&shelf, Time(engine.now().0 + 1));
             let due = &rows[..rows.partition_point(|row| row.key < not_yet)];
-            let Some(last) = due.last() else { return Ok((!rows.is_empty(), seek_time)) };
+            let Some(last) = due.last() else {
+                return Ok((if rows.is_empty() { Left::Nothing } else { Left::NotDue }, seek_time));
+            };
             if let Ok(set) = engine.storage.drive_set(&shelf.pool) {
                 if set.online(shelf.drive).is_none() {
-                    return Ok((true, seek_time));
+                    return Ok((Left::Refused, seek_time));
                 }
                 // One mirror can show a repair that the others lack. Once any later batch is committed, all have it.
                 engine.commit(Batch::freeing_space()).await?;
@@ -53,7 +62,7 @@ impl Sweeper {
             let names = due.iter().filter_map(|row| rows::last_name_in(&row.key)).collect();
             if let Err(error) = engine.storage.delete(&shelf, names).await {
                 tracing::debug!(%error, "deleted blobs wait for their pool");
-                return Ok((true, seek_time));
+                return Ok((Left::Refused, seek_time));
             }
             let mut batch = Batch::freeing_space();
             due.iter().for_each(|row| batch.delete(row.key.to_vec()));
@@ -73,19 +82,21 @@ impl Worker for Sweeper {
         self.on_trash.mark_unchanged();
         let swept =
             try_join_all(self.engine.storage.shelves(&self.pool).into_iter().map(|shelf| self.sweep(shelf))).await?;
-        self.has_leftovers = swept.iter().any(|&(has_leftovers, _)| has_leftovers);
+        self.left = swept.iter().map(|&(left, _)| left).max().unwrap_or(Left::Nothing);
         self.seek_time = swept.iter().map(|&(_, time)| time).sum();
         Ok(false)
     }
 
     async fn wait(&mut self) {
+        // Other gateways list pieces too, and cannot say so.
+        let is_polling = self.left != Left::Nothing || self.engine.is_shared();
         tokio::select! {
-                    _ = self.on_trash.changed() => self.retry = RETRY,
-        () = sleep(self.retry), if self.has_leftovers => {
-        let is_remote = self.engine.storage.drive_set(&self.pool).is_err();
-        self.retry = if is_remote { (self.retry * 3 / 2).min(100 * RETRY) } else { RETRY };
+            _ = self.on_trash.changed() => self.retry = RETRY,
+            () = sleep(self.retry), if is_polling => {
+                let backs_off = self.left == Left::Refused && self.engine.storage.drive_set(&self.pool).is_err();
+                self.retry = if backs_off { (self.retry * 3 / 2).min(100 * RETRY) } else { RETRY };
+            }
         }
-                }
         sleep((4 * self.seek_time).min(20 * RETRY)).await;
     }
 }

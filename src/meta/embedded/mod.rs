@@ -120,7 +120,7 @@ async fn on_store<T: Send + 'static>(
 #[async_trait]
 impl Meta for Embedded {
     async fn read(&self, reads: Vec<Read>) -> Result<Vec<Vec<Row>>, MetaError> {
-        let is_small = reads.len() <= 8 && !reads.iter().any(|read| matches!(read, Read::Scan(_)));
+        let is_small = reads.len() <= 8 && !reads.iter().any(|read| matches!(read, Read::Scan(_) | Read::Counters(_)));
         match &self.index {
             // A few gets cost less than the hand-off to another thread would.
             Index::Single(store) if is_small && !store.views_wait() => store.view().answer(reads),

@@ -27,6 +27,7 @@ impl dyn View + '_ {
                     Some(link) => Vec::from_iter(self.row(link)?),
                     None => Vec::new(),
                 },
+                Read::Counters(prefix) => self.scan(&Scan::prefix(prefix, usize::MAX))?,
                 Read::Scan(scan) => self.scan(&scan)?,
             });
         }

@@ -10,13 +10,15 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::{ACCESS_KEY, Connection, Mode, Request, Response, SECRET_KEY, eventually};
+use crate::store::new_database;
 
-/// A folder with a config, from which a server can be started any number of times.
-pub struct Launch(TempDir);
+/// A folder with a config, from which a server can be started any number of times. Under `make test-postgres` it
+/// has a database too.
+pub struct Launch(TempDir, Option<String>);
 
 impl Launch {
     pub fn new(config: Value) -> Self {
-        let launch = Self(TempDir::new().unwrap());
+        let launch = Self(TempDir::new().unwrap(), new_database());
         launch.configure(config);
         launch
     }
@@ -24,6 +26,9 @@ impl Launch {
     /// Each key of `config` replaces the harness's own.
     pub fn configure(&self, config: Value) {
         let mut whole = json!({"version": "34", "credential": {"accessKey": ACCESS_KEY, "secretKey": SECRET_KEY}});
+        if let Some(url) = &self.1 {
+            whole["metadata"] = json!({"engine": "postgres", "url": url});
+        }
         whole.as_object_mut().unwrap().extend(config.as_object().unwrap().clone());
         fs::write(self.path("config.json"), whole.to_string()).unwrap();
     }

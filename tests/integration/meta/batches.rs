@@ -1,6 +1,6 @@
 //! Checks, writes and counters.
 
-use stowd::meta::{Batch, Check, Write};
+use stowd::meta::{Batch, Check, Read, Write};
 
 use super::{Subject, bytes, commit, contract, is_accepted, puts, value};
 use crate::store::export;
@@ -10,6 +10,7 @@ contract!(
     a_conflict_writes_and_logs_nothing,
     the_last_write_to_a_key_wins,
     a_counter_adds_up_and_has_no_row_at_zero,
+    counters_are_found_by_their_prefix,
     a_ceiling_stops_only_increases_past_it,
     additions_and_deletions_of_a_counter_apply_in_order,
 );
@@ -87,6 +88,17 @@ async fn a_counter_adds_up_and_has_no_row_at_zero(subject: impl Subject) {
         assert_eq!(meta.counter("n".into()).await.unwrap(), total);
     }
     assert_eq!(export(meta).await, []);
+}
+
+async fn counters_are_found_by_their_prefix(subject: impl Subject) {
+    for amounts in [[1, 2, 3, 4], [1, 2, -3, 4]] {
+        let mut batch = Batch::default();
+        ["g", "h2", "h3", "h1"].into_iter().zip(amounts).for_each(|(key, amount)| batch.add(key.into(), amount));
+        commit(subject.meta(), batch).await;
+    }
+    let [rows] = subject.meta().read_each([Read::Counters("h".into())]).await.unwrap();
+    let counts: Vec<_> = rows.iter().map(|row| (row.key.clone(), row.count().unwrap())).collect();
+    assert_eq!(counts, [(bytes("h1"), 8), (bytes("h2"), 4)]);
 }
 
 async fn a_ceiling_stops_only_increases_past_it(subject: impl Subject) {

@@ -13,7 +13,7 @@ mod restarts;
 use bytes::Bytes;
 use stowd::meta::{Batch, Meta, Outcome, Revision, Row};
 
-use crate::store::{Mirrored, Store};
+use crate::store::{Mirrored, Shared, Store};
 
 /// An empty index, and the ways to restart it.
 trait Subject {
@@ -52,6 +52,22 @@ impl Subject for Mirrored {
     }
 }
 
+impl Subject for Shared {
+    fn meta(&self) -> &(dyn Meta + 'static) {
+        &self.meta
+    }
+
+    fn after_close(self) -> Self {
+        wait_for(self.meta.close());
+        self.after_crash()
+    }
+
+    fn after_crash(self) -> Self {
+        drop(self.meta);
+        wait_for(Self::open(self.url, 0))
+    }
+}
+
 fn wait_for<T>(future: impl Future<Output = T>) -> T {
     tokio::task::block_in_place(|| tokio::runtime::Handle::current().block_on(future))
 }
@@ -62,10 +78,15 @@ macro_rules! contract {
         contract!(fjall: crate::store::Store::new(stowd::config::MetaEngine::Fjall) => $($test)*);
         contract!(sled: crate::store::Store::new(stowd::config::MetaEngine::Sled) => $($test)*);
         contract!(mirrored: crate::store::Mirrored::open(crate::store::new_folder()).await => $($test)*);
+        contract!(postgres, ignore = "make test-postgres runs it": crate::store::Shared::new().await => $($test)*);
     };
     ($name:ident: $subject:expr => $($test:ident)*) => {
+        contract!($name, cfg(test): $subject => $($test)*);
+    };
+    ($name:ident, $attribute:meta: $subject:expr => $($test:ident)*) => {
         mod $name {
             $(#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+            #[$attribute]
             async fn $test() {
                 super::$test($subject).await;
             })*

@@ -1,6 +1,7 @@
 //! A store inside the test's own process, on a temporary drive.
 
 mod ambient;
+mod database;
 mod faults;
 mod pool;
 mod rig;
@@ -22,6 +23,7 @@ use tempfile::TempDir;
 use tokio::sync::mpsc;
 
 pub use self::ambient::{ManualClock, Seeded};
+pub use self::database::{Shared, new_database};
 pub use self::faults::Fault;
 pub use self::pool::{Mirrored, copy_tree, drive_set};
 pub use self::rig::{Rig, UPLOAD_EXPIRY, key, whole};

@@ -14,8 +14,8 @@ use stowd::engine::settings::StorageClass;
 use stowd::engine::upkeep::Sweeper;
 use stowd::engine::{
     AccountId, Algorithm, Bucket, BucketName, Collector, Completion, Deleted, Deletion, ETag, Engine, Error, Intake,
-    ListedPart, NewObject, ObjectKey, PartNumber, Parts, Result, Staged, Stowage, UploadId, UploadStart, VersionId,
-    Wanted, Worker, WriteCondition,
+    ListedPart, NewObject, ObjectKey, PartNumber, Parts, Result, Revoker, Staged, Stowage, UploadId, UploadStart,
+    VersionId, Wanted, Worker, WriteCondition,
 };
 
 use super::ambient::{ManualClock, Seeded};
@@ -228,6 +228,7 @@ impl Rig {
             for pool in self.engine.storage().pools().keys() {
                 Sweeper::new(self.engine.clone(), pool).step().await.unwrap();
             }
+            Revoker(self.engine.clone()).step().await.unwrap();
             if !self.collector.step().await.unwrap() && self.meta.commits() == commits {
                 return self.blobs().len();
             }

@@ -1,0 +1,116 @@
+//! Brings the database's schema up to date, and looks at the settings that durability rests on.
+
+use anyhow::{Context, Result, ensure};
+use tokio_postgres::{Client, GenericClient};
+use uuid::Uuid;
+
+use super::database::Line;
+use crate::ambient::Entropy;
+use crate::blobs::drive::POOL_FORMAT;
+
+/// The schema's version is the number of these that it has had.
+const MIGRATIONS: [&str; 4] = [
+    include_str!("../../../migrations/0001_tables.sql"),
+    include_str!("../../../migrations/0002_reads.sql"),
+    include_str!("../../../migrations/0003_commits.sql"),
+    include_str!("../../../migrations/0004_gateways.sql"),
+];
+const OLDEST_SERVER: i32 = 14;
+
+/// What does not change while a store is open.
+#[derive(Clone, Copy)]
+pub struct Identity {
+    pub store: Uuid,
+    pub epoch: u64,
+    /// Differs in a database that was filled from a dump of this one.
+    pub fingerprint: u64,
+}
+
+async fn version(client: &impl GenericClient) -> Result<usize> {
+    let exists = "SELECT EXISTS (SELECT FROM pg_tables WHERE schemaname = 'stowd' AND tablename = 'migrations')";
+    if !client.query_one(exists, &[]).await?.try_get::<_, bool>(0)? {
+        return Ok(0);
+    }
+    let version: i32 = client.query_one("SELECT max(version) FROM stowd.migrations", &[]).await?.try_get(0)?;
+    let (version, known) = (usize::try_from(version)?, MIGRATIONS.len());
+    ensure!(version <= known, "its schema has version {version}, and this stowd knows {known}; use a newer stowd");
+    Ok(version)
+}
+
+/// A database with no store gets a new one, unless a certain one is `expected`.
+pub async fn prepare(client: &mut Client, expected: Option<Uuid>, entropy: &dyn Entropy) -> Result<Identity> {
+    let server = client.query_one("SELECT current_setting('server_version_num')::integer / 10000", &[]).await?;
+    let server: i32 = server.try_get(0)?;
+    ensure!(server >= OLDEST_SERVER, "it is PostgreSQL {server}, and stowd needs {OLDEST_SERVER} or later");
+    let found = version(client).await?;
+    if let Some(expected) = expected {
+        ensure!(
+            found > 0,
+            "it holds no store, but the data folder belongs to store {expected}; correct metadata.url, or give \
+             --data an empty folder to make a new store"
+        );
+    }
+    if found < MIGRATIONS.len() {
+        migrate(client, entropy).await.context("cannot set up the schema stowd")?;
+    }
+
+    let state = "SELECT id, format, epoch, (SELECT oid FROM pg_database WHERE datname = current_database()) \
+                 FROM stowd.store";
+    let state = client.query_one(state, &[]).await?;
+    let (store, format) = (Uuid::from_slice(state.try_get(0)?)?, state.try_get::<_, i32>(1)?.cast_unsigned());
+    ensure!(format <= POOL_FORMAT, "it holds a store of format {format}; use a newer stowd");
+    if let Some(expected) = expected {
+        ensure!(
+            store == expected,
+            "it holds store {store}, but the data folder belongs to store {expected}; correct metadata.url or --data"
+        );
+    }
+    let (epoch, database) = (state.try_get::<_, i64>(2)?.cast_unsigned(), state.try_get::<_, u32>(3)?);
+    Ok(Identity { store, epoch, fingerprint: database.into() })
+}
+
+async fn migrate(client: &mut Client, entropy: &dyn Entropy) -> Result<()> {
+    let transaction = client.transaction().await?;
+    transaction.batch_execute("SELECT pg_advisory_xact_lock(1937010551, 1)").await?;
+    let found = version(&transaction).await?;
+    if found == 0 {
+        // A role that was given the schema may lack the right to make one, even with IF NOT EXISTS.
+        let start = "DO $$ BEGIN
+            IF NOT EXISTS (SELECT FROM pg_namespace WHERE nspname = 'stowd') THEN CREATE SCHEMA stowd; END IF; END $$;
+            CREATE TABLE stowd.migrations (version integer PRIMARY KEY, applied timestamptz NOT NULL DEFAULT now())";
+        transaction.batch_execute(start).await?;
+    }
+    for (version, text) in (1i32..).zip(MIGRATIONS).skip(found) {
+        transaction.batch_execute(text).await?;
+        transaction.execute("INSERT INTO stowd.migrations VALUES ($1)", &[&version]).await?;
+    }
+    if found == 0 {
+        let id = uuid::Builder::from_random_bytes(entropy.bytes()).into_uuid();
+        let (format, epoch) = (POOL_FORMAT.cast_signed(), i64::from_be_bytes(entropy.bytes()));
+        let insert = "INSERT INTO stowd.store (id, format, epoch) VALUES ($1, $2, $3)";
+        transaction.execute(insert, &[&&id.as_bytes()[..], &format, &epoch]).await?;
+    }
+    Ok(transaction.commit().await?)
+}
+
+/// Logs the ways in which this server can lose a write that it has acknowledged.
+pub async fn warn_of_risks(line: &mut Line) -> Result<()> {
+    let settings = "SELECT current_setting('fsync') = 'off', current_setting('full_page_writes') = 'off',
+        current_setting('synchronous_commit') = 'off',
+        EXISTS (SELECT FROM pg_stat_replication) AND (current_setting('synchronous_standby_names') = ''
+            OR current_setting('synchronous_commit') IN ('local', 'remote_write'))";
+    let risks = [
+        "fsync is off, so a power cut can destroy the index",
+        "full_page_writes is off, so a power cut can damage the index",
+        "synchronous_commit is off, so a crash loses acknowledged writes",
+        "no standby has to sync a commit, so a failover can lose acknowledged writes; see synchronous_standby_names \
+         and synchronous_commit",
+    ];
+    let settings = line.ask_one(settings, &[]).await?;
+    for (column, risk) in risks.into_iter().enumerate() {
+        if settings.try_get(column)? {
+            tracing::warn!("the database gives up durability: {risk}");
+        }
+    }
+    Ok(())
+}

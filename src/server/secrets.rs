@@ -1,0 +1,77 @@
+//! Shares what the server generates among gateways, by keeping those files of the data folder in the index too.
+//!
+//! Each is the row `Ks` and its name. Of gateways that start at once, the first to commit wins.
+
+use std::path::Path;
+use std::{fs, io};
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::{credentials, self_signed};
+use crate::blobs::drive::{create_folder, write_file};
+use crate::limits::COMMIT_ATTEMPTS;
+use crate::meta::{Batch, Key, Meta};
+use crate::{engine, kms};
+
+const FILES: [&str; 4] = [credentials::FILE, kms::KEY_FILE, self_signed::KEY_FILE, self_signed::CA_FILE];
+
+fn row(name: &str) -> Key {
+    [b"Ks", name.as_bytes()].concat()
+}
+
+fn read(path: &Path) -> Result<Option<Vec<u8>>> {
+    match fs::read(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        bytes => bytes.map(Some).with_context(|| format!("cannot read {}", path.display())),
+    }
+}
+
+/// Puts the files that the index has into the data folder, and returns the names of the others.
+pub async fn fetch(meta: &(dyn Meta + 'static), data: &Path) -> Result<Vec<&'static str>> {
+    let mut lacking = Vec::new();
+    for name in FILES {
+        let path = data.join(name);
+        match (meta.get(row(name)).await?, read(&path)?) {
+            (None, _) => lacking.push(name),
+            (Some(kept), Some(present)) if kept.value == present => {}
+            (Some(kept), present) => {
+                ensure!(
+                    present.is_none() || name != kms::KEY_FILE,
+                    "{} is not the master key that the database holds; move it away, and that one is put in its place",
+                    path.display()
+                );
+                let written =
+                    create_folder(path.parent().unwrap_or(data)).and_then(|()| write_file(&path, &kept.value));
+                written.with_context(|| format!("cannot write {}", path.display()))?;
+            }
+        }
+    }
+    Ok(lacking)
+}
+
+/// Runs `load`, which makes the files that it needs and does not find, so that all gateways end up with the same.
+pub async fn share<T>(meta: &(dyn Meta + 'static), data: &Path, load: impl Fn() -> Result<T>) -> Result<T> {
+    if !meta.is_shared() {
+        return load();
+    }
+    for _ in 0..COMMIT_ATTEMPTS {
+        let lacking = fetch(meta, data).await?;
+        let absent: Vec<_> = lacking.iter().map(|name| data.join(name)).filter(|path| !path.exists()).collect();
+        let (loaded, mut batch) = (load()?, Batch::default());
+        for name in lacking {
+            if let Some(bytes) = read(&data.join(name))? {
+                batch.check(row(name), None);
+                batch.put_raw(row(name), None, bytes.into());
+            }
+        }
+        let shared =
+            if batch.writes.is_empty() { Ok(true) } else { engine::commit(meta, batch).await.map(|it| it.is_some()) };
+        if matches!(shared, Ok(true)) {
+            return Ok(loaded);
+        }
+        // Nothing has used them yet.
+        absent.iter().filter(|path| path.exists()).try_for_each(fs::remove_file)?;
+        shared?;
+    }
+    bail!("other gateways keep changing the generated secrets")
+}
