@@ -74,10 +74,16 @@ class Relay:
                 back.join()
                 self._sockets -= {client, upstream}
 
+    def _carries(self, data, source, sink):
+        """Whether to pass this on. If not, the relay hangs up."""
+        return True
+
     def _pump(self, source, sink, counts):
         with contextlib.suppress(OSError):
             sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             while (data := source.recv(1 << 16)) and self._flowing.wait() and not self._is_cut:
+                if not self._carries(data, source, sink):
+                    break
                 self.carried += len(data) * counts
                 if self.budget is not None and self.carried > self.budget:
                     self.cut()

@@ -4,7 +4,6 @@ import base64
 import contextlib
 import json
 import secrets
-import socket
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -26,18 +25,11 @@ class LossyRelay(Relay):
         self.doomed, self._deaf = [], set()
         super().__init__()
 
-    def _pump(self, source, sink, counts):
-        with contextlib.suppress(OSError):
-            while (data := source.recv(1 << 16)) and not self.is_cut and sink not in self._deaf:
-                if counts and self.doomed and data.startswith(self.doomed[0]):
-                    self.doomed.pop(0)
-                    self._deaf.add(source)
-                self.carried += len(data) * counts
-                if self.budget is not None and self.carried > self.budget:
-                    self.cut()
-                sink.sendall(data)
-        with contextlib.suppress(OSError):
-            sink.shutdown(socket.SHUT_RDWR)
+    def _carries(self, data, source, sink):
+        if self.doomed and data.startswith(self.doomed[0]):
+            self.doomed.pop(0)
+            self._deaf.add(source)
+        return sink not in self._deaf
 
 
 def running(store):
