@@ -18,7 +18,10 @@ pub async fn pass_on(parts: &Parts, received: &Received, call: &Call, handler: H
     let Some(group) = parts.sites.group() else { return Ok(None) };
     let (role, site, bucket) = match handler {
         Handler::Read(_) | Handler::Async(_) => return Ok(None),
-        Handler::Write(_) | Handler::AtPrimary(_) => (Role::Primary, group.primary(), None),
+        Handler::Write(_) | Handler::AtPrimary(_) => {
+            group.refresh().await.map_err(engine_error)?;
+            (Role::Primary, group.primary(), None)
+        }
         Handler::AtHome(_) => {
             let name = BucketName::new(call.params.text("bucket")?).map_err(engine_error)?;
             let home = group.find(&name).await.map_err(engine_error)?.and_then(|bucket| bucket.home.clone());

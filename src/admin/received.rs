@@ -9,6 +9,7 @@ use http::StatusCode;
 use http::header::CONTENT_TYPE;
 
 use super::Parts;
+use super::api::engine_error;
 use crate::access::Circumstances;
 use crate::auth::{AuthError, Identity, Message, Query};
 use crate::iam::{Code, Error, Result};
@@ -48,6 +49,11 @@ impl Received {
         // Sites ask each other while they catch up, so that route cannot wait for it.
         if let Some(group) = parts.sites.group().filter(|_| uri.path() != PEER_ROUTE) {
             group.settled().await;
+        }
+        if let Some((group, visit)) = parts.sites.group().zip(self.visit.as_deref())
+            && let Some(why) = group.spend_voucher(visit).await.map_err(engine_error)?
+        {
+            return Err(Code::AccessDenied.saying(why));
         }
         let of_visit = parts.authenticator.for_visit(self.visit.as_deref());
         let authenticator = of_visit.as_deref().unwrap_or(&parts.authenticator);

@@ -3,6 +3,7 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use tokio::sync::broadcast;
 
@@ -17,6 +18,9 @@ pub(super) struct Audience {
     aws_targets: BTreeSet<String>,
     /// Each listener holds a copy.
     listeners: Arc<()>,
+    has_other_gateways: AtomicBool,
+    /// As last heard, so it may be late.
+    has_listeners_elsewhere: AtomicBool,
     reads: broadcast::Sender<Arc<ReadEvent>>,
 }
 
@@ -33,11 +37,13 @@ pub fn backlog_key(target: &str) -> Key {
 
 impl Audience {
     pub fn new(aws_targets: BTreeSet<String>) -> Self {
-        Self { aws_targets, listeners: Arc::default(), reads: broadcast::Sender::new(WAITING_READ_EVENTS) }
+        let (listeners, has_other_gateways, has_listeners_elsewhere) = Default::default();
+        let reads = broadcast::Sender::new(WAITING_READ_EVENTS);
+        Self { aws_targets, listeners, has_other_gateways, has_listeners_elsewhere, reads }
     }
 
     fn has_listeners(&self) -> bool {
-        Arc::strong_count(&self.listeners) > 1
+        Arc::strong_count(&self.listeners) > 1 || self.has_listeners_elsewhere.load(Relaxed)
     }
 
     fn notices(&self, bucket: &Bucket, key: &ObjectKey, event: Event) -> Vec<Notice> {
@@ -66,11 +72,13 @@ impl Audience {
         time: Time,
     ) -> ObjectChange {
         let notices = self.notices(bucket, key, event);
-        let detail = (!notices.is_empty() || self.has_listeners()).then(|| {
+        let is_wanted = !notices.is_empty() || self.has_listeners();
+        // A listener that this gateway has yet to hear of needs the owner, or it would be shown nothing.
+        let detail = (is_wanted || self.has_other_gateways.load(Relaxed)).then(|| {
             Box::new(Detail {
                 notices,
-                origin: bucket.origin.as_deref().cloned(),
-                headers: version.attributes.headers.clone(),
+                origin: bucket.origin.as_deref().filter(|_| is_wanted).cloned(),
+                headers: if is_wanted { version.attributes.headers.clone() } else { Vec::new() },
                 bucket_owner: bucket.owner,
                 is_versioned: bucket.has_history(),
             })
@@ -126,6 +134,16 @@ impl Engine {
     /// While the result is held, every change is described in full. It counts those that are held.
     pub fn listening(&self) -> Arc<()> {
         self.audience.listeners.clone()
+    }
+
+    pub fn listener_count(&self) -> usize {
+        Arc::strong_count(&self.audience.listeners) - 1
+    }
+
+    /// For a shared index.
+    pub fn note_other_gateways(&self, have_listeners: bool) {
+        self.audience.has_other_gateways.store(true, Relaxed);
+        self.audience.has_listeners_elsewhere.store(have_listeners, Relaxed);
     }
 
     pub fn takes_aws_records(&self, target: &str) -> bool {

@@ -21,8 +21,8 @@
 //! | `w` bucket | How far new lifecycle rules have been applied |
 //! | `i` ... | Identities, which `iam` keeps |
 //! | `h`, `j`, `l`, `o`, `q`, `t`, `z` | Pools and their upkeep, which `upkeep::rows` lists |
-//! | `B`, `D`, `M`, `N` | Events, which `events::rows` lists |
-//! | `F`, `L`, `O`, `P`, `T`, `U`, `V` | Replication, which `replica::records` lists |
+//! | `B`, `D`, `E`, `M`, `N` | Events, which `events::rows` lists |
+//! | `F`, `L`, `O`, `P`, `T`, `U`, `V`, `W` | Replication, which `replica::records` lists |
 //! | `G`, `S` | The group of sites, which `sites` and `iam::sharing` keep |
 //! | `K` | Generated secrets, which `server::secrets` shares among gateways |
 //! | `R` | Remote targets, which `remotes` keeps |

@@ -13,14 +13,15 @@ use tokio::time::{Instant, sleep};
 
 use super::Events;
 use super::link::{Link, wave};
+use super::office::POLL;
 use super::reads::Reads;
-use super::rows::{self, Letter};
+use super::rows::{self, Letter, Report};
 use super::status::Target;
 use super::targets::Verdict;
 use crate::engine::records::{Change, Cursor};
 use crate::engine::{Error, Result, Worker, backlog_key, commit};
 use crate::limits::{BACKGROUND_STEP, DEAD_LETTERS, EVENT_SEND, EVENTS_PER_WAVE, HELD_EVENTS};
-use crate::meta::{Batch, LogPosition, Record, Revision};
+use crate::meta::{Batch, LogPosition, Record, Revision, Row};
 
 const FIRST_RETRY: Duration = Duration::from_millis(50);
 /// A target that is back hears within this, and the time to connect.
@@ -59,6 +60,8 @@ pub struct Courier {
     wave_size: usize,
     /// Counts waves that failed whole, so that each try is with another object.
     tries: usize,
+    /// On a shared index, the report that the other gateways see, and since when.
+    published: Option<(Report, Instant)>,
 }
 
 impl Courier {
@@ -69,14 +72,51 @@ impl Courier {
             position: events.meta.log_bounds().0,
             letters: VecDeque::new(),
             dead_letters: 0,
-            reads: Reads::new(target.clone(), events.engine.reads()),
+            reads: Reads::new(target.clone(), events.reads()),
             next_reads: Instant::now(),
             retry: None,
             wave_size: 1,
             tries: 0,
+            published: None,
             events,
             target,
         }
+    }
+
+    /// Reads what the last leader and the other gateways have left in a shared index.
+    async fn catch_up(&mut self) -> Result<()> {
+        let (meta, name) = (&self.events.meta, &self.target.name);
+        if self.published.is_none() {
+            meta.refresh_log().await?;
+            let report: Report =
+                meta.get(rows::report(name)).await?.as_ref().map(Row::record).transpose()?.unwrap_or_default();
+            self.target.take_over(report.clone());
+            self.reads.expect_latecomers(self.position.sequence);
+            self.published = Some((report, Instant::now()));
+        }
+        let discarded = meta.get(rows::discarded(name)).await?.as_ref().map(Row::record::<Cursor>).transpose()?;
+        let discarded = discarded.filter(|Cursor(through)| through.epoch == self.position.epoch);
+        self.target.discarded_through.store(discarded.map_or(0, |Cursor(through)| through.sequence), Relaxed);
+        Ok(())
+    }
+
+    /// Commits the batch, with the report if the index is shared.
+    async fn commit(&mut self, mut batch: Batch) -> Result<Revision> {
+        let report = self.published.as_ref().map(|_| self.target.report());
+        report.iter().for_each(|report| batch.put(rows::report(&self.target.name), report));
+        let revision = commit(&*self.events.meta, batch).await?.ok_or(Error::Contended)?;
+        self.published = report.map(|report| (report, Instant::now()));
+        Ok(revision)
+    }
+
+    /// For news that no move of the cursor has carried.
+    async fn publish(&mut self) -> Result<()> {
+        let is_stale =
+            |(report, at): &(Report, Instant)| at.elapsed() >= SAVE_INTERVAL && *report != self.target.report();
+        if self.published.as_ref().is_some_and(is_stale) {
+            self.commit(Batch::freeing_space()).await?;
+        }
+        Ok(())
     }
 
     async fn read_page(&mut self) -> Result<()> {
@@ -84,7 +124,8 @@ impl Courier {
         // Read in this order, a count of none covers every change up to the head.
         let head = meta.log_bounds().1;
         if meta.counter(backlog_key(&self.target.name)).await? <= 0 {
-            self.position = head;
+            // Going back would count events as delivered twice, and the count would then hide others.
+            self.position.sequence = self.position.sequence.max(head.sequence);
             return Ok(());
         }
         for entry in meta.read_log(Some(self.position), BACKGROUND_STEP).await? {
@@ -203,7 +244,7 @@ impl Courier {
         }
         batch.check(rows::cursor(name), Some(revision));
         batch.put(rows::cursor(name), &Cursor(through));
-        Ok((commit(&*self.events.meta, batch).await?.ok_or(Error::Contended)?, through, Instant::now()))
+        Ok((self.commit(batch).await?, through, Instant::now()))
     }
 }
 
@@ -214,7 +255,7 @@ impl Worker for Courier {
     }
 
     async fn step(&mut self) -> Result<bool> {
-        let (meta, name) = (self.events.meta.clone(), &self.target.name);
+        let (meta, name) = (self.events.meta.clone(), &self.target.name.clone());
         let saved = match self.saved.take() {
             Some(saved) => saved,
             None => {
@@ -226,6 +267,9 @@ impl Worker for Courier {
                 (row.revision, self.position, Instant::now())
             }
         };
+        if meta.is_shared() {
+            self.catch_up().await?;
+        }
         if self.letters.is_empty() || self.dead_letters >= DEAD_LETTERS {
             let unsaved = self.letters.iter().filter(|(_, fate)| *fate == Fate::Dead).count() as u64;
             self.dead_letters = meta.counter(rows::dead_count(name)).await?.max(0).cast_unsigned() + unsaved;
@@ -235,6 +279,7 @@ impl Worker for Courier {
             self.read_page().await?;
             self.target.note_oldest(self.letters.front().map(|(letter, _)| letter), &self.events);
         }
+        self.publish().await?;
         self.give_up_old();
         self.send_reads().await;
         let can_go_on = self.send_wave().await;
@@ -248,8 +293,9 @@ impl Worker for Courier {
             return sleep(retry).await;
         }
         tokio::select! {
-        () = self.events.meta.wait_for_log(Some(self.position)) => {}
-        () = self.reads.arrival() => {}
+            () = self.events.meta.wait_for_log(Some(self.position)) => {}
+            () = self.reads.arrival() => {}
+            () = sleep(POLL), if self.published.is_some() => {}
         }
         sleep(PAUSE).await;
     }

@@ -2,6 +2,7 @@
 //!
 //! Each of these has a connection of its own, and leaves the courier alone.
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::Events;
@@ -9,7 +10,7 @@ use super::link::{Link, wave};
 use super::rows::{self, Letter};
 use super::status::Target;
 use super::targets::Verdict;
-use crate::engine::records::{Event, ObjectChange, Summary};
+use crate::engine::records::{Cursor, Event, ObjectChange, Summary};
 use crate::engine::{BucketId, BucketName, Error, ObjectKey, Result};
 use crate::limits::EVENTS_PER_WAVE;
 use crate::meta::{Batch, Key, Row, Scan};
@@ -25,10 +26,10 @@ pub struct Retried {
 
 impl Events {
     /// `name` is `ID:KIND` or an ARN.
-    fn target(&self, name: &str) -> Result<&Target> {
+    async fn target(&self, name: &str) -> Result<Arc<Target>> {
         let short = self.target_of(name).or_else(|| Some(name.strip_prefix(&self.arn_of(""))?.into()));
-        let target = self.targets.get(short.as_deref().unwrap_or(name));
-        Ok(target.ok_or_else(|| Error::InvalidRequest(format!("There is no notification target {name}.")))?)
+        let target = self.all_targets().await?.into_iter().find(|it| it.name == short.as_deref().unwrap_or(name));
+        target.ok_or_else(|| Error::InvalidRequest(format!("There is no notification target {name}.")))
     }
 
     async fn dead_rows(&self, target: &Target, after: &[u8], limit: usize) -> Result<Vec<Row>> {
@@ -37,13 +38,13 @@ impl Events {
 
     /// Oldest first, each with the position to go on from.
     pub async fn dead_letters(&self, name: &str, after: &[u8], limit: usize) -> Result<Vec<(Key, Letter)>> {
-        let rows = self.dead_rows(self.target(name)?, after, limit).await?;
+        let rows = self.dead_rows(&*self.target(name).await?, after, limit).await?;
         rows.iter().map(|row| Ok((row.key.to_vec(), row.record()?))).collect()
     }
 
     /// Those that are rejected again stay. A failure ends the page, and keeps what was achieved.
     pub async fn retry_dead_letters(&self, name: &str, after: &[u8]) -> Result<Retried> {
-        let target = self.target(name)?;
+        let target = &*self.target(name).await?;
         let rows = self.dead_rows(target, after, EVENTS_PER_WAVE).await?;
         let letters = rows.iter().map(Row::record).collect::<Result<Vec<Letter>, _>>()?;
         // The page ends before an object comes up for the second time, so that it is one wave and keeps the order.
@@ -81,7 +82,7 @@ impl Events {
 
     /// Removes a page of dead letters, and returns how many and where the next page starts.
     pub async fn discard_dead_letters(&self, name: &str, after: &[u8], limit: usize) -> Result<(usize, Option<Key>)> {
-        let target = self.target(name)?;
+        let target = &*self.target(name).await?;
         let (rows, mut batch) = (self.dead_rows(target, after, limit).await?, Batch::freeing_space());
         for row in &rows {
             batch.take(row);
@@ -92,16 +93,25 @@ impl Events {
     }
 
     /// Has the courier pass over every event that waits now.
-    pub fn discard_backlog(&self, name: &str) -> Result<()> {
-        let target = self.target(name)?;
+    pub async fn discard_backlog(&self, name: &str) -> Result<()> {
+        let target = self.target(name).await?;
+        if self.meta.is_shared() {
+            // The row is read before the head, so that it never moves back.
+            let (row, mut batch) = (rows::discarded(&target.name), Batch::freeing_space());
+            batch.check(row.clone(), self.meta.get(row.clone()).await?.map(|row| row.revision));
+            self.meta.refresh_log().await?;
+            batch.put(row, &Cursor(self.meta.log_bounds().1));
+            self.engine.commit(batch).await?.then_some(()).ok_or(Error::Contended)?;
+        } else {
+            target.discarded_through.store(self.meta.log_bounds().1.sequence, Relaxed);
+        }
         tracing::warn!(queue = target.name, "an operator has discarded a target's backlog");
-        target.discarded_through.store(self.meta.log_bounds().1.sequence, Relaxed);
         Ok(())
     }
 
     /// Sends `s3:TestEvent` about an object that does not exist, and waits for the target to acknowledge it.
     pub async fn send_test(&self, name: &str) -> Result<()> {
-        let (target, time) = (self.target(name)?, self.engine.now());
+        let (target, time) = (&*self.target(name).await?, self.engine.now());
         let change = ObjectChange {
             event: Event::Put,
             bucket: BucketId::default(),

@@ -120,6 +120,7 @@ impl Events {
     }
 
     async fn position_of(&self, since: Since) -> Result<LogPosition, FeedError> {
+        self.meta.refresh_log().await?;
         let (trimmed, head) = self.meta.log_bounds();
         match since {
             Since::Oldest => Ok(trimmed),

@@ -35,6 +35,9 @@ impl Link {
     pub async fn send(&mut self, events: &Events, letters: &[&Letter]) -> Vec<Verdict> {
         let dialect = self.settings.as_ref().map(|settings| settings.dialect).unwrap_or_default();
         let messages: Vec<Message> = letters.iter().map(|letter| events.message(letter, dialect)).collect();
+        if self.settings.is_none() && events.meta.is_shared() {
+            return vec![Verdict::Failed("it is not in the config of the gateway that sends".into()); messages.len()];
+        }
         let sent = AssertUnwindSafe(self.try_send(&messages)).catch_unwind().await;
         let sent = sent.unwrap_or_else(|_| Err(anyhow!("its client has panicked")));
         sent.unwrap_or_else(|error| vec![Verdict::Failed(format!("{error:#}")); messages.len()])

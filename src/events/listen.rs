@@ -67,25 +67,31 @@ impl<F: Fn(&ObjectChange) -> bool> Listener<F> {
 
 impl Events {
     /// `None` if there are too many listeners. `ping` is the time between two empty records.
-    pub fn listen(
+    pub async fn listen(
         self: &Arc<Self>,
         selection: Selection,
         ping: Option<Duration>,
         is_visible: impl Fn(&ObjectChange) -> bool + Send + Sync + 'static,
-    ) -> Option<ByteStream> {
-        let listening = Some(self.engine.listening()).filter(|all| Arc::strong_count(all) <= LISTENERS + 1)?;
+    ) -> Result<Option<ByteStream>> {
+        let listening = self.engine.listening();
+        match self.engine.listener_count() {
+            count if count > LISTENERS => return Ok(None),
+            1 if self.meta.is_shared() => self.announce_listener().await?,
+            _ => {}
+        }
+        self.meta.refresh_log().await?;
         let listener = Listener {
             events: self.clone(),
             selection,
             is_visible,
             position: self.meta.log_bounds().1,
-            reads: self.engine.reads(),
+            reads: self.reads(),
             keep_alive: ping.map_or((Duration::from_millis(500), " "), |ping| (ping, "{\"Records\":null}\n")),
             _listening: listening,
         };
         let lines = stream::try_unfold(listener, async |mut listener| {
             Ok(listener.next().await?.map(|lines| (lines, listener)))
         });
-        Some(lines.take_until(sleep(LISTEN_LIFETIME)).boxed())
+        Ok(Some(lines.take_until(sleep(LISTEN_LIFETIME)).boxed()))
     }
 }

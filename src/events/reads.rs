@@ -1,5 +1,7 @@
 //! The read events that wait for one target. Each keeps its place among its object's writes, or is dropped.
 
+use std::collections::VecDeque;
+use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 
 use tokio::sync::broadcast::Receiver;
@@ -15,11 +17,45 @@ pub(super) struct Reads {
     target: Arc<Target>,
     receiver: Receiver<Arc<ReadEvent>>,
     letters: Vec<Letter>,
+    /// Kept where a read can arrive after a later write has been sent.
+    sent: Option<Sent>,
+}
+
+/// The last writes that were sent.
+struct Sent {
+    /// The number of each, and a hash of its object.
+    writes: VecDeque<(u64, u64)>,
+    hasher: RandomState,
+    /// Nothing is known of those up to this one.
+    forgotten: u64,
+}
+
+impl Sent {
+    fn note(&mut self, write: &Letter) {
+        self.writes.push_back((write.sequence, self.hasher.hash_one(write.object())));
+        if self.writes.len() > WAITING_READ_EVENTS {
+            self.forgotten = self.writes.pop_front().map_or(0, |(sequence, _)| sequence).max(self.forgotten);
+        }
+    }
+
+    fn may_have_overtaken(&self, read: &Letter) -> bool {
+        let object = self.hasher.hash_one(read.object());
+        read.sequence < self.forgotten || self.writes.iter().any(|write| write.0 > read.sequence && write.1 == object)
+    }
 }
 
 impl Reads {
     pub fn new(target: Arc<Target>, receiver: Receiver<Arc<ReadEvent>>) -> Self {
-        Self { target, receiver, letters: Vec::new() }
+        Self { target, receiver, letters: Vec::new(), sent: None }
+    }
+
+    /// For a shared index, whose reads arrive late. Writes up to `sent_through` may have been sent by another leader.
+    pub fn expect_latecomers(&mut self, sent_through: u64) {
+        self.sent.get_or_insert_with(|| Sent {
+            writes: VecDeque::new(),
+            hasher: RandomState::new(),
+            forgotten: sent_through,
+        });
     }
 
     pub fn is_empty(&self) -> bool {
@@ -36,7 +72,11 @@ impl Reads {
     }
 
     fn keep(&mut self, ReadEvent { change, after }: &ReadEvent) {
-        self.letters.extend(Letter::all_for(&self.target.name, change, *after));
+        let letters = Letter::all_for(&self.target.name, change, *after);
+        if letters.first().zip(self.sent.as_ref()).is_some_and(|(read, sent)| sent.may_have_overtaken(read)) {
+            return self.target.note_missed_reads(letters.len() as u64);
+        }
+        self.letters.extend(letters);
         self.retain(WAITING_READ_EVENTS);
     }
 
@@ -70,5 +110,8 @@ impl Reads {
             writes.iter().any(|write| write.sequence > read.sequence && write.object() == read.object())
         };
         self.target.note_missed_reads(self.letters.extract_if(.., is_overtaken).count() as u64);
+        if let Some(sent) = &mut self.sent {
+            writes.iter().for_each(|write| sent.note(write));
+        }
     }
 }

@@ -32,7 +32,7 @@ fn shown_name(name: &str) -> String {
 }
 
 impl ObjectChange {
-    fn is_removal(&self) -> bool {
+    pub(super) fn is_removal(&self) -> bool {
         matches!(self.event, Event::Deleted | Event::Expired | Event::MarkerCreated | Event::ExpiryMarkerCreated)
     }
 

@@ -1,18 +1,18 @@
 //! How each target is doing, for the log, the admin API and the metrics.
 
-use std::fmt::Write;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use super::Events;
-use super::rows::{self, Letter};
+use super::rows::{self, Letter, Report};
 use crate::config::TargetSettings;
 use crate::engine::{Result, Time, backlog_key};
 use crate::meta::{Read, Row};
+use crate::telemetry::write_family;
 
 /// How often a warning that still holds is repeated.
 const REMINDER: Duration = Duration::from_secs(60);
@@ -24,17 +24,12 @@ pub(super) struct Target {
     /// `None` if it has left the config.
     pub settings: Option<TargetSettings>,
     pub discarded_through: AtomicU64,
-    missed_reads: AtomicU64,
     health: Mutex<Health>,
 }
 
 #[derive(Default)]
 struct Health {
-    /// `None` until something was sent.
-    is_up: Option<bool>,
-    last_error: Option<(Time, String)>,
-    /// The time and the number of the first change that waits.
-    oldest: Option<(Time, u64)>,
+    report: Report,
     /// When it was last said that the backlog is long, that it has overflowed, that events are lost or rejected.
     warned: [Option<Instant>; 4],
 }
@@ -62,24 +57,33 @@ impl Health {
 
 impl Target {
     pub fn new(name: String, settings: Option<TargetSettings>) -> Arc<Self> {
-        Arc::new(Self { name, settings, discarded_through: 0.into(), missed_reads: 0.into(), health: Mutex::default() })
+        Arc::new(Self { name, settings, discarded_through: 0.into(), health: Mutex::default() })
+    }
+
+    pub fn report(&self) -> Report {
+        self.health.lock().report.clone()
+    }
+
+    /// Goes on from the last leader's report.
+    pub fn take_over(&self, report: Report) {
+        self.health.lock().report = report;
     }
 
     pub fn note_outcome(&self, failure: Option<String>, now: Time) {
         let mut health = self.health.lock();
-        match (health.is_up.replace(failure.is_none()), &failure) {
+        match (health.report.is_up.replace(failure.is_none()), &failure) {
             (None | Some(true), Some(error)) => {
                 tracing::warn!(queue = self.name, error, "events wait for their target")
             }
             (Some(false), None) => tracing::info!(queue = self.name, "events are delivered again"),
             _ => {}
         }
-        health.last_error = failure.map(|error| (now, error)).or(health.last_error.take());
+        health.report.last_error = failure.map(|error| (now, error)).or(health.report.last_error.take());
     }
 
     pub fn note_rejection(&self, reason: &str, now: Time) {
         let mut health = self.health.lock();
-        health.last_error = Some((now, reason.into()));
+        health.report.last_error = Some((now, reason.into()));
         if health.is_due(3) {
             tracing::warn!(queue = self.name, reason, "a target rejects events, which become dead letters");
         }
@@ -95,19 +99,26 @@ impl Target {
 
     pub fn note_oldest(&self, letter: Option<&Letter>, events: &Events) {
         let mut health = self.health.lock();
-        health.oldest = letter.map(|letter| (letter.change.time, letter.sequence));
-        let (held, limit) = (events.held_for(health.oldest), events.settings.backlog_limit);
+        health.report.oldest = letter.map(|letter| (letter.change.time, letter.sequence));
+        let (held, limit) = (events.held_for(health.report.oldest), events.settings.backlog_limit);
         if held > limit / WARNING_DIVISOR && health.is_due(0) {
             tracing::warn!(queue = self.name, held, limit, "a target's backlog is growing toward events.backlogLimit");
         }
     }
 
     pub fn note_missed_reads(&self, count: u64) {
-        self.missed_reads.fetch_add(count, Relaxed);
+        if count > 0 {
+            self.health.lock().report.missed_reads += count;
+        }
     }
 }
 
 impl Events {
+    /// For reads that were dropped before it was known which targets they are for.
+    pub(super) fn note_missed_reads(&self, count: u64) {
+        self.targets.lock().values().for_each(|target| target.note_missed_reads(count));
+    }
+
     fn held_for(&self, oldest: Option<(Time, u64)>) -> u64 {
         oldest.map_or(0, |(_, sequence)| (self.meta.log_bounds().1.sequence + 1).saturating_sub(sequence))
     }
@@ -115,12 +126,21 @@ impl Events {
     /// A target that has left the config is shown while anything waits for it.
     pub async fn status(&self) -> Result<Vec<TargetStatus>> {
         let mut all = Vec::new();
-        for Target { name, settings, missed_reads, health, .. } in self.targets.values().map(Arc::as_ref) {
-            let counters = [backlog_key(name), rows::dead_count(name), rows::lost_count(name)].map(Read::Counter);
-            let counts = self.meta.read_each(counters).await?.map(|rows| rows.first().map_or(Ok(0), Row::count));
+        self.meta.refresh_log().await?;
+        for target in self.all_targets().await? {
+            let Target { name, settings, .. } = &*target;
+            let [backlog, dead, lost] =
+                [backlog_key(name), rows::dead_count(name), rows::lost_count(name)].map(Read::Counter);
+            let [published, counts @ ..] =
+                self.meta.read_each([Read::Get(rows::report(name)), backlog, dead, lost]).await?;
+            let counts = counts.map(|rows| rows.first().map_or(Ok(0), Row::count));
             let [backlog, dead_letters, lost] = counts.map(|count| count.map(|count| count.max(0).cast_unsigned()));
-            let (backlog, dead_letters, health) = (backlog?, dead_letters?, health.lock());
-            let state = match (settings, health.is_up) {
+            let report = match self.meta.is_shared() {
+                true => published.first().map(Row::record).transpose()?.unwrap_or_default(),
+                false => target.report(),
+            };
+            let (backlog, dead_letters) = (backlog?, dead_letters?);
+            let state = match (settings, report.is_up) {
                 (None, _) if backlog + dead_letters == 0 => continue,
                 (None, _) => "not in the config",
                 (_, None) => "unused",
@@ -132,12 +152,12 @@ impl Events {
                 name: name.clone(),
                 state,
                 backlog,
-                held_changes: self.held_for(health.oldest),
-                oldest_seconds: health.oldest.map(age),
+                held_changes: self.held_for(report.oldest),
+                oldest_seconds: report.oldest.map(age),
                 dead_letters,
                 lost: lost?,
-                missed_reads: missed_reads.load(Relaxed),
-                last_error: health.last_error.clone(),
+                missed_reads: report.missed_reads,
+                last_error: report.last_error,
             });
         }
         Ok(all)
@@ -165,13 +185,11 @@ impl Events {
         ];
         let (targets, mut text) = (self.status().await?, String::new());
         for (name, kind, help, value) in FAMILIES {
-            let _ = writeln!(text, "# HELP stowd_events_{name} {help}\n# TYPE stowd_events_{name} {kind}");
-            for target in &targets {
-                // An id has no control characters, and JSON escapes the rest as this format does.
-                let (label, value) =
-                    (serde_json::Value::from(&target.name[..]), value(target, self.settings.backlog_limit as f64));
-                let _ = writeln!(text, "stowd_events_{name}{{target={label}}} {value}");
-            }
+            // An id has no control characters, and JSON escapes the rest as this format does.
+            let label = |target: &TargetStatus| format!("target={}", serde_json::Value::from(&target.name[..]));
+            let samples =
+                targets.iter().map(|target| (label(target), value(target, self.settings.backlog_limit as f64)));
+            write_family(&mut text, (&format!("stowd_events_{name}"), kind, help), samples);
         }
         Ok(text)
     }

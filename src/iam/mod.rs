@@ -20,7 +20,6 @@ mod store;
 mod sts;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use jiff::Timestamp;
 use sha2::{Digest, Sha256};
@@ -56,7 +55,7 @@ pub struct Iam {
     store: Store,
     provisioned: Identities,
     /// Names this run in the lineage.
-    author: AtomicU64,
+    author: sharing::Author,
 }
 
 /// What an access key stands for, and the secret that its signatures must have been made with.
@@ -87,7 +86,7 @@ impl Iam {
             store: Store::new(parts.meta.clone()),
             root_access: settings.root_access,
             provisioned: settings.identities.clone(),
-            author: u64::from_be_bytes(parts.entropy.bytes()).into(),
+            author: sharing::Author::default(),
             parts,
         };
         match iam.provision(settings).await {
@@ -163,7 +162,7 @@ impl Iam {
         let attempt = |old: &Directory| {
             let mut edit = self.edit(old);
             change(&mut edit)
-                .map(|value| (edit.finish().marked(old, self.author.load(Relaxed), is_provisioning), value))
+                .map(|value| (self.signed(old, |author| edit.finish().marked(old, author, is_provisioning)), value))
         };
         self.store.change(attempt).await
     }

@@ -21,6 +21,9 @@ pub const KEPT_CONNECTIONS: usize = 64;
 /// Certificate files are read, not watched, so that a swapped symbolic link counts too.
 pub const RELOAD_INTERVAL: Duration = Duration::from_secs(1);
 
+/// How soon a gateway's background work uses a target that was added or replaced at another.
+pub const REFRESH_INTERVAL: Duration = Duration::from_secs(1);
+
 /// A limited call sends this part of a second's allowance at a time, so that a large one does not starve the others.
 pub const SLICES_PER_SECOND: u64 = 100;
 

@@ -31,7 +31,7 @@ use tokio::task::JoinSet;
 pub use self::call::Call;
 pub use self::diagnosis::{Expectations, Finding, Problem};
 pub use self::error::RemoteError;
-use self::limits::ADDED_TARGETS;
+use self::limits::{ADDED_TARGETS, REFRESH_INTERVAL};
 pub use self::remote::Remote;
 use self::stored::{Sealed, StoredTarget};
 use crate::ambient::{Clock, Entropy};
@@ -106,9 +106,40 @@ impl Remotes {
         self.targets.read().values().cloned().collect()
     }
 
+    /// Takes in what other gateways have added, replaced and removed. Comes before a request's use of `get` or `all`.
+    pub async fn refresh(&self) -> Result<(), MetaError> {
+        if !self.meta.is_shared() {
+            return Ok(());
+        }
+        let _turn = self.turn.lock().await;
+        let rows = self.meta.scan(Scan::prefix(vec![stored::PREFIX], usize::MAX)).await?;
+        let added = rows.iter().map(|row| row.record()).collect::<Result<Vec<StoredTarget>, _>>()?;
+        for remote in self.all() {
+            if !remote.is_from_config() && added.iter().all(|stored| stored.name != remote.name) {
+                self.retire(&remote);
+            }
+        }
+        for stored in added {
+            if self.get(&stored.name).is_none_or(|known| known.stored().is_some_and(|known| *known != stored)) {
+                self.insert(self.revive(stored));
+            }
+        }
+        Ok(())
+    }
+
+    async fn keep_refreshing(self: Arc<Self>) {
+        while self.meta.is_shared() {
+            tokio::time::sleep(REFRESH_INTERVAL).await;
+            if let Err(error) = self.refresh().await {
+                tracing::debug!(%error, "cannot read the remote targets");
+            }
+        }
+    }
+
     /// Checks each target's health, and reloads its certificates when they change.
     pub async fn watch(self: Arc<Self>) -> Infallible {
         let mut tasks = JoinSet::new();
+        tasks.spawn(self.clone().keep_refreshing());
         loop {
             for remote in std::mem::take(&mut *self.untended.lock()) {
                 tasks.spawn(remote.tend());
@@ -150,9 +181,13 @@ impl Remotes {
         let mut batch = Batch::freeing_space();
         batch.delete(stored::row(name));
         self.commit(batch).await?;
-        self.targets.write().remove(name);
-        remote.connections.retired.cancel();
+        self.retire(&remote);
         Ok(())
+    }
+
+    fn retire(&self, remote: &Remote) {
+        self.targets.write().remove(&remote.name);
+        remote.connections.retired.cancel();
     }
 
     async fn commit(&self, batch: Batch) -> Result<(), ChangeError> {

@@ -14,7 +14,7 @@ use tokio::sync::OnceCell;
 
 use super::connections::{Connections, Sender};
 use super::health::Health;
-use super::stored::Sealed;
+use super::stored::{Sealed, StoredTarget};
 use super::throttle::Throttle;
 use super::trust::Trust;
 use super::{Call, RemoteBody, RemoteError};
@@ -75,6 +75,10 @@ impl Remote {
 
     pub fn is_from_config(&self) -> bool {
         self.sealed.is_none()
+    }
+
+    pub(super) fn stored(&self) -> Option<&StoredTarget> {
+        self.sealed.as_ref().map(|Sealed(stored, _)| stored)
     }
 
     /// Bytes a second.

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use tokio::time::sleep;
-use tokio_util::sync::{CancellationToken, DropGuard};
+use tokio_util::sync::CancellationToken;
 
 use super::Replicator;
 use super::post::Post;
@@ -33,24 +33,38 @@ pub struct Dispatcher {
     /// Links that may have rows and no rule.
     ended: BTreeSet<LinkId>,
     stop: CancellationToken,
-    /// The shippers end with the dispatcher.
-    _stops: DropGuard,
+    has_noted_run: bool,
+}
+
+impl Drop for Dispatcher {
+    /// The shippers end with the dispatcher, and a later one starts from what is stored.
+    fn drop(&mut self) {
+        self.stop.cancel();
+        self.replicator.posts.write().retain(|_, post| !post.stop.is_cancelled());
+        self.replicator.horizon.store(0, Ordering::Release);
+    }
 }
 
 impl Dispatcher {
     pub fn new(replicator: Arc<Replicator>) -> Self {
         let stop = CancellationToken::new();
         let (by_bucket, ended) = Default::default();
-        Self { replicator, position: None, by_bucket, ended, _stops: stop.clone().drop_guard(), stop }
+        Self { replicator, position: None, by_bucket, ended, stop, has_noted_run: false }
     }
 
     async fn start(&mut self) -> Result<LogPosition> {
         let engine = self.replicator.parts.engine.clone();
-        // A store that can only be read takes no replicas either.
-        if let Err(error) = self.replicator.note_run().await {
-            tracing::warn!(%error, "cannot note this start for the sites that replicate to it");
+        let meta = self.replicator.parts.meta.clone();
+        if !self.has_noted_run {
+            match self.replicator.note_run().await {
+                Ok(()) => self.has_noted_run = true,
+                Err(error) if meta.is_shared() => return Err(error),
+                // A store that can only be read takes no replicas either.
+                Err(error) => tracing::warn!(%error, "cannot note this start for the sites that replicate to it"),
+            }
         }
-        let head = self.replicator.parts.meta.log_bounds().1;
+        meta.refresh_log().await?;
+        let head = meta.log_bounds().1;
         let may_have_links = |bucket: &Bucket| !bucket.links().is_empty() || bucket.home.is_some();
         let (buckets, _) = engine.list_buckets("", "", usize::MAX, may_have_links).await?;
         for id in self.by_bucket.keys().copied().collect::<Vec<_>>() {
@@ -76,26 +90,29 @@ impl Dispatcher {
     }
 
     async fn follow(&mut self, bucket: Bucket) -> Result<()> {
-        let links = self.replicator.links_in_use(&bucket).await?;
+        let (links, remotes) = (self.replicator.links_in_use(&bucket).await?, &self.replicator.parts.remotes);
+        if links.iter().any(|link| remotes.get(&link.target).is_none()) {
+            remotes.refresh().await?;
+        }
         self.serve(bucket.id, links.into_iter().map(|link| (bucket.clone(), link)).collect());
         Ok(())
     }
 
     fn serve(&mut self, bucket: BucketId, links: Vec<(Bucket, Link)>) {
         let mut posts = self.replicator.posts.write();
-        for (id, post) in self.by_bucket.remove(&bucket).unwrap_or_default() {
-            if links.iter().all(|(_, link)| link.id != id) {
-                post.stop.cancel();
-                posts.remove(&id);
-                self.ended.insert(id);
-            }
+        let mut running: HashMap<_, _> = self.by_bucket.remove(&bucket).into_iter().flatten().collect();
+        for (id, post) in running.extract_if(|id, _| links.iter().all(|(_, link)| link.id != *id)) {
+            post.stop.cancel();
+            posts.remove(&id);
+            self.ended.insert(id);
         }
         for (source, link) in links {
             let id = link.id;
-            let post = posts.entry(id).or_insert_with(|| {
+            let post = running.entry(id).or_insert_with(|| {
                 let post = Arc::new(Post::new(source.clone(), link.clone(), self.stop.child_token()));
                 let shipping = Shipping { replicator: self.replicator.clone(), post: post.clone() };
                 tokio::spawn(supervise(Box::new(shipping), post.stop.clone()));
+                posts.insert(id, post.clone());
                 post
             });
             *post.current.lock() = (source, link);

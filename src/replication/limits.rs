@@ -28,6 +28,8 @@ pub const STRIKES: u8 = 3;
 
 /// Between two looks at a target's bucket, so a target that is back is used within this and the time to connect.
 pub const PROBE_PAUSE: Duration = Duration::from_secs(1);
+/// On a shared index, how often the leader looks whether a watermark is waited for at another gateway.
+pub const HURRY_POLL: Duration = Duration::from_millis(200);
 /// The shortest and the longest wait before what has failed is tried again.
 pub const RETRY: (Duration, Duration) = (Duration::from_millis(200), Duration::from_secs(30));
 /// The longest wait while some failure has not been set aside.

@@ -3,6 +3,7 @@
 //! The debts are rows that their writes have committed, so no restart and no outage of any length loses one. The
 //! change log only tells the shippers of them sooner than a scan would.
 
+mod bulletin;
 mod dispatcher;
 mod errand;
 mod foreign;
@@ -27,6 +28,7 @@ use std::sync::atomic::AtomicI64;
 use parking_lot::RwLock;
 use tokio::sync::{Notify, OnceCell};
 
+use self::bulletin::Bulletin;
 use self::dispatcher::Dispatcher;
 pub use self::limits::MESSAGE_BYTES;
 use self::post::Post;
@@ -52,12 +54,13 @@ pub struct Parts {
 
 pub struct Replicator {
     parts: Parts,
+    /// Empty unless this gateway leads.
     posts: RwLock<BTreeMap<LinkId, Arc<Post>>>,
     /// Every change that was acknowledged before this time has been told to its links.
     horizon: AtomicI64,
     /// Has the dispatcher move the horizon now.
     nudge: Notify,
-    /// The id of this run, and the length of the log when it began.
+    /// The id of this run, and the length of the log when it began. A shared index keeps its own.
     run: (u64, u64),
     runs: OnceCell<Runs>,
 }
@@ -69,7 +72,13 @@ impl Replicator {
         Arc::new(Self { parts, posts, horizon, nudge, run, runs })
     }
 
+    /// For the leader, anew in each of its terms.
     pub fn workers(self: &Arc<Self>) -> Vec<Box<dyn Worker>> {
-        vec![Box::new(Dispatcher::new(self.clone())), Box::new(TombstoneExpiry::new(self.clone()))]
+        let mut workers: Vec<Box<dyn Worker>> =
+            vec![Box::new(Dispatcher::new(self.clone())), Box::new(TombstoneExpiry::new(self.clone()))];
+        if self.parts.meta.is_shared() {
+            workers.push(Box::new(Bulletin::new(self.clone())));
+        }
+        workers
     }
 }

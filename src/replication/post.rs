@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::limits::WAITING_KEYS;
 use crate::engine::replica::Link;
-use crate::engine::replica::records::Witness;
+use crate::engine::replica::records::{LinkReport, Witness};
 use crate::engine::{Bucket, ObjectKey, Time};
 
 pub struct Post {
@@ -34,21 +34,21 @@ pub struct Inbox {
     pub has_gap: bool,
 }
 
-#[derive(Clone)]
 pub struct Health {
-    /// `None` until the first probe.
-    pub is_up: Option<bool>,
-    pub watermark: Option<Time>,
-    pub last_error: Option<(Time, String)>,
+    pub report: LinkReport,
     /// When the link was last seen to be down or far behind.
     pub troubled_at: Instant,
 }
 
 impl Post {
     pub fn new(bucket: Bucket, link: Link, stop: CancellationToken) -> Self {
-        let health = Health { is_up: None, watermark: None, last_error: None, troubled_at: Instant::now() };
+        let health = Health { report: LinkReport::default(), troubled_at: Instant::now() };
         let (witness, inbox, is_urgent, wake) = Default::default();
         Self { current: Mutex::new((bucket, link)), witness, inbox, health: Mutex::new(health), is_urgent, wake, stop }
+    }
+
+    pub fn report(&self) -> LinkReport {
+        self.health.lock().report.clone()
     }
 
     /// To be called once the key's debts are committed.

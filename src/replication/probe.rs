@@ -71,14 +71,19 @@ impl Replicator {
         bucket: &BucketName,
         is_stowd: bool,
     ) -> Result<Option<Standing>, Probe> {
-        let fault = match standing(remote, bucket, is_stowd, source.lock.is_some()).await {
+        let answer = standing(remote, bucket, is_stowd, source.lock.is_some()).await;
+        let is_source = match &answer {
+            Ok((Some(Standing { mark, .. }), ..)) => {
+                self.is_own(*mark, source).await.map_err(|error| Probe::Unfit(error.into()))?
+            }
+            _ => false,
+        };
+        let fault = match answer {
             Err(RemoteError::Refused { code, .. }) if code == "NoSuchBucket" => {
                 return Err(Probe::NoBucket(Failure::Lasting(format!("{} has no bucket {bucket}", remote.name))));
             }
             Err(error) => return Err(Probe::Unfit(error.into())),
-            Ok((Some(Standing { mark, .. }), ..)) if (mark.run, mark.bucket) == (self.run.0, source.id) => {
-                "is the source itself"
-            }
+            Ok(_) if is_source => "is the source itself",
             Ok((_, false, _)) => "does not have versioning enabled",
             Ok((.., false)) if source.lock.is_some() => "does not have Object Lock, as its source has",
             Ok((standing, ..)) => return Ok(standing),

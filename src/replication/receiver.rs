@@ -193,12 +193,18 @@ fn check_pieces(Version { summary, attributes, .. }: &Version, pieces: &[Piece])
 
 impl Replicator {
     /// The bucket's link that leads to the sender's bucket.
-    pub fn way_back(&self, bucket: &Bucket, sender: Mark) -> Option<LinkId> {
-        let posts = self.posts.read();
-        let witness = |link: &LinkId| posts.get(link).and_then(|post| *post.witness.lock());
-        let leads_there =
-            |link: &LinkId| matches!(witness(link), Some(Witness::Stowd(mark)) if mark.is_of_same_bucket(sender));
-        bucket.links().iter().map(|link| link.id).find(leads_there)
+    pub async fn way_back(&self, bucket: &Bucket, sender: Mark) -> Result<Option<LinkId>> {
+        for link in bucket.links() {
+            let witness = if self.parts.meta.is_shared() {
+                self.parts.meta.get(link.id.witness_row()).await?.map(|row| row.record()).transpose()?
+            } else {
+                self.posts.read().get(&link.id).and_then(|post| *post.witness.lock())
+            };
+            if matches!(witness, Some(Witness::Stowd(mark)) if mark.is_of_same_bucket(sender)) {
+                return Ok(Some(link.id));
+            }
+        }
+        Ok(None)
     }
 
     pub async fn inventory(&self, bucket: &Bucket, after: &Place) -> Result<Inventory> {

@@ -17,6 +17,8 @@ impl Replicator {
         replication: Option<Replication>,
         received_at: Option<&str>,
     ) -> Result<()> {
+        self.parts.remotes.refresh().await?;
+        sites.refresh().await?;
         let name = bucket.name.clone();
         let change = |record: &mut BucketRecord| {
             record.replication.clone_from(&replication);

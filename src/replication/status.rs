@@ -1,11 +1,13 @@
 //! How far each link has come, for operators and for Prometheus.
 
-use std::fmt::Write;
 use std::sync::atomic::Ordering;
 
 use super::Replicator;
-use crate::engine::replica::{Debt, Link};
+use crate::engine::replica::records::{AWAITED, Awaited, LinkReport};
+use crate::engine::replica::{Debt, Link, LinkId, LinkState};
 use crate::engine::{Bucket, ObjectKey, Result, Time};
+use crate::meta::Batch;
+use crate::telemetry::write_family;
 
 pub struct LinkStatus {
     pub bucket: Bucket,
@@ -42,7 +44,7 @@ impl Replicator {
         let (stored, (backlog, set_aside)) = (engine.link_state(link.id).await?, engine.backlog(link.id).await?);
         // Until the shipper has seen the rules, its watermark says nothing of what they cover.
         let is_current = stored.rules == bucket.replication.as_ref().map(|replication| replication.saved);
-        let health = self.posts.read().get(&link.id).filter(|_| is_current).map(|post| post.health.lock().clone());
+        let health = self.report_of(link.id, &stored).await?.filter(|_| is_current);
         let state = match health.as_ref().and_then(|health| health.is_up) {
             _ if link.is_disabled() && backlog == 0 => "disabled",
             None => "starting",
@@ -56,13 +58,37 @@ impl Replicator {
         Ok(LinkStatus { bucket, link, state, watermark, backlog, set_aside, lag, last_error })
     }
 
-    /// Has the link's watermark brought up to date now, and not within a second.
-    pub fn hurry(&self, link: &Link) {
+    /// From the link's shipper or, if another gateway runs that, as it was last published.
+    async fn report_of(&self, link: LinkId, stored: &LinkState) -> Result<Option<LinkReport>> {
+        let own = self.posts.read().get(&link).map(|post| post.report());
+        if own.is_some() || !self.parts.meta.is_shared() {
+            return Ok(own);
+        }
+        let published =
+            self.parts.meta.get(link.report_row()).await?.map(|row| row.record::<LinkReport>()).transpose()?;
+        let current = published.filter(|report| report.rules == stored.rules);
+        Ok(current.map(|report| LinkReport { watermark: report.watermark.filter(|_| stored.walk.is_none()), ..report }))
+    }
+
+    /// Has the links' watermarks brought up to date now, and not within a second.
+    pub async fn hurry(&self, links: Vec<LinkId>) -> Result<()> {
+        if !self.hurry_here(&links) && self.parts.meta.is_shared() {
+            let mut batch = Batch::freeing_space();
+            batch.put(AWAITED.into(), &Awaited(links));
+            self.parts.engine.commit(batch).await?;
+        }
+        Ok(())
+    }
+
+    /// Returns whether all their shippers run here.
+    pub(super) fn hurry_here(&self, links: &[LinkId]) -> bool {
         self.nudge.notify_one();
-        if let Some(post) = self.posts.read().get(&link.id) {
+        let posts = self.posts.read();
+        for post in links.iter().filter_map(|link| posts.get(link)) {
             post.is_urgent.store(true, Ordering::Relaxed);
             post.wake.notify_one();
         }
+        links.iter().all(|link| posts.contains_key(link))
     }
 
     /// The first debt of each version that is set aside among the next ones, and the key to go on after.
@@ -88,12 +114,12 @@ impl Replicator {
         ];
         let (links, mut text) = (self.status(None).await?, String::new());
         for (name, help, value) in FAMILIES {
-            let _ = writeln!(text, "# HELP stowd_replication_{name} {help}\n# TYPE stowd_replication_{name} gauge");
-            for (LinkStatus { bucket, link, .. }, value) in links.iter().filter_map(|it| Some((it, value(it)?))) {
-                // No name of a bucket or a target has a character that needs escaping.
-                let labels = format!(r#"bucket="{}",target="{}:{}""#, bucket.name, link.target, link.bucket);
-                let _ = writeln!(text, "stowd_replication_{name}{{{labels}}} {value}");
-            }
+            // No name of a bucket or a target has a character that needs escaping.
+            let labels = |LinkStatus { bucket, link, .. }: &LinkStatus| {
+                format!(r#"bucket="{}",target="{}:{}""#, bucket.name, link.target, link.bucket)
+            };
+            let samples = links.iter().filter_map(|it| Some((labels(it), value(it)?)));
+            write_family(&mut text, (&format!("stowd_replication_{name}"), "gauge", help), samples);
         }
         Ok(text)
     }

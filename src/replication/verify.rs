@@ -38,6 +38,7 @@ pub struct Page {
 impl Replicator {
     pub async fn verify(self: &Arc<Self>, bucket: Bucket, link: Link, side: Side, after: &str) -> Result<Page, String> {
         let page = async {
+            self.parts.remotes.refresh().await?;
             let route = Route::new(self, bucket, link)?;
             let is_foreign = match probe(&route, false).await {
                 Probe::Ready { witness, .. } => witness == Witness::Foreign,
@@ -96,6 +97,10 @@ async fn verify_own(route: &Route, is_foreign: bool, repairs: bool, after: &str)
         page.differences.push(Difference { key: key.as_str().into(), version: debt.id.to_string(), what });
         if repairs {
             engine.owe(link, key, debt, &mut batch);
+            // The shipper may run at another gateway.
+            if route.meta().is_shared() {
+                engine.log_debt(&route.bucket, key, (debt.id, debt.stamp), &mut batch);
+            }
             repaired.push((key.clone(), debt.since));
         }
     }

@@ -159,6 +159,7 @@ impl Server {
             root: credential.clone(),
         };
         let sites = Sites::open(parts, &settings).await?;
+        workers.extend(events.local_workers().into_iter().chain(sites.local_workers()));
         let duties: Duties = {
             let (engine, events, replicator, sites) =
                 (engine.clone(), events.clone(), replicator.clone(), sites.clone());

@@ -26,5 +26,7 @@ pub const GRAVE_MILLIS: i64 = 90 * 24 * 3600 * 1000;
 pub const HOPS: u8 = 3;
 /// How far requests that one site passes on can overtake each other. Far above its connections.
 pub const REPLAY_WINDOW: usize = 1 << 15;
+/// How often the gateways' record of the vouchers that they have taken is pruned.
+pub const SPENT_INTERVAL: Duration = Duration::from_secs(60);
 /// Runs of one peer whose requests are told apart. Each restart is one, and so is each gateway.
 pub const REMEMBERED_RUNS: usize = 64;

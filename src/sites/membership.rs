@@ -5,12 +5,33 @@ use std::sync::Arc;
 use super::records::{Charter, MEMBERSHIP, Membership};
 use super::roster::Imported;
 use super::{Group, first_primary, unavailable};
-use crate::engine::{Bucket, BucketName, Error, Result};
-use crate::meta::{Batch, Outcome};
+use crate::engine::{Bucket, BucketName, Error, Result, commit};
+use crate::limits::COMMIT_ATTEMPTS;
+use crate::meta::{Batch, Revision};
 
 impl Group {
     pub(super) fn charter(&self) -> Arc<Charter> {
         self.charter.load_full()
+    }
+
+    /// Takes in what another gateway has made of the charter. Comes before whatever is decided by it.
+    pub async fn refresh(&self) -> Result<()> {
+        if self.meta.is_shared() {
+            self.read_charter().await?;
+        }
+        Ok(())
+    }
+
+    async fn read_charter(&self) -> Result<(Charter, Revision)> {
+        let row = self.meta.get(MEMBERSHIP.into()).await?;
+        let row = row.ok_or_else(|| Error::Internal("the site's charter is gone".into()))?;
+        let Membership { charter, .. } = row.record()?;
+        self.note_charter(&charter);
+        Ok((charter, row.revision))
+    }
+
+    fn note_charter(&self, charter: &Charter) {
+        self.charter.rcu(|known| if *charter > **known { Arc::new(charter.clone()) } else { known.clone() });
     }
 
     /// A site that has left is its own.
@@ -34,44 +55,49 @@ impl Group {
     }
 
     pub(super) async fn adopt_charter(&self, charter: Charter) -> Result<()> {
-        self.amend(|_| charter).await
+        self.amend(|_| charter.clone()).await
     }
 
     /// Does nothing unless the new charter is the greater.
-    async fn amend(&self, change: impl FnOnce(Charter) -> Charter) -> Result<()> {
-        let mut has_parted = self.charter_turn.lock().await;
-        let (old, has_left) = (self.charter(), |charter: &Charter| charter.left.iter().any(|it| it == self.name()));
-        let new = change(Charter::clone(&old));
-        if new > *old {
-            if has_left(&new) && !has_left(&old) {
-                self.roster.secede().await.map_err(unavailable)?;
+    async fn amend(&self, change: impl Fn(Charter) -> Charter) -> Result<()> {
+        let mut parted = self.charter_turn.lock().await;
+        let has_left = |charter: &Charter| charter.left.iter().any(|it| it == self.name());
+        for _ in 0..COMMIT_ATTEMPTS {
+            let (mut charter, mut revision) = self.read_charter().await?;
+            let new = change(charter.clone());
+            if new > charter {
+                if has_left(&new) && !has_left(&charter) {
+                    self.roster.secede().await.map_err(unavailable)?;
+                }
+                // A full drive must not keep a primary from stepping down.
+                let mut batch = Batch::freeing_space();
+                batch.check(MEMBERSHIP.into(), Some(revision));
+                batch.put(MEMBERSHIP.into(), &Membership { name: self.name().into(), charter: new.clone() });
+                let Some(written) = commit(&*self.meta, batch).await? else { continue };
+                self.note_charter(&new);
+                let left = new.left.join(", ");
+                tracing::info!(primary = self.primary(), epoch = new.epoch, left, "the group changed");
+                (charter, revision) = (new, written);
             }
-            // A full drive must not keep a primary from stepping down.
-            let mut batch = Batch::freeing_space();
-            batch.put(MEMBERSHIP.into(), &Membership { name: self.name().into(), charter: new.clone() });
-            if !matches!(self.meta.commit(batch).await?, Outcome::Committed(_)) {
-                return Err(Error::OutcomeUnknown);
+            if parted.as_ref() != Some(&charter) {
+                self.part_with_leavers(revision).await?;
+                *parted = Some(charter);
             }
-            self.charter.store(Arc::new(new.clone()));
-            tracing::info!(
-                primary = self.primary(),
-                epoch = new.epoch,
-                left = new.left.join(", "),
-                "the group changed"
-            );
-            *has_parted = false;
+            return Ok(());
         }
-        if !*has_parted {
-            self.part_with_leavers().await?;
-            *has_parted = true;
-        }
-        Ok(())
+        Err(Error::Contended)
     }
 
-    /// A site takes its buckets with it.
-    async fn part_with_leavers(&self) -> Result<()> {
-        for bucket in self.buckets(|bucket| bucket.home.as_ref().is_some_and(|home| !self.is_with(&home.site))).await? {
-            if !self.release(&bucket, false, Batch::freeing_space()).await? {
+    /// A site takes its buckets with it, unless the charter has changed since `revision`.
+    async fn part_with_leavers(&self, revision: Revision) -> Result<()> {
+        let has_left = |bucket: &Bucket| bucket.home.as_ref().is_some_and(|home| !self.is_with(&home.site));
+        for bucket in self.buckets(has_left).await? {
+            let mut batch = Batch::freeing_space();
+            batch.check(MEMBERSHIP.into(), Some(revision));
+            // Another gateway may have seen to it.
+            if !self.release(&bucket, false, batch).await?
+                && self.find(&bucket.name).await?.as_ref().is_some_and(has_left)
+            {
                 return Err(Error::Contended);
             }
         }
@@ -81,6 +107,7 @@ impl Group {
     /// Makes this site the primary. Returns the one before.
     pub async fn promote(&self, applies: bool) -> Result<String> {
         self.catch_up().await;
+        self.refresh().await?;
         let (before, name) = (self.primary(), self.name());
         if self.charter().left.iter().any(|site| site == name) {
             return Err(Error::InvalidRequest(format!("The site {name} has left the group. Have it join first.")));

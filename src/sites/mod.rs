@@ -16,6 +16,7 @@ mod reconcile;
 mod records;
 mod roster;
 mod seal;
+mod spent;
 mod status;
 mod sync;
 mod traffic;
@@ -36,6 +37,7 @@ use self::peer::Peer;
 pub use self::protocol::PEER_ROUTE;
 use self::records::{Charter, MEMBERSHIP, Membership};
 pub use self::roster::{Import, Imported, Roster};
+use self::spent::SpentExpiry;
 use self::sync::Follower;
 use self::traffic::Traffic;
 pub use self::visit::{Errand, VOUCHER, Visit, split_voucher};
@@ -70,9 +72,10 @@ pub struct Group {
     entropy: Arc<dyn Entropy>,
     /// `None` if root is switched off.
     root: Option<Credential>,
+    /// On a shared index it can be a second old, unless `refresh` has just been called.
     charter: ArcSwap<Charter>,
-    /// Held while the charter changes. It says whether the buckets of those who have left are gone.
-    charter_turn: tokio::sync::Mutex<bool>,
+    /// Held while the charter changes. It has the last one whose leavers' buckets are known to be gone.
+    charter_turn: tokio::sync::Mutex<Option<Charter>>,
     /// Held while a holder is recorded as filled, until the other sites have been told.
     filling_turn: tokio::sync::Mutex<()>,
     /// Of all buckets and graves, with the revision that it was worked out for.
@@ -132,12 +135,28 @@ impl Sites {
         self.0.as_deref()
     }
 
+    /// For the leader, anew in each of its terms.
     pub fn workers(&self) -> Vec<Box<dyn Worker>> {
+        let Some(group) = &self.0 else { return Vec::new() };
+        let mut workers: Vec<Box<dyn Worker>> = vec![Box::new(FillWatch::new(group.clone()))];
+        if group.meta.is_shared() {
+            workers.push(Box::new(SpentExpiry(group.clone())));
+        }
+        workers
+    }
+
+    /// For every gateway, since each routes by its own view of the peers. What they store is checked, so they can race.
+    pub fn local_workers(&self) -> Vec<Box<dyn Worker>> {
         let follow = |group: &Arc<Group>, peer: &Arc<Peer>| -> Box<dyn Worker> {
             Box::new(Follower { group: group.clone(), peer: peer.clone() })
         };
-        let followers = self.0.iter().flat_map(|group| group.peers.iter().map(move |peer| follow(group, peer)));
-        followers.chain(self.0.clone().map(|group| Box::new(FillWatch::new(group)) as Box<dyn Worker>)).collect()
+        self.0.iter().flat_map(|group| group.peers.iter().map(move |peer| follow(group, peer))).collect()
+    }
+
+    /// See [`Group::refresh`].
+    pub async fn refresh(&self) -> Result<()> {
+        let Some(group) = self.group() else { return Ok(()) };
+        group.refresh().await
     }
 
     /// Makes holders of the sites that the record's rules name. `received_at` is the site that was asked for them.
@@ -160,12 +179,14 @@ impl Sites {
 
 /// Buckets name their sites, so a store keeps the name that it first had.
 async fn stored_charter(meta: &dyn Meta, name: &str) -> anyhow::Result<Charter> {
-    let Some(row) = meta.get(MEMBERSHIP.into()).await? else {
+    if meta.get(MEMBERSHIP.into()).await?.is_none() {
+        // Another gateway may be first.
         let mut batch = Batch::freeing_space();
+        batch.check(MEMBERSHIP.into(), None);
         batch.put(MEMBERSHIP.into(), &Membership { name: name.into(), charter: Charter::default() });
         meta.commit(batch).await?;
-        return Ok(Charter::default());
-    };
+    }
+    let row = meta.get(MEMBERSHIP.into()).await?.context("cannot store this site's name")?;
     let stored: Membership = row.record()?;
     ensure!(stored.name == name, "site.name is {name}, but this store is that of the site {}", stored.name);
     Ok(stored.charter)

@@ -14,6 +14,7 @@ impl Group {
     /// Comes before each of the primary's decisions, so that one that has been replaced finds out if it can.
     pub async fn confirm_primacy(&self) -> Result<()> {
         self.catch_up().await;
+        self.refresh().await?;
         match self.primary() {
             primary if primary == self.name() => Ok(()),
             primary => Err(unavailable(format_args!("The primary is now {primary}. Please try again."))),

@@ -119,6 +119,7 @@ impl Group {
         }
         let peer = self.peer(&from)?;
         peer.heard_from();
+        self.refresh().await?;
         // A site that has left is still told the charter, which is how it learns that it has joined again. Its own
         // identities are asked for before it does.
         if !matches!(ask, Ask::Greeting | Ask::CatchUp(None)) && self.charter().left.contains(&from) {

@@ -6,6 +6,7 @@
 //! | `Gc` | This site's name, and the charter |
 //! | `Gd` name, birth | The grave of a deleted bucket |
 //! | `Gl` site | Where a peer last said that it is |
+//! | `Gv` time, run, serial | Empty. On a shared index, a voucher that has been taken |
 
 use minicbor::{Decode, Encode};
 
@@ -15,6 +16,7 @@ use crate::meta::{Key, Record};
 
 pub const MEMBERSHIP: &[u8] = b"Gc";
 pub const GRAVES: &[u8] = b"Gd";
+pub const SPENT: &[u8] = b"Gv";
 
 /// What commands have decided about the group. It outranks the config, and the greater of two stands.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Encode, Decode)]
@@ -68,6 +70,10 @@ pub fn locality(site: &str) -> Key {
     [b"Gl", site.as_bytes()].concat()
 }
 
+pub fn spent(time: Time, run: u64, serial: u64) -> Key {
+    [SPENT, &time.0.to_be_bytes(), &run.to_be_bytes(), &serial.to_be_bytes()].concat()
+}
+
 pub fn graves_of(name: &BucketName) -> Key {
     [GRAVES, name.as_str().as_bytes(), &[0]].concat()
 }
@@ -110,6 +116,7 @@ mod tests {
             line(&grave(&name, 7), Grave { name: name.clone(), birth: 7, deleted: Time(1_700_000_000_123) }),
             line(b"bmedia", BucketRecord { home: Some(home), ..BucketRecord::default() }),
             line(&locality("tokyo"), Locality { region: "asia".into(), zone: "a".into(), subzone: "r1".into() }),
+            hex::encode(spent(Time(1), 2, 3)),
         ];
         assert!(PINNED.lines().eq(&lines), "the code now writes:\n{}\n", lines.join("\n"));
     }

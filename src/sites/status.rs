@@ -28,6 +28,7 @@ pub struct SiteStatus {
 impl Group {
     pub async fn status(&self) -> Result<Status> {
         self.catch_up().await;
+        self.refresh().await?;
         let (ours, buckets) = (self.greeting().await?, self.buckets(|_| true).await?);
         let describe = |name: &str, state| {
             let homes = || buckets.iter().filter_map(|bucket: &Bucket| bucket.home.as_ref());

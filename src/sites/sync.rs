@@ -27,6 +27,7 @@ impl Worker for Follower {
 
     /// A failure is noted with the peer, and must not slow the next attempt.
     async fn step(&mut self) -> Result<bool> {
+        let _ = self.group.refresh().await;
         let _ = self.group.catch_up_with(&self.peer, None).await;
         Ok(false)
     }
@@ -70,6 +71,7 @@ impl Group {
 
     pub(super) async fn catch_up_with(&self, peer: &Peer, bucket: Option<&BucketName>) -> Result<()> {
         if let Some(name) = bucket {
+            self.refresh().await?;
             if self.is_with(&peer.name) {
                 let answer = self.ask(peer, Ask::Bucket(name.clone())).await?;
                 self.take_in(answer.graves, answer.buckets).await?;

@@ -1,6 +1,5 @@
 //! Counts the requests that are passed on to other sites, and their bytes, by how far they go.
 
-use std::fmt::Write;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -13,6 +12,7 @@ use http_body_util::BodyExt;
 use super::Group;
 use super::locality::Distance;
 use crate::remotes::{RemoteBody, RemoteError};
+use crate::telemetry::write_family;
 
 const DISTANCES: [&str; 3] = ["same-zone", "same-region", "other-region"];
 
@@ -72,17 +72,16 @@ impl Group {
     pub(super) fn metrics(&self) -> String {
         let mut text = String::new();
         let mut family = |name: &str, kind: &str, help: &str, series: Vec<(String, u64)>| {
-            let _ = writeln!(text, "# HELP stowd_site_{name} {help}\n# TYPE stowd_site_{name} {kind}");
-            series.iter().for_each(|(labels, value)| _ = writeln!(text, "stowd_site_{name}{labels} {value}"));
+            write_family(&mut text, (&format!("stowd_site_{name}"), kind, help), series);
         };
         let by_distance = |of: fn(&Counters) -> &AtomicU64| {
             let series = DISTANCES.iter().zip(&self.traffic.0);
-            series.map(|(name, counters)| (format!("{{distance=\"{name}\"}}"), of(counters).load(Relaxed))).collect()
+            series.map(|(name, counters)| (format!("distance=\"{name}\""), of(counters).load(Relaxed))).collect()
         };
         family("requests_total", "counter", "Requests that other sites answered.", by_distance(|it| &it.requests));
         family("sent_bytes_total", "counter", "Bytes of those requests' bodies.", by_distance(|it| &it.sent));
         family("received_bytes_total", "counter", "Bytes of their answers' bodies.", by_distance(|it| &it.received));
-        let peers = self.peers.iter().map(|peer| (format!("{{site={:?}}}", peer.name), peer.is_up().into()));
+        let peers = self.peers.iter().map(|peer| (format!("site={:?}", peer.name), peer.is_up().into()));
         family("up", "gauge", "Whether the peer answered when it was last asked.", peers.collect());
         let is_primary = vec![(String::new(), (self.primary() == self.name()).into())];
         family("primary", "gauge", "Whether this site is the primary.", is_primary);

@@ -13,11 +13,11 @@ use http::{HeaderName, HeaderValue, Request, Response, Version};
 use minicbor::{Decode, Encode};
 
 use super::limits::{HOPS, REMEMBERED_RUNS, REPLAY_WINDOW};
-use super::{Group, seal, traffic};
+use super::{Group, records, seal, traffic};
 use crate::config::{Credential, Secret};
 use crate::engine::Time;
 use crate::limits::CLOCK_SKEW;
-use crate::meta::Record;
+use crate::meta::{Key, Record};
 use crate::remotes::{RemoteBody, RemoteError};
 
 pub const VOUCHER: HeaderName = HeaderName::from_static("x-stowd-voucher");
@@ -52,6 +52,9 @@ pub struct Visit {
     /// That site's `rootAccess`.
     #[n(9)]
     pub root_access: bool,
+    /// On a shared index, the site that sent the voucher, and the row that records it as taken.
+    #[cbor(skip)]
+    pub(super) unspent: Option<(String, Key)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
@@ -145,6 +148,7 @@ impl Group {
             hops: 0,
             errand: Errand::Serve,
             root_access: self.root.is_some(),
+            unspent: None,
         }
     }
 
@@ -192,7 +196,7 @@ impl Group {
         } else if !peer.replays.lock().is_first(run, serial, time) {
             Err(Some("its voucher has been used"))
         } else {
-            Ok(visit)
+            Ok(Visit { unspent: self.meta.is_shared().then(|| (from, records::spent(time, run, serial))), ..visit })
         }
     }
 }
@@ -215,7 +219,7 @@ mod tests {
     fn a_seal_opens_only_with_its_secret_for_its_request_at_its_site() {
         let head =
             |method: &str, uri: &str| Request::builder().method(method).uri(uri).body(()).unwrap().into_parts().0;
-        let message = super::super::records::Membership { name: "paris".into(), charter: Default::default() };
+        let message = records::Membership { name: "paris".into(), charter: Default::default() };
         let secret = |text: &str| Secret::new(text.into());
         let sealed = seal::seal(&message, &secret("right"), &context("tokyo", &head("GET", "/a/b")), &System);
         let opens = |key, site, method, uri| {

@@ -1,11 +1,14 @@
 //! The log: one line for each event on standard error, as text or as JSON.
 
+mod metrics;
+
 use std::io::{IsTerminal, stderr};
 
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
+pub use self::metrics::write_family;
 use crate::config::LogSettings;
 
 pub fn start_log(settings: LogSettings) {

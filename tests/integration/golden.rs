@@ -4,6 +4,7 @@
 mod events;
 mod pools;
 mod replication;
+mod reports;
 mod tiering;
 
 use std::fmt::Debug;

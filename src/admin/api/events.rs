@@ -76,7 +76,7 @@ pub fn discard<'c>(call: &'c Call, parts: &'c Parts) -> Answer<'c> {
     Box::pin(async move {
         let target = call.params.text("target")?;
         if call.params.flag("backlog")? {
-            return parts.events.discard_backlog(target).map(|()| Value::Null).map_err(engine_error);
+            return parts.events.discard_backlog(target).await.map(|()| Value::Null).map_err(engine_error);
         }
         let (count, next) =
             parts.events.discard_dead_letters(target, &after(call)?, PAGE_ITEMS).await.map_err(engine_error)?;

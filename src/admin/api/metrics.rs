@@ -15,6 +15,7 @@ pub async fn serve(State(parts): State<Arc<Parts>>, received: Received) -> Respo
         admit(&parts, &received, "Prometheus", ANY).await?;
         let events = parts.events.metrics().await.map_err(engine_error)?;
         let replication = parts.replicator.metrics().await.map_err(engine_error)?;
+        parts.sites.refresh().await.map_err(engine_error)?;
         Ok([events, replication, parts.sites.metrics()].concat())
     };
     match text.await {

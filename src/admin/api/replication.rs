@@ -102,7 +102,7 @@ fn status<'c>(call: &'c Call, parts: &'c Parts) -> Answer<'c> {
         let named = if call.params.get("bucket").is_some() { Some(bucket(call, parts).await?) } else { None };
         let (now, links) = (parts.engine.now(), parts.replicator.status(named).await.map_err(engine_error)?);
         if call.params.flag("hurry")? {
-            links.iter().for_each(|status| parts.replicator.hurry(&status.link));
+            parts.replicator.hurry(links.iter().map(|status| status.link.id).collect()).await.map_err(engine_error)?;
             // So that a holder counts as filled by the time that `replication wait` returns.
             for LinkStatus { bucket, link, watermark, .. } in links.iter().filter(|status| status.link.is_inner) {
                 if let Some((group, time)) = parts.sites.group().zip(*watermark) {

@@ -1,6 +1,7 @@
 //! The admin routes for remote targets.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
@@ -16,7 +17,7 @@ use crate::engine::BucketName;
 use crate::iam::limits::PAGE_ITEMS;
 use crate::iam::{Code, Error, Result};
 use crate::outbound::s3::is_region;
-use crate::remotes::{ChangeError, Expectations, Remote};
+use crate::remotes::{ChangeError, Expectations, Remote, Remotes};
 
 #[rustfmt::skip]
 const NEW_TARGET: &[&str] = &[
@@ -33,8 +34,12 @@ pub(super) const ROUTES: &[Route] = &[
 
 type Answer<'c> = BoxFuture<'c, Result<Value>>;
 
+async fn current(parts: &Parts) -> Result<&Arc<Remotes>> {
+    parts.remotes.refresh().await.map(|()| &parts.remotes).map_err(|error| refusal(error.into()))
+}
+
 fn list<'c>(_: &'c Call, parts: &'c Parts) -> Answer<'c> {
-    Box::pin(async move { Ok(parts.remotes.all().iter().map(|remote| describe(remote)).collect()) })
+    Box::pin(async move { Ok(current(parts).await?.all().iter().map(|remote| describe(remote)).collect()) })
 }
 
 fn describe(remote: &Remote) -> Value {
@@ -50,7 +55,7 @@ fn describe(remote: &Remote) -> Value {
 fn test<'c>(call: &'c Call, parts: &'c Parts) -> Answer<'c> {
     Box::pin(async move {
         let name = call.params.text("name")?;
-        let remote = parts.remotes.get(name).ok_or_else(|| refusal(ChangeError::Unknown(name.into())))?;
+        let remote = current(parts).await?.get(name).ok_or_else(|| refusal(ChangeError::Unknown(name.into())))?;
         diagnose(&remote, &call.params).await?;
         Ok(json!({"name": name, "bucket": call.params.get("bucket"), "passed": true}))
     })
@@ -70,7 +75,7 @@ async fn diagnose(remote: &Remote, params: &Params) -> Result<()> {
 fn add<'c>(call: &'c Call, parts: &'c Parts) -> Answer<'c> {
     Box::pin(async move {
         let (name, settings) = (call.params.text("name")?, settings(&call.params)?);
-        match parts.remotes.get(name) {
+        match current(parts).await?.get(name) {
             None if !is_target_name(name) => return Err(Error::invalid(format_args!("A target needs {TARGET_NAME}."))),
             Some(old) if old.is_from_config() => return Err(refusal(ChangeError::InConfig(name.into()))),
             Some(_) if !call.params.flag("replace")? => {
@@ -126,7 +131,7 @@ fn remove<'c>(call: &'c Call, parts: &'c Parts) -> Answer<'c> {
         if let Some(user) = user_of(name, parts).await? {
             return Err(Code::DeleteConflict.saying(format_args!("The remote target {name} is in use by {user}.")));
         }
-        let (remotes, name) = (parts.remotes.clone(), name.to_owned());
+        let (remotes, name) = (current(parts).await?.clone(), name.to_owned());
         let removed = tokio::spawn(async move { remotes.remove(&name).await }).await;
         removed.map_err(|panic| engine_error(panic.into()))?.map(|()| Value::Null).map_err(refusal)
     })

@@ -1,5 +1,6 @@
 //! Takes in another site's state of a version.
 
+use super::booking::check_still_unseen;
 use super::cargo::Loaded;
 use super::records::{LinkId, Locks, Reach, Tombstone};
 use crate::engine::history::{Edit, Found, Stored};
@@ -170,7 +171,10 @@ impl Engine {
                 Some(own) if own.version.outlived() >= Some(gone.stamp) => true,
                 Some(own) => self.try_destroy_for(&mut bucket, key, &found, own, (gone, way_back), batch).await?,
                 None if known.is_some_and(|known| known.stamp == stamp && known.reach == Reach::Shared) => true,
-                None => self.commit_in(&mut bucket, batch).await?,
+                None => {
+                    check_still_unseen(&bucket, key, gone.version, &found, &mut batch);
+                    self.commit_in(&mut bucket, batch).await?
+                }
             };
             if is_done {
                 return Ok(());

@@ -2,12 +2,23 @@
 
 use super::debts::debts_of_version;
 use super::records::{Cause, Debt, LinkId, Locks, Reach, Tombstone};
+use crate::engine::history::{self, Found};
 use crate::engine::keys::{self, Table};
 use crate::engine::locks::Guard;
 use crate::engine::records::{Body, Change, Event, ObjectChange, Summary, Version};
-use crate::engine::{Attributes, Bucket, Engine, ObjectKey, Result, Stamp, VersionId, history};
+use crate::engine::{Attributes, Bucket, Engine, ObjectKey, Result, Stamp, Time, VersionId};
 use crate::limits::CLOCK_SKEW;
 use crate::meta::Batch;
+
+fn stand_in(id: VersionId, stamp: Stamp, now: Time) -> Version {
+    Version::new(Summary { id, stamp, ..Summary::placeholder(now) }, Body::Empty, Attributes::default(), None)
+}
+
+/// Requires that the version, which was not `found`, has not arrived since. Another gateway may be taking it in.
+pub(super) fn check_still_unseen(bucket: &Bucket, key: &ObjectKey, stamp: Stamp, found: &Found, batch: &mut Batch) {
+    batch.check(keys::older(bucket.id, key.as_str(), stamp), None);
+    history::check_latest(bucket, key, found.latest.as_ref(), batch);
+}
 
 impl Engine {
     /// Adds to `batch` the debts that a change leaves. Returns whether there are any.
@@ -73,16 +84,20 @@ impl Engine {
         if tombstone.is_some() || found.peek_stamped(stamp).is_some() || lead > CLOCK_SKEW.as_micros() {
             return Ok(true);
         }
-        let summary = Summary { id: VersionId::from_stamp(stamp), stamp, ..Summary::placeholder(guard.now) };
-        let version = Version::new(summary, Body::Empty, Attributes::default(), None);
+        let version = stand_in(VersionId::from_stamp(stamp), stamp, guard.now);
         if !self.book_debts((bucket, key, &version), Event::Deleted, true, guard, &mut batch) {
             return Ok(true);
         }
-        let change = self.audience.describe(bucket, key, Event::Merged, &version, guard.now);
-        batch.log(&Change::Object(ObjectChange { owes: Some(true), ..change }));
-        batch.check(keys::older(bucket.id, key.as_str(), stamp), None);
-        history::check_latest(bucket, key, found.latest.as_ref(), &mut batch);
+        self.log_debt(bucket, key, (version.summary.id, stamp), &mut batch);
+        check_still_unseen(bucket, key, stamp, &found, &mut batch);
         self.commit_in(bucket, batch).await
+    }
+
+    /// Tells the shippers of a debt that comes with no change to a version.
+    pub fn log_debt(&self, bucket: &Bucket, key: &ObjectKey, (id, stamp): (VersionId, Stamp), batch: &mut Batch) {
+        let now = self.now();
+        let change = self.audience.describe(bucket, key, Event::Merged, &stand_in(id, stamp, now), now);
+        batch.log(&Change::Object(ObjectChange { owes: Some(true), ..change }));
     }
 
     /// The caller tells the link's shipper, unless the batch logs a change that owes.

@@ -6,6 +6,8 @@
 //! | `P` link, `o` or `f` | Counts the link's debts, or those that are set aside |
 //! | `L` link, and `w` for the second | A [`LinkState`], and a [`Witness`] |
 //! | `V` | The last runs of this server, if it is a target |
+//! | `L` link, `r` | On a shared index, the leader's [`LinkReport`] |
+//! | `W` | On a shared index, the links that are [`Awaited`] |
 //! | `F` link, key, stamp | What a target of another maker calls its copy of the version |
 //! | `T` bucket, key, stamp | A [`Tombstone`] |
 //! | `U` bucket, key, stamp, the sender's link, upload | The upload in which a large version's pieces arrive |
@@ -21,6 +23,7 @@ use crate::meta::{Key, Record};
 
 pub const LINK_STATES: u8 = b'L';
 pub const RUNS: &[u8] = b"V";
+pub const AWAITED: &[u8] = b"W";
 
 /// Stands for a bucket, a target and a bucket there.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Encode, Decode)]
@@ -38,6 +41,10 @@ impl LinkId {
 
     pub fn witness_row(self) -> Key {
         [&self.state_row()[..], b"w"].concat()
+    }
+
+    pub fn report_row(self) -> Key {
+        [&self.state_row()[..], b"r"].concat()
     }
 
     pub fn copy_row(self, key: &ObjectKey, stamp: Stamp) -> Key {
@@ -184,6 +191,25 @@ pub struct LinkState {
     pub is_resync: bool,
 }
 
+/// What only a link's shipper knows.
+#[derive(Clone, Debug, Default, PartialEq, Encode, Decode)]
+pub struct LinkReport {
+    /// `None` until the first probe.
+    #[n(0)]
+    pub is_up: Option<bool>,
+    #[n(1)]
+    pub watermark: Option<Time>,
+    #[n(2)]
+    pub last_error: Option<(Time, String)>,
+    /// When the rules that the watermark speaks of were saved.
+    #[n(3)]
+    pub rules: Option<Time>,
+}
+
+/// The links whose watermarks somebody has last waited for, at a gateway that does not lead.
+#[derive(Clone, Debug, PartialEq, Encode, Decode)]
+pub struct Awaited(#[n(0)] pub Vec<LinkId>);
+
 /// What a target was when it last took or confirmed anything.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
 pub enum Witness {
@@ -201,7 +227,7 @@ pub struct Mark {
     pub epoch: u64,
     #[n(1)]
     pub bucket: BucketId,
-    /// Random for each process.
+    /// Random for each process or, on a shared index, for each leader's term.
     #[n(2)]
     pub run: u64,
     /// The length of the change log.
@@ -258,5 +284,13 @@ impl Record for Witness {
 }
 
 impl Record for LinkState {
+    const VERSION: u8 = 1;
+}
+
+impl Record for LinkReport {
+    const VERSION: u8 = 1;
+}
+
+impl Record for Awaited {
     const VERSION: u8 = 1;
 }

@@ -4,6 +4,7 @@
 //! by the primary, and the result then outranks both. So an empty store replaces nothing, and a site that joins with
 //! identities of its own keeps them.
 
+mod author;
 mod copy;
 pub(super) mod lineage;
 mod merge;
@@ -11,11 +12,11 @@ mod merge;
 mod tests;
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 
 use async_trait::async_trait;
 use sha2::{Digest, Sha256};
 
+pub(super) use self::author::Author;
 use self::lineage::Lineage;
 use self::merge::{Merger, Side};
 use super::{Directory, Iam, Result, provision};
@@ -94,33 +95,41 @@ impl Iam {
             }
             let start = |old: &Directory| match old.lineage {
                 Some(_) => old.clone(),
-                None => old.clone().with(Lineage::starting(old, self.author.load(Relaxed))),
+                None => self.started_anew(old),
             };
             self.store.change(|old| Ok((start(old), ()))).await?;
         }
     }
 
-    /// For a lineage that forgets this run's changes, whose marks must not be given again.
-    fn new_author(&self) -> u64 {
-        let author = u64::from_be_bytes(self.entropy().bytes());
-        self.author.store(author, Relaxed);
-        author
+    pub(super) fn signed(&self, old: &Directory, make: impl FnOnce(u64) -> Directory) -> Directory {
+        self.author.sign(old, self.entropy(), make)
+    }
+
+    /// With a lineage that forgets all earlier changes.
+    fn started_anew(&self, old: &Directory) -> Directory {
+        self.signed(&Directory::default(), |author| old.clone().with(Lineage::starting(old, author)))
     }
 
     fn import_into(&self, old: &Directory, bytes: &[u8], import: &Import<'_>) -> Result<(Directory, Imported)> {
         let ((directory, lineage), own) = (copy::unpack(bytes, old)?, old.lineage.clone().unwrap_or_default());
         let (ours, theirs) =
             (Side { directory: old, lineage: &own }, Side { directory: &directory, lineage: &lineage });
-        let (meeting, mut imported) = meet(ours, theirs, import, self.author.load(Relaxed));
-        let new = match meeting {
-            Meeting::Become(new) if import.applies => new,
-            Meeting::StartOver(taken) if import.applies => {
-                let mut edit = self.edit(&taken.clone().keeping_accounts_of(old));
-                imported.clashes = provision::add_missing(&mut edit, &self.provisioned);
-                edit.finish().marked(&taken, self.new_author(), true)
+        let (mut imported, mut fresh_start) = (Imported::default(), None);
+        let mut new = self.signed(old, |author| {
+            let meeting;
+            (meeting, imported) = meet(ours, theirs, import, author);
+            match meeting {
+                Meeting::Become(new) if import.applies => return new,
+                Meeting::StartOver(taken) if import.applies => fresh_start = Some(taken),
+                _ => {}
             }
-            _ => old.clone(),
-        };
+            old.clone()
+        });
+        if let Some(taken) = fresh_start {
+            let mut edit = self.edit(&taken.clone().keeping_accounts_of(old));
+            imported.clashes = provision::add_missing(&mut edit, &self.provisioned);
+            new = self.signed(&taken, |author| edit.finish().marked(&taken, author, true));
+        }
         Ok((new, imported))
     }
 }
@@ -153,6 +162,6 @@ impl Roster for Iam {
     }
 
     async fn secede(&self) -> anyhow::Result<()> {
-        Ok(self.store.change(|old| Ok((old.clone().with(Lineage::starting(old, self.new_author())), ()))).await?)
+        Ok(self.store.change(|old| Ok((self.started_anew(old), ()))).await?)
     }
 }

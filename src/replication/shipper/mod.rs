@@ -46,7 +46,7 @@ impl Worker for Shipping {
         if let Some(row) = self.replicator.parts.meta.get(id.witness_row()).await? {
             self.post.witness.lock().get_or_insert(row.record()?);
         }
-        state.watermark = self.post.health.lock().watermark.or(state.watermark);
+        state.watermark = self.post.health.lock().report.watermark.or(state.watermark);
         let (replicator, post, (queue, sweeps, watch, tasks)) =
             (self.replicator.clone(), self.post.clone(), Default::default());
         let mut shipper =
@@ -151,7 +151,7 @@ impl Shipper {
             self.watch.doubt();
         }
         if let Some(error) = last_error {
-            self.post.health.lock().last_error = Some((self.engine.now(), error));
+            self.post.health.lock().report.last_error = Some((self.engine.now(), error));
         }
     }
 
@@ -161,7 +161,7 @@ impl Shipper {
         self.state.watermark = self.state.watermark.max(Some(reached).filter(|&reached| reached > Time(0)));
         {
             let mut health = self.post.health.lock();
-            health.watermark = self.state.watermark;
+            (health.report.watermark, health.report.rules) = (self.state.watermark, self.state.rules);
             let calm_from = self.engine.now().timestamp().checked_sub(TOMBSTONE_CALM).ok().map(Time::from);
             if !self.watch.is_clear() || self.state.watermark < calm_from {
                 health.troubled_at = Instant::now();

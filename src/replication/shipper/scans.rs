@@ -64,7 +64,7 @@ impl Shipper {
 
     pub(super) async fn start_walk(&mut self, batch: Batch) -> Result<()> {
         (self.state.walk, self.state.watermark) = (Some(String::new()), None);
-        self.post.health.lock().watermark = None;
+        self.post.health.lock().report.watermark = None;
         self.save(batch).await
     }
 

@@ -88,7 +88,7 @@ impl Shipper {
         watch.has_doubt &= is_hurried;
         let is_up = matches!(probe, Probe::Ready { .. });
         let was_up = watch.is_up.replace(is_up);
-        self.post.health.lock().is_up = Some(is_up);
+        self.post.health.lock().report.is_up = Some(is_up);
         // A group makes its own buckets.
         let has_lost_bucket = matches!(probe, Probe::NoBucket(_)) && known.is_some() && !link.is_inner;
         watch.no_bucket_since = has_lost_bucket.then(|| watch.no_bucket_since.unwrap_or_else(Instant::now));
@@ -111,7 +111,7 @@ impl Shipper {
                     if let (Witness::Foreign, Ok(route)) = (witness, self.route())
                         && let Err(failure) = foreign::forget_copies(&route).await
                     {
-                        self.post.health.lock().last_error = Some((self.engine.now(), failure.to_string()));
+                        self.post.health.lock().report.last_error = Some((self.engine.now(), failure.to_string()));
                     }
                 } else if !is_same_run && known != Some(witness) {
                     self.save(batch).await?;
@@ -121,7 +121,7 @@ impl Shipper {
             Probe::NoBucket(failure) | Probe::Unfit(failure) => {
                 self.queue.forget_waiting();
                 self.sweeps.demand();
-                self.post.health.lock().last_error = Some((self.engine.now(), failure.to_string()));
+                self.post.health.lock().report.last_error = Some((self.engine.now(), failure.to_string()));
                 if was_up != Some(false) {
                     tracing::warn!(%bucket, remote, %failure, "replication waits for its target");
                     self.save(Batch::freeing_space()).await?;

@@ -37,6 +37,11 @@ pub enum Route {
 }
 
 pub async fn route(service: &Service, group: &Group, request: &Request) -> Result<Route> {
+    if let Some(visit) = &request.visit
+        && let Some(why) = group.spend_voucher(visit).await?
+    {
+        return Err(Code::AccessDenied.saying(why));
+    }
     let (Some(Ok(name)), Errand::Serve) = (request.bucket.as_deref().map(BucketName::new), request.errand()) else {
         return Ok(Route::Here);
     };
@@ -47,6 +52,7 @@ pub async fn route(service: &Service, group: &Group, request: &Request) -> Resul
         Err(_) => return Ok(Route::Here),
     };
     if operation.is_some_and(|it| matches!(it.name, "CreateBucket" | "DeleteBucket")) {
+        group.refresh().await?;
         let primary = group.primary();
         let is_own = primary == group.name() || (request.method == Method::DELETE && group.clashes_on(&name));
         let there = Route::There { role: Role::Primary, sites: vec![primary], changes: Some(name) };

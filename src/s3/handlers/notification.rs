@@ -122,16 +122,19 @@ pub async fn get(_: Call<'_>, bucket: Bucket) -> Result<Response> {
 }
 
 pub async fn listen(call: Call<'_>, bucket: Bucket) -> Result<Response> {
-    stream(&call, move |change| change.bucket == bucket.id)
+    stream(&call, move |change| change.bucket == bucket.id).await
 }
 
 /// The buckets of the caller's own account.
 pub async fn listen_to_all(call: Call<'_>) -> Result<Response> {
     let account = call.account();
-    stream(&call, move |change| change.detail.as_ref().is_some_and(|detail| Some(detail.bucket_owner) == account))
+    stream(&call, move |change| change.detail.as_ref().is_some_and(|detail| Some(detail.bucket_owner) == account)).await
 }
 
-fn stream(call: &Call<'_>, is_visible: impl Fn(&ObjectChange) -> bool + Send + Sync + 'static) -> Result<Response> {
+async fn stream(
+    call: &Call<'_>,
+    is_visible: impl Fn(&ObjectChange) -> bool + Send + Sync + 'static,
+) -> Result<Response> {
     let query = &call.request.query;
     // `mc mirror --watch` asks for these even on one bucket, which cannot be made while it is watched.
     let is_moot =
@@ -145,7 +148,7 @@ fn stream(call: &Call<'_>, is_visible: impl Fn(&ObjectChange) -> bool + Send + S
         seconds.ok_or_else(|| S3Error::invalid_argument("ping", "It must be a whole number of seconds, from 1."))
     });
     let ping = ping.transpose()?.map(|seconds| Duration::from_secs(seconds.min(LONGEST_PING_SECONDS)));
-    let lines = call.service.events.listen(Selection { events, prefix, suffix }, ping, is_visible);
+    let lines = call.service.events.listen(Selection { events, prefix, suffix }, ping, is_visible).await?;
     let too_many = || Code::SlowDown.saying(format!("The server has reached its limit of {LISTENERS} listeners."));
     Reply::ok()
         .header(CONTENT_TYPE, "text/event-stream")

@@ -51,7 +51,7 @@ pub async fn offer(call: Call<'_>, bucket: Bucket) -> Result<Response> {
         replicator,
         bucket: &bucket,
         sender,
-        way_back: replicator.way_back(&bucket, from),
+        way_back: replicator.way_back(&bucket, from).await?,
         only_compares,
         transit,
     };
@@ -65,7 +65,7 @@ pub async fn offer(call: Call<'_>, bucket: Bucket) -> Result<Response> {
     }
     let runs = stream::iter(by_key).map(|run| take_in_order(&caller, &receiver, owner, run));
     let verdicts = runs.buffered(KEYS_AT_ONCE).concat().await;
-    answer(&Verdicts(verdicts, replicator.mark(&bucket)))
+    answer(&Verdicts(verdicts, replicator.receipt(&bucket).await?))
 }
 
 async fn take_in_order(
