@@ -1,12 +1,11 @@
 """The change feed and the listen stream."""
 
-import contextlib
 import json
 import subprocess
 
-from harness import programs, wire
+from harness import programs
 from harness.bucket import Bucket
-from harness.events import AWKWARD_KEYS
+from harness.events import AWKWARD_KEYS, listening
 from harness.identities import Caller
 from harness.waiting import wait_until
 
@@ -61,15 +60,6 @@ def test_following_goes_on_across_a_crash_with_no_gap_and_no_repeat(launch, tmp_
         finally:
             follower.kill()
     assert [json.loads(line)["key"] for line in output.read_text().splitlines()] == ["before", "after"]
-
-
-@contextlib.contextmanager
-def listening(server, path):
-    with contextlib.closing(wire.connect(server)) as connection:
-        connection.request("GET", path, headers=wire.sign(server, "GET", path))
-        response = connection.getresponse()
-        assert (response.status, response.headers["Content-Type"]) == (200, "text/event-stream")
-        yield (json.loads(line)["Records"] for line in response)
 
 
 def test_a_listener_hears_writes_and_reads_with_no_rule_and_does_not_hold_up_a_stop(launch):

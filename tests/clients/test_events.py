@@ -11,7 +11,16 @@ import pytest
 from harness import wire
 from harness.bucket import Bucket
 from harness.content import MIB, etag, noise
-from harness.events import assert_outlasts_outage, delivered, key_of, notify, notifying, queue_rule, target_status
+from harness.events import (
+    assert_outlasts_outage,
+    delivered,
+    key_of,
+    notify,
+    notifying,
+    queue_rule,
+    target_status,
+    webhook,
+)
 from harness.identities import Caller
 from harness.sdk import headers, refused
 from harness.stand_in import stand_in
@@ -20,17 +29,7 @@ from harness.waiting import wait_until
 
 @pytest.fixture
 def hook():
-    """`taken` holds the requests that were acknowledged, and `status` can be a function of the record."""
-
-    def answer(request):
-        status = hook.status(request.json["Records"][0]) if callable(hook.status) else hook.status
-        if status == 200:
-            hook.taken.append(request)
-        return status, b""
-
-    with stand_in(answer) as hook:
-        hook.status, hook.taken = 200, []
-        hook.records = lambda: [request.json["Records"][0] for request in hook.taken]
+    with webhook() as hook:
         yield hook
 
 

@@ -1,6 +1,8 @@
 """A bucket with a notification rule, and the outage that every kind of target must get through."""
 
 import collections
+import contextlib
+import json
 import time
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import unquote_plus
@@ -8,10 +10,36 @@ from urllib.parse import unquote_plus
 from harness import wire
 from harness.bucket import Bucket
 from harness.identities import Caller
+from harness.stand_in import stand_in
 from harness.waiting import wait_until
 
 WRITES = ("s3:ObjectCreated:*", "s3:ObjectRemoved:*")
 AWKWARD_KEYS = ("a b+c.txt", 'it\'s "quoted" \\ %41', "nul\0byte", "données/日本語 😀", "k" * 1024)
+
+
+@contextlib.contextmanager
+def webhook():
+    """`taken` holds the requests that were acknowledged, and `status` can be a function of the record."""
+
+    def answer(request):
+        status = hook.status(request.json["Records"][0]) if callable(hook.status) else hook.status
+        if status == 200:
+            hook.taken.append(request)
+        return status, b""
+
+    with stand_in(answer) as hook:
+        hook.status, hook.taken = 200, []
+        hook.records = lambda: [request.json["Records"][0] for request in hook.taken]
+        yield hook
+
+
+@contextlib.contextmanager
+def listening(server, path):
+    with contextlib.closing(wire.connect(server)) as connection:
+        connection.request("GET", path, headers=wire.sign(server, "GET", path))
+        response = connection.getresponse()
+        assert (response.status, response.headers["Content-Type"]) == (200, "text/event-stream")
+        yield (json.loads(line)["Records"] for line in response)
 
 
 def queue_rule(target, *events, **filters):

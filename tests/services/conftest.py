@@ -2,6 +2,7 @@
 
 import pytest
 
+from harness.stores import Minio
 from harness.vault import Vault
 
 
@@ -13,3 +14,14 @@ def vault(tmp_path_factory):
         yield vault
     finally:
         vault.kill()
+
+
+@pytest.fixture(scope="module")
+def pool_store(tmp_path_factory):
+    """For the pools of fleets."""
+    store = Minio(tmp_path_factory.mktemp("pool"))
+    try:
+        store.start()
+        yield store
+    finally:
+        store.kill()
