@@ -22,6 +22,7 @@ from harness.events import (
     webhook,
 )
 from harness.identities import Caller
+from harness.indexes import index_of
 from harness.sdk import headers, refused
 from harness.stand_in import stand_in
 from harness.waiting import wait_until
@@ -235,12 +236,11 @@ def test_a_dead_target_holds_up_no_other_and_keeps_its_events_outside_the_config
         assert "marker-secret" not in bucket.server.log() + json.dumps(target_status(bucket.server))
     bucket.server.stop()
 
-    without = launch(data=bucket.server.data)
+    without = launch(data=bucket.server.data, config=index_of(bucket.server))
     assert [target_status(without)[field] for field in ("state", "backlog")] == ["not in the config", 1]
     without.stop()
-    delivered(
-        launch(data=without.data, config={"notify": {"webhook": {"dead": good | {"endpoint": hook.url + "/late"}}}})
-    )
+    back = {"notify": {"webhook": {"dead": good | {"endpoint": hook.url + "/late"}}}}
+    delivered(launch(data=without.data, config=back | index_of(without)))
     assert hook.taken[-1].path == "/late"
 
 

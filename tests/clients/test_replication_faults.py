@@ -8,10 +8,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import wire
+from harness import postgres, wire
 from harness.bucket import Bucket
 from harness.content import MIB, MIN_PART, noise
 from harness.identities import Caller, allow, deny, policy
+from harness.indexes import copy_of_index
 from harness.sites import Sites, history, link_status, replicate, replicated
 from harness.waiting import wait_until
 
@@ -177,6 +178,10 @@ def test_verify_names_each_difference_and_repairs_without_deleting(sites):
     source.put_bucket_replication(ReplicationConfiguration={"Role": "", "Rules": [rule]})
 
     expected = [("a", "missing"), ("b", "missing"), ("c", "different"), ("extra", "only there")]
+    if postgres.is_default_engine():
+        # The new rule's walk sends the tags, and can be over before the comparison begins.
+        replicated(source)
+        expected.remove(("c", "different"))
     assert differences(source, succeeds=False) == expected
     differences(source, "--apply", succeeds=True)
     replicated(source)
@@ -192,6 +197,7 @@ def test_a_target_that_comes_back_with_less_is_resynced(sites, tmp_path, loss):
     replicated(source)
     copy.server.stop()
     shutil.copytree(copy.server.data, tmp_path / "older")
+    older = copy_of_index(copy.server) if loss == "its last changes" else {}
     copy.server.start()
     write_many(source, 30)
     source.put("large", noise(MIB))
@@ -202,7 +208,7 @@ def test_a_target_that_comes_back_with_less_is_resynced(sites, tmp_path, loss):
     copy.server.kill()
     data = tmp_path / "older" if loss == "its last changes" else None
     seeds = {copy.name: {"versioning": True}} if loss == "its store" else {}
-    copy = Bucket(sites.start("b", {"provision": {"buckets": seeds}}, data=data), copy.name)
+    copy = Bucket(sites.start("b", {"provision": {"buckets": seeds}} | older, data=data), copy.name)
     # Its log is then longer than ever.
     write_many(Bucket.create(copy.server), 60)
     source.server.start()

@@ -10,6 +10,7 @@ from harness import programs, sdk, team, wire
 from harness.bucket import Bucket
 from harness.group import Group, formed, served_by
 from harness.identities import Caller, allow
+from harness.indexes import index_of
 from harness.sdk import refused
 from harness.sites import Sites, replicate, replicated
 from harness.waiting import wait_until
@@ -251,7 +252,7 @@ def test_a_site_that_joins_with_data_keeps_it_and_clashes_wait_for_the_operator(
     alone.stop()
     group.join("paris", arguments=["--bucket", "seed"])
     Caller(group["paris"]).new_user(name="app")
-    group.join("tokyo", data=alone.data)
+    group.join("tokyo", index_of(alone), data=alone.data)
 
     wait_until(lambda: "user/app" in str(group.status("paris")["problems"]), "the clash is reported")
     assert at(group, "tokyo", rival).arn.endswith("user/app")
@@ -276,7 +277,7 @@ def test_a_provisioned_account_keeps_its_buckets_when_an_older_site_joins(unform
     owned = team.as_other_account(Bucket(group["paris"], "owned"))
     owned.create_bucket()
     owned.put("k", b"body")
-    group.join("tokyo", data=alone.data)
+    group.join("tokyo", index_of(alone), data=alone.data)
     group.settle()
     assert team.as_other_account(Bucket(group["tokyo"], "owned")).read("k") == b"body"
     assert users(group, "paris") == ["ann", "app"]

@@ -3,10 +3,10 @@
 import json
 
 import pytest
-from harness.fleet import Fleet
 
 from harness import wire
 from harness.events import delivered, key_of, listening, notify, queue_rule, target_status, webhook
+from harness.fleet import Fleet
 from harness.identities import Caller
 from harness.waiting import wait_until
 
@@ -61,7 +61,7 @@ def test_no_event_is_lost_when_the_leader_is_frozen_and_then_the_next_is_killed(
     assert target_status(first.server)["backlog"] == 40
     hook.status = 200
     delivered(first.server)
-    assert sorted(key for _, key in heard(hook)) == sorted(written)
+    assert {key for _, key in heard(hook)} == written
 
 
 def test_status_commands_listeners_and_the_feed_work_at_a_gateway_that_does_not_lead(launch, pool_store, hook):
@@ -117,9 +117,7 @@ def test_a_new_target_keeps_its_events_until_a_gateway_that_has_it_leads(launch,
     through_old, through_new = fleet.bucket()
     notify(through_new, queue_rule("1:webhook"))
     through_old.put("kept")
-    status = wait_until(
-        lambda: (it := target_status(new))["state"] == "down" and it, "the leader reports"
-    )
+    status = wait_until(lambda: (it := target_status(new))["state"] == "down" and it, "the leader reports")
     assert "not in the config" in status["lastError"]
     assert target_status(old)["backlog"] == 1
     old.stop()

@@ -4,10 +4,10 @@ import secrets
 import socket
 
 import pytest
-from harness.fleet import Fleet
 
 from harness.bucket import Bucket
 from harness.content import MIB, noise
+from harness.fleet import Fleet
 from harness.group import Group, served_by
 from harness.identities import Caller
 from harness.sites import Sites, history, link_status, replicate, replicated
