@@ -35,7 +35,9 @@ impl Label {
         let path = root.join(FILE);
         let text = match fs::read(&path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
-            text => text.with_context(|| format!("cannot read {}", path.display()))?,
+            text => text
+                .map_err(|error| super::with_remedy(error, root, &path))
+                .with_context(|| format!("cannot read {}", path.display()))?,
         };
         let damaged = || format!("{} is damaged; remove it to have it written anew from the index", path.display());
         let Versioned { format, pool, index } = serde_json::from_slice(&text).with_context(damaged)?;

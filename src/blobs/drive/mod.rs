@@ -1,5 +1,6 @@
 //! A local drive: a folder that holds a label, `index/` and `blobs/`, and that one process uses at a time.
 
+mod denied;
 mod files;
 mod hints;
 mod label;
@@ -15,6 +16,7 @@ use std::time::UNIX_EPOCH;
 use anyhow::{Context, bail};
 use twox_hash::XxHash3_64;
 
+pub use denied::with_remedy;
 pub use files::{DriveBlobs, Folder, NewFile};
 pub use hints::read_cached;
 pub use label::{FILE as LABEL_FILE, FORMAT, GatewayLabel, Label, POOL_FORMAT, Pointer};
@@ -48,7 +50,9 @@ impl Drive {
     /// Takes a folder that exists for this process.
     pub fn lock(root: &Path) -> anyhow::Result<Self> {
         let (shown, root) = (root.display(), std::path::absolute(root)?);
-        let lock = File::options().create(true).append(true).open(root.join("lock"));
+        let path = root.join("lock");
+        let lock = File::options().create(true).append(true).open(&path);
+        let lock = lock.map_err(|error| with_remedy(error, &root, &path));
         let lock = lock.with_context(|| format!("cannot write to the data folder {shown}"))?;
         match lock.try_lock() {
             Ok(()) => Ok(Self {
@@ -148,7 +152,11 @@ pub fn write_file(path: &Path, contents: &[u8]) -> io::Result<()> {
 pub fn create_folder(path: &Path) -> io::Result<()> {
     let path = std::path::absolute(path)?;
     let missing: Vec<&Path> = path.ancestors().take_while(|folder| !folder.exists()).collect();
-    fs::DirBuilder::new().recursive(true).mode(0o700).create(&path)?;
+    fs::DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
+        .create(&path)
+        .map_err(|error| with_remedy(error, &path, &path))?;
     missing.into_iter().filter_map(Path::parent).try_for_each(sync)
 }
 

@@ -14,7 +14,7 @@ use serde_json::Value;
 use twox_hash::XxHash3_64;
 use uuid::Uuid;
 
-use crate::blobs::drive::{LABEL_FILE, POOL_FORMAT, write_file};
+use crate::blobs::drive::{LABEL_FILE, POOL_FORMAT, with_remedy, write_file};
 
 /// A term, and a count of changes within it.
 pub type Epoch = (u64, u64);
@@ -116,7 +116,9 @@ impl PoolLabel {
     pub fn read(root: &Path) -> anyhow::Result<Option<Self>> {
         let text = match fs::read(root.join(LABEL_FILE)) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
-            text => text.context("its label cannot be read")?,
+            text => text
+                .map_err(|error| with_remedy(error, root, &root.join(LABEL_FILE)))
+                .context("its label cannot be read")?,
         };
         let mut json: Value = serde_json::from_slice(&text).context("its label is damaged")?;
         let format = json["format"].as_u64().context("its label is damaged")?;
