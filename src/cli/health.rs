@@ -5,10 +5,14 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use http::{Method, StatusCode};
+use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
+use rustls::crypto::{WebPkiSupportedAlgorithms, aws_lc_rs, verify_tls12_signature, verify_tls13_signature};
+use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
+use rustls::{ClientConfig, DigitallySignedStruct, SignatureScheme};
 
 use super::units;
 use crate::ambient::System;
-use crate::client::{Client, EndpointArgs, Request};
+use crate::client::{self, Client, DEFAULT_REGION, Endpoint, EndpointArgs, Request};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -16,19 +20,90 @@ pub struct Args {
     #[arg(long, value_name = "TIME", default_value = "5s", value_parser = units::duration)]
     timeout: Duration,
 
+    /// Ask this port of 127.0.0.1 instead, with or without TLS and whatever its certificate, as a container's check
+    #[arg(long, value_name = "PORT", conflicts_with_all = ["endpoint_url", "ca_bundle"])]
+    local: Option<u16>,
+
     #[command(flatten)]
     server: EndpointArgs,
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let client = args.server.anonymous_client(args.timeout, Arc::new(System))?;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let answer = runtime.block_on(ask(&client));
+    let outcome = runtime.block_on(check(args));
     // A name look-up that hangs must not outlast the deadline.
     runtime.shutdown_background();
-    answer.with_context(|| format!("{} is not ready", client.endpoint()))?;
+    outcome
+}
+
+async fn check(args: Args) -> Result<()> {
+    let Some(port) = args.local else {
+        return report(&args.server.anonymous_client(args.timeout, Arc::new(System))?).await;
+    };
+    let local = |scheme| {
+        let endpoint = Endpoint::with_tls(&format!("{scheme}://127.0.0.1:{port}"), AnyCertificate::config)?;
+        anyhow::Ok(Client::new(endpoint, None, DEFAULT_REGION, args.timeout, Arc::new(System)))
+    };
+    match report(&local("https")?).await {
+        Err(error) if matches!(error.downcast_ref(), Some(client::Error::Connect { .. })) => {
+            report(&local("http")?).await
+        }
+        outcome => outcome,
+    }
+}
+
+async fn report(client: &Arc<Client>) -> Result<()> {
+    ask(client).await.with_context(|| format!("{} is not ready", client.endpoint()))?;
     println!("{} is ready", client.endpoint());
     Ok(())
+}
+
+/// A server's certificate seldom names the loopback address, and this request carries nothing to protect.
+#[derive(Debug)]
+struct AnyCertificate(WebPkiSupportedAlgorithms);
+
+impl AnyCertificate {
+    fn config() -> Result<ClientConfig> {
+        let provider = aws_lc_rs::default_provider();
+        let verifier = Arc::new(Self(provider.signature_verification_algorithms));
+        let builder = ClientConfig::builder_with_provider(provider.into()).with_safe_default_protocol_versions()?;
+        Ok(builder.dangerous().with_custom_certificate_verifier(verifier).with_no_client_auth())
+    }
+}
+
+impl ServerCertVerifier for AnyCertificate {
+    fn verify_server_cert(
+        &self,
+        _: &CertificateDer,
+        _: &[CertificateDer],
+        _: &ServerName,
+        _: &[u8],
+        _: UnixTime,
+    ) -> Result<ServerCertVerified, rustls::Error> {
+        Ok(ServerCertVerified::assertion())
+    }
+
+    fn verify_tls12_signature(
+        &self,
+        message: &[u8],
+        certificate: &CertificateDer,
+        signed: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, rustls::Error> {
+        verify_tls12_signature(message, certificate, signed, &self.0)
+    }
+
+    fn verify_tls13_signature(
+        &self,
+        message: &[u8],
+        certificate: &CertificateDer,
+        signed: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, rustls::Error> {
+        verify_tls13_signature(message, certificate, signed, &self.0)
+    }
+
+    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
+        self.0.supported_schemes()
+    }
 }
 
 async fn ask(client: &Arc<Client>) -> Result<()> {
