@@ -6,7 +6,7 @@ use axum::extract::{FromRequest, Request};
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
 use http::StatusCode;
-use http::header::CONTENT_TYPE;
+use http::header::{AUTHORIZATION, CONTENT_TYPE};
 
 use super::Parts;
 use super::api::engine_error;
@@ -59,6 +59,19 @@ impl Received {
         let authenticator = of_visit.as_deref().unwrap_or(&parts.authenticator);
         let identity = authenticator.authenticate_call(&message, service, &self.body).await.map_err(refusal)?;
         identity.ok_or_else(|| Code::MissingAuthenticationToken.saying("The request has no Authorization header."))
+    }
+
+    /// Takes HTTP's Basic scheme as well as a signature.
+    pub async fn authenticate_scraper(&self, parts: &Parts) -> Result<Identity> {
+        let header = self.head.headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
+        let Some((_, encoded)) = header.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("Basic")) else {
+            return self.authenticate(parts, "s3").await;
+        };
+        if let Some(group) = parts.sites.group() {
+            group.settled().await;
+        }
+        let identity = parts.authenticator.authenticate_basic(encoded).await.map_err(refusal)?;
+        identity.ok_or_else(|| Code::AccessDenied.saying("The access key or its secret is wrong."))
     }
 
     /// The cause of an internal failure goes to the log, and not to the caller.

@@ -11,8 +11,11 @@ mod sigv4;
 
 use std::sync::Arc;
 
+use base64::prelude::{BASE64_STANDARD, Engine as _};
 use http::header::AUTHORIZATION;
 use jiff::Timestamp;
+use sha2::{Digest, Sha256};
+use subtle::ConstantTimeEq;
 
 pub use self::chunks::ChunkVerifier;
 pub use self::error::AuthError;
@@ -128,6 +131,21 @@ impl Authenticator {
                 sigv4::verify_call(self, message, fields, service, body).await.map(Some)
             }
             _ => Err(AuthError::MalformedHeader(format!("this API takes only {}.", sigv4::ALGORITHM))),
+        }
+    }
+
+    /// For the metrics alone, since Prometheus cannot sign a scrape. `encoded` is a lasting key and its secret, as
+    /// HTTP's Basic scheme has them. Whatever is wrong with them, the answer is `None`.
+    pub async fn authenticate_basic(&self, encoded: &str) -> Result<Option<Identity>, AuthError> {
+        let pair = BASE64_STANDARD.decode(encoded).ok().and_then(|bytes| String::from_utf8(bytes).ok());
+        let Some((access_key, given)) = pair.as_deref().and_then(|pair| pair.split_once(':')) else { return Ok(None) };
+        match self.look_up(access_key, None).await {
+            // Digests are compared, so that the time taken does not tell the secret's length either.
+            Ok((identity, secret)) => {
+                Ok(bool::from(Sha256::digest(given).ct_eq(&Sha256::digest(secret.expose()))).then_some(identity))
+            }
+            Err(error @ AuthError::Unavailable(_)) => Err(error),
+            Err(_) => Ok(None),
         }
     }
 

@@ -12,7 +12,7 @@ use crate::admin::received::Received;
 
 pub async fn serve(State(parts): State<Arc<Parts>>, received: Received) -> Response {
     let text = async {
-        admit(&parts, &received, "Prometheus", ANY).await?;
+        admit(&parts, &received, received.authenticate_scraper(&parts).await?, "Prometheus", ANY).await?;
         let events = parts.events.metrics().await.map_err(engine_error)?;
         let replication = parts.replicator.metrics().await.map_err(engine_error)?;
         parts.sites.refresh().await.map_err(engine_error)?;

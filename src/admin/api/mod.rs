@@ -28,6 +28,7 @@ use super::elsewhere::pass_on;
 use super::params::Params;
 use super::received::Received;
 use crate::access::{NoFacts, Resource};
+use crate::auth::Identity;
 use crate::engine::AccountId;
 use crate::iam::records::Kind::{self, Group, Role, User};
 use crate::iam::{Code, Directory, Error, Result};
@@ -131,7 +132,7 @@ async fn serve(
     received: &Received,
     &Route(_, action, kind, fields, handler): &Route,
 ) -> Result<Response> {
-    let call = admit(parts, received, action, kind).await?;
+    let call = admit(parts, received, received.authenticate(parts, "s3").await?, action, kind).await?;
     call.params.allow_only(|name| fields.contains(&name))?;
     if let Some(response) = pass_on(parts, received, &call, handler).await? {
         return Ok(response);
@@ -140,8 +141,7 @@ async fn serve(
     Ok(Json(if value.is_null() { json!({}) } else { value }).into_response())
 }
 
-async fn admit(parts: &Parts, received: &Received, action: &str, kind: Kind) -> Result<Call> {
-    let identity = received.authenticate(parts, "s3").await?;
+async fn admit(parts: &Parts, received: &Received, identity: Identity, action: &str, kind: Kind) -> Result<Call> {
     let call = Call::new(received, identity, Params::from_json(&received.body)?, kind)?;
     call.authorize(parts, &format!("admin:{action}"), Resource::OfAccount("*", AccountId::FIRST), &NoFacts).await?;
     Ok(call)
