@@ -3,16 +3,28 @@
 
 CARGO ?= cargo
 PYTHON ?= python3
+HELM ?= helm
+DOCKER ?= docker
+# The name that `dist-image` gives the image, and that `dist-chart` puts in the chart.
+IMAGE ?= stowd
 
 TARGET_DIR := $(or $(CARGO_TARGET_DIR),target)
 DEV_BIN := $(TARGET_DIR)/debug/stowd
 RELEASE_BIN := $(TARGET_DIR)/release/stowd
 
+VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
+PLATFORM := $(shell uname -sm | sed 's/Linux /linux-/; s/Darwin /macos-/; s/aarch64/arm64/')
+DIST := $(TARGET_DIR)/dist
+STAGE := $(TARGET_DIR)/dist-stage
+PACKAGE := stowd-$(VERSION)-$(PLATFORM)
+SHA256 := $(if $(shell command -v sha256sum),sha256sum,shasum -a 256)
+
 VENV := .tools/venv
+ACTIONLINT := .tools/actionlint/bin/actionlint
 CLIENTS := .tools/clients
 PYTEST := $(VENV)/bin/python -m pytest
 
-.PHONY: run test lint bench test-services test-root release debug tools
+.PHONY: run test lint bench test-services test-root release debug tools dist dist-chart dist-image version
 
 run:
 	$(CARGO) run --release --locked -- serve $(ARGS)
@@ -22,13 +34,15 @@ test: $(VENV)/installed
 	$(CARGO) build --locked
 	STOWD_BIN="$(DEV_BIN)" $(PYTEST) -n 2 tests/clients $(ARGS)
 
-lint: $(VENV)/installed $(VENV)/installed-lint
+# Needs micromamba, for actionlint.
+lint: $(VENV)/installed $(VENV)/installed-lint $(ACTIONLINT)
 	$(CARGO) fmt --check
 	$(CARGO) clippy --locked --all-targets -- -D warnings
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/ruff format --check
 	$(VENV)/bin/mypy --strict bench
 	$(VENV)/bin/shellcheck .ci/run
+	$(ACTIONLINT) -shellcheck $(VENV)/bin/shellcheck .github/workflows/*.yml
 
 bench: release
 	$(PYTHON) bench/compare.py "$(RELEASE_BIN)" $(ARGS)
@@ -51,8 +65,31 @@ release:
 debug:
 	$(CARGO) build --locked
 
+# This machine's binary, as an archive with its checksum.
+dist: release
+	rm -rf "$(STAGE)/$(PACKAGE)"
+	mkdir -p "$(STAGE)/$(PACKAGE)" "$(DIST)"
+	cp -R "$(RELEASE_BIN)" LICENSE README.md config docs deploy/systemd/stowd.service "$(STAGE)/$(PACKAGE)"
+	strip "$(STAGE)/$(PACKAGE)/stowd"
+	COPYFILE_DISABLE=1 tar -czf "$(DIST)/$(PACKAGE).tar.gz" -C "$(STAGE)" $(PACKAGE)
+	cd "$(DIST)" && $(SHA256) $(PACKAGE).tar.gz >$(PACKAGE).tar.gz.sha256
+
+dist-chart:
+	rm -rf "$(STAGE)/chart"
+	mkdir -p "$(STAGE)" "$(DIST)"
+	cp -R deploy/helm/stowd "$(STAGE)/chart"
+	sed 's|^  repository: .*|  repository: $(IMAGE)|' deploy/helm/stowd/values.yaml >"$(STAGE)/chart/values.yaml"
+	$(HELM) package "$(STAGE)/chart" --version $(VERSION) --app-version $(VERSION) --destination "$(DIST)"
+	cd "$(DIST)" && $(SHA256) stowd-$(VERSION).tgz >stowd-$(VERSION).tgz.sha256
+
+dist-image:
+	$(DOCKER) build --file deploy/Containerfile --tag $(IMAGE):$(VERSION) .
+
+version:
+	@echo $(VERSION)
+
 # What the tests and the linters install.
-tools: $(VENV)/installed-lint $(VENV)/installed-services $(CLIENTS)/installed
+tools: $(ACTIONLINT) $(VENV)/installed-lint $(VENV)/installed-services $(CLIENTS)/installed
 
 $(VENV)/installed: tests/requirements.txt
 	$(PYTHON) -m venv --clear $(VENV)
@@ -62,6 +99,10 @@ $(VENV)/installed: tests/requirements.txt
 $(VENV)/installed-%: tests/requirements-%.txt $(VENV)/installed
 	$(VENV)/bin/python -m pip install --quiet -r $<
 	touch $@
+
+$(ACTIONLINT):
+	micromamba create --quiet --yes --prefix "$(CURDIR)/.tools/actionlint" --override-channels --channel conda-forge \
+		actionlint=1.7.12
 
 $(CLIENTS)/installed: tests/services/conda-packages.txt
 	rm -rf $(CLIENTS)
