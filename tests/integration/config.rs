@@ -1,5 +1,6 @@
 //! Config files and environment variables, through `stowd config` and, for the values that result, `config::load`.
 
+mod database;
 mod services;
 mod sites;
 mod storage;

@@ -79,7 +79,7 @@ mod tests {
 
     #[test]
     fn the_numbers_are_those_that_other_releases_use() {
-        assert_eq!((of_key(b"c12345678key"), of_family(b"c12345678key")), (0, 0));
+        assert_eq!((of_key(b"c12345678key"), of_family(b"c12345678key")), (-9047128618135174646, -4725192760613915975));
     }
 
     #[test]

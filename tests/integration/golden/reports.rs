@@ -1,5 +1,6 @@
-//! Pins what gateways tell each other about events and replication.
+//! Pins what gateways tell each other about downloads, events and replication.
 
+use stowd::engine::Presence;
 use stowd::engine::replica::LinkId;
 use stowd::engine::replica::records::{AWAITED, Awaited, LinkReport};
 use stowd::events::rows::{self, Bundle, BundleCount, Report};
@@ -32,5 +33,6 @@ fn reports_and_bundles_keep_their_bytes() {
         [rows::report("t"), rows::discarded("t"), rows::bundle(3), rows::BUNDLE_COUNT.into(), rows::LISTENERS.into()];
     golden.line("event-keys", &of_events.join(&b' '));
     golden.line("link-keys", &[LinkId(7).report_row(), AWAITED.into()].join(&b' '));
+    golden.record("presence", Presence { run: 1, horizon: 2, pinned: vec![BodyId(NAME)] });
     golden.assert_unchanged();
 }
