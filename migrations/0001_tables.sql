@@ -9,7 +9,7 @@ CREATE TABLE stowd.store (
     log_trimmed bigint NOT NULL DEFAULT 0,
     -- The data folder that holds blobs, if one does. No other can serve the store.
     home bigint,
-    -- Why no gateway may join, while `stowd migrate` moves the index in or out.
+    -- Set by `stowd migrate`: 'moving in' or 'moved out'. No gateway joins then.
     barrier text
 );
 

@@ -6,10 +6,10 @@ BEGIN
     DELETE FROM stowd.gateways WHERE (id, beats) IN (SELECT * FROM unnest(ids, counts));
 END $$;
 
--- Returns why the gateway cannot join: 'foreign', 'home', 'company', or the text of a barrier. NULL if it has joined.
+-- Returns why the gateway cannot join: 'foreign', 'home', 'company', or the name of a barrier. NULL if it has joined.
 CREATE FUNCTION stowd.join(
     store_id bytea, gateway bigint, data_folder bigint, locked_folder bigint, gateway_name text, gateway_version text,
-    has_blobs boolean, wants_solitude boolean, may_take_home boolean, lease bigint, first_report bytea
+    has_blobs boolean, wants_solitude boolean, may_take_home boolean, lease bigint, first_report bytea, passes text
 ) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
     store stowd.store;
@@ -18,7 +18,7 @@ BEGIN
     SELECT * INTO store FROM stowd.store;
     IF store.id IS DISTINCT FROM store_id THEN
         RETURN 'foreign';
-    ELSIF store.barrier IS NOT NULL THEN
+    ELSIF store.barrier IS NOT NULL AND store.barrier IS DISTINCT FROM passes THEN
         RETURN store.barrier;
     ELSIF store.home <> data_folder AND NOT may_take_home THEN
         RETURN 'home';
@@ -28,7 +28,7 @@ BEGIN
     IF EXISTS (SELECT FROM stowd.gateways WHERE is_alone OR wants_solitude) THEN
         RETURN 'company';
     END IF;
-    UPDATE stowd.store SET home = CASE WHEN has_blobs THEN data_folder END;
+    UPDATE stowd.store SET home = CASE WHEN has_blobs OR barrier IS NOT NULL THEN data_folder END;
     INSERT INTO stowd.gateways
         VALUES (gateway, locked_folder, gateway_name, gateway_version, wants_solitude, lease, first_report);
     RETURN NULL;

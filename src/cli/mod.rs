@@ -4,6 +4,7 @@ mod admin;
 mod bench;
 mod config;
 mod health;
+mod migrate;
 mod serve;
 mod units;
 
@@ -29,6 +30,8 @@ enum Command {
     Bench(bench::Args),
     /// Ask a running server whether it is ready
     Health(health::Args),
+    /// Move a stopped store's index to fjall, sled or PostgreSQL
+    Migrate(migrate::Args),
     /// Check, migrate or describe config files
     #[command(subcommand)]
     Config(config::Command),
@@ -40,6 +43,7 @@ pub fn main() -> ExitCode {
         Command::Admin(args) => admin::run(args),
         Command::Bench(args) => bench::run(args),
         Command::Health(args) => health::run(args),
+        Command::Migrate(args) => migrate::run(args),
         Command::Config(command) => config::run(command),
     };
     match result {

@@ -78,6 +78,21 @@ pub enum MetaEngine {
     Sled,
 }
 
+impl MetaEngine {
+    pub const ALL: [Self; 2] = [Self::Fjall, Self::Sled];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Fjall => "fjall",
+            Self::Sled => "sled",
+        }
+    }
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|engine| engine.name() == name)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Limits {
     pub max_connections: usize,

@@ -18,6 +18,8 @@ pub const DEFAULT_POOL: &str = "default";
 
 const MOST_PARITY: usize = 8;
 
+const BUILT_IN_CLASSES: [&str; 2] = ["STANDARD", "REDUCED_REDUNDANCY"];
+
 #[derive(Clone, Debug, Default)]
 pub struct StorageSettings {
     pub pools: BTreeMap<String, PoolSettings>,
@@ -29,6 +31,18 @@ pub struct StorageSettings {
     pub scrub: ScrubSettings,
     /// Whether a pool opens with fewer drives than it needs. Only a flag sets it.
     pub accepts_lost_drives: bool,
+}
+
+impl StorageSettings {
+    /// The name of the pool that holds a class, if the server has the class.
+    pub fn pool_of(&self, class: &str) -> Option<&str> {
+        self.classes.get(class).map(String::as_str).or(BUILT_IN_CLASSES.contains(&class).then_some(DEFAULT_POOL))
+    }
+
+    pub fn writes_to_data_folder(&self) -> bool {
+        let mut classes = self.classes.keys().map(String::as_str).chain(BUILT_IN_CLASSES);
+        !self.pools.contains_key(DEFAULT_POOL) && classes.any(|class| self.pool_of(class) == Some(DEFAULT_POOL))
+    }
 }
 
 /// `None` leaves one to the number of drives.

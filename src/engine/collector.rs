@@ -147,6 +147,9 @@ impl Collector {
             Ok::<_, Error>(())
         };
         if let Err(error) = listed.await {
+            if matches!(error, Error::Unavailable) {
+                return Err(error);
+            }
             // One damaged manifest must not hold up all others. It stays parked until the next start.
             tracing::error!(%error, body = %body.0, "cannot read the manifest of a deleted object");
             return Ok(false);

@@ -63,7 +63,7 @@ pub enum Error {
     Full,
     #[error("Other requests keep changing the same resource. Please try again.")]
     Contended,
-    #[error("The server is stopping or restarting. Please try again.")]
+    #[error("The server is stopping or restarting, or cannot reach its database. Please try again.")]
     Unavailable,
     #[error("The storage class {0} is not available on this server.")]
     InvalidStorageClass(String),
@@ -85,8 +85,7 @@ impl From<MetaError> for Error {
     fn from(error: MetaError) -> Self {
         match error {
             MetaError::Full => Self::Full,
-            MetaError::Closed => Self::Unavailable,
-            MetaError::Unavailable(_) => Self::StoreUnavailable(MetaError::UNAVAILABLE.into()),
+            MetaError::Closed | MetaError::Unavailable(_) => Self::Unavailable,
             MetaError::Degraded => Self::StoreUnavailable(error.to_string()),
             error => Self::Internal(error.to_string()),
         }

@@ -59,6 +59,7 @@ pub const BUCKETS: u8 = b'b';
 pub const MOVES: u8 = b'f';
 pub const WALKS: u8 = b'w';
 
+pub const PARTS: u8 = b'p';
 pub const PARKED: u8 = b'g';
 pub const UPLOAD_AGES: u8 = b'x';
 pub const RESERVATIONS: u8 = b'r';
@@ -178,7 +179,7 @@ pub fn upload_age(id: UploadId) -> Key {
 }
 
 pub fn parts(id: UploadId) -> Key {
-    [b"p", &id.0[..]].concat()
+    [&[PARTS], &id.0[..]].concat()
 }
 
 pub fn part(id: UploadId, number: u16) -> Key {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::records::Blob;
 use super::reservations::Reservation;
 use super::upkeep::ledger;
+use super::upkeep::rows::Location;
 use super::{Engine, Error, Result};
 use crate::blobs::storage::{Access, Destination, Writer, Written};
 use crate::blobs::{BlobName, Buffer, BufferPool};
@@ -44,6 +45,12 @@ impl Placed {
     pub fn attach(&self, batch: &mut Batch) {
         self.reservation.redeem(batch);
         ledger::record(self.blob, &self.written, None, batch);
+    }
+
+    /// Adds to `batch` what makes this copy the place of `blob`, which was at `old` or in the data folder.
+    pub fn stand_in_for(&self, blob: Blob, old: Option<&Location>, batch: &mut Batch) {
+        self.reservation.redeem(batch);
+        ledger::record(blob, &self.written, old, batch);
     }
 
     /// Follows the commit of the batch that it was attached to.

@@ -26,11 +26,18 @@ impl Engine {
         let (size, data) = (blob.stored_size(), self.storage.data_folder());
         // With no pools the index need not be asked, unless the blob is in one that has left the config.
         let guessed = if self.storage.pools().is_empty() { data.open(blob.name, size).await.ok() } else { None };
-        let placement = if guessed.is_some() { None } else { self.placement(blob.name).await? };
+        let mut placement = if guessed.is_some() { None } else { self.placement(blob.name).await? };
         let reader = match (guessed, &placement) {
             (Some(reader), _) => reader,
             (None, Some(placement)) => self.storage.open(placement, size, access).await?,
-            (None, None) => data.open(blob.name, size).await?,
+            (None, None) => match data.open(blob.name, size).await {
+                Ok(reader) => reader,
+                Err(error) => {
+                    // A drain may have just moved it.
+                    let moved = placement.insert(self.placement(blob.name).await?.ok_or(error)?);
+                    self.storage.open(moved, size, access).await?
+                }
+            },
         };
         Ok(Source { blob, engine: self.clone(), access, placement, reader, reported: Vec::new() })
     }

@@ -103,7 +103,9 @@ impl From<MetaError> for Error {
     fn from(error: MetaError) -> Self {
         match error {
             MetaError::Full => Code::StorageFull.saying("The server's drive is full. Make room, and try again."),
-            MetaError::Unavailable(_) => Code::ServiceUnavailable.saying(MetaError::UNAVAILABLE),
+            MetaError::Unavailable(_) => {
+                Code::ServiceUnavailable.saying("The server cannot reach its database. Please try again.")
+            }
             MetaError::Degraded => Code::ServiceUnavailable.saying(error),
             MetaError::Closed => Code::ServiceUnavailable.saying("The server is stopping. Please try again."),
             error => Code::ServiceFailure.saying(error),

@@ -5,6 +5,7 @@
 
 mod batch;
 mod cache;
+pub mod copy;
 pub mod embedded;
 mod foresight;
 pub mod postgres;
@@ -237,6 +238,7 @@ pub enum MetaError {
     Closed,
     #[error("Too many drives are out for a write to be safe. Reads still work.")]
     Degraded,
+    /// Its cause can name hosts, so it is not for clients.
     #[error("the database is unavailable: {0}")]
     Unavailable(String),
     #[error("the log position belongs to another history of this store")]
@@ -248,9 +250,6 @@ pub enum MetaError {
 }
 
 impl MetaError {
-    /// What a client hears of [`Self::Unavailable`], whose cause can name hosts.
-    pub const UNAVAILABLE: &str = "The server cannot reach its database. Please try again.";
-
     fn failed(error: impl std::error::Error + Send + Sync + 'static) -> Self {
         Self::Failed(Arc::new(error))
     }

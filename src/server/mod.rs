@@ -7,6 +7,7 @@ mod duties;
 mod front;
 mod health;
 mod listener;
+pub mod migration;
 mod provision;
 mod proxies;
 mod secrets;
@@ -42,7 +43,7 @@ use crate::engine::{self, Engine, Revoker, Worker};
 use crate::events::{self, Events};
 use crate::iam::{self, Iam};
 use crate::kms::Kms;
-
+use crate::meta::postgres::Purpose;
 use crate::providers::Providers;
 use crate::remotes::Remotes;
 use crate::replication::{self, Replicator};
@@ -89,7 +90,7 @@ impl Server {
         let address = listener.local_addr().context("cannot read the bound address")?;
         let name = format!("{}:{}", rustix::system::uname().nodename().to_string_lossy(), address.port());
         let reloader = settings.tls.clone().filter(|_| !self_signed).map(tls::Reloader::start).transpose()?;
-        let store = Store::open(drive, &settings, name, clock.clone(), entropy.clone()).await?;
+        let store = Store::open(drive, &settings, name, Purpose::Serve, clock.clone(), entropy.clone()).await?;
         let (meta, store_id, data) = (store.index.meta(), store.index.store_id(), store.data.root());
         let load = || {
             let issued = self_signed.then(|| self_signed::issue(data, &settings, clock.now())).transpose()?;

@@ -13,10 +13,11 @@ use crate::limits::COMMIT_ATTEMPTS;
 use crate::meta::{Batch, Key, Meta};
 use crate::{engine, kms};
 
+pub const PREFIX: &[u8] = b"Ks";
 const FILES: [&str; 4] = [credentials::FILE, kms::KEY_FILE, self_signed::KEY_FILE, self_signed::CA_FILE];
 
 fn row(name: &str) -> Key {
-    [b"Ks", name.as_bytes()].concat()
+    [PREFIX, name.as_bytes()].concat()
 }
 
 fn read(path: &Path) -> Result<Option<Vec<u8>>> {

@@ -22,7 +22,7 @@ use crate::blobs::storage::{Pool, Storage};
 use crate::config::{DEFAULT_POOL, MetaEngine, PoolSettings, Settings, StorageSettings};
 use crate::meta::Meta;
 use crate::meta::embedded::Embedded;
-use crate::meta::postgres::Postgres;
+use crate::meta::postgres::{Postgres, Purpose};
 use crate::{engine, kms};
 
 const CACHE_TIDY: Duration = Duration::from_secs(60);
@@ -32,7 +32,7 @@ pub struct Store {
     pub index: Index,
     pub storage: Arc<Storage>,
     /// The default pool, if the index is on its drives.
-    home: Option<Arc<DriveSet>>,
+    pub home: Option<Arc<DriveSet>>,
     /// They end when this is dropped, so after the index is closed.
     _watchers: JoinSet<()>,
 }
@@ -153,6 +153,7 @@ impl Store {
         data: Drive,
         config: &Settings,
         name: String,
+        purpose: Purpose,
         clock: Arc<dyn Clock>,
         entropy: Arc<dyn Entropy>,
     ) -> Result<Self> {
@@ -164,7 +165,7 @@ impl Store {
         let format = if is_plain && !has_targets { FORMAT } else { POOL_FORMAT };
         let (home, index) = match (&config.database, settings.pools.get(DEFAULT_POOL)) {
             (Some(database), _) => {
-                let meta = shared_store::open(&data, database, settings, name, opener.entropy.clone()).await?;
+                let meta = shared_store::open(&data, database, settings, name, purpose, opener.entropy.clone()).await?;
                 (None, Index::Shared(Arc::new(meta)))
             }
             (None, Some(PoolSettings::Drives(paths))) => {

@@ -2,11 +2,10 @@
 
 use std::time::Duration;
 
-use futures_util::future::BoxFuture;
 use serde_json::{Value, json};
 
-use super::engine_error;
 use super::objects::bucket;
+use super::{Answer, engine_error};
 use crate::admin::Parts;
 use crate::admin::call::{Call, date};
 use crate::engine::BucketName;
@@ -16,8 +15,6 @@ use crate::iam::{Code, Error, Result};
 
 /// Below the time after which proxies and clients give up on a silent answer.
 const LONGEST_WAIT_SECONDS: u64 = 25;
-
-type Answer<'c> = BoxFuture<'c, Result<Value>>;
 
 pub fn after(call: &Call) -> Result<Vec<u8>> {
     hex::decode(call.params.get("after").unwrap_or_default())

@@ -8,6 +8,7 @@ mod keys;
 mod metrics;
 mod objects;
 mod policies;
+mod pools;
 mod replication;
 mod sites;
 mod storage;
@@ -19,7 +20,8 @@ use axum::extract::State;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
-use serde_json::json;
+use futures_util::future::BoxFuture;
+use serde_json::{Value, json};
 
 use super::Parts;
 use super::call::Call;
@@ -34,6 +36,8 @@ use crate::iam::records::Kind::{self, Group, Role, User};
 use crate::iam::{Code, Directory, Error, Result};
 
 pub const PREFIX: &str = "/_stowd/admin/v1/";
+
+type Answer<'c> = BoxFuture<'c, Result<Value>>;
 
 /// Its path, its action after `admin:`, the kind that it is about, the fields that it takes, and its handler.
 struct Route(&'static str, &'static str, Kind, &'static [&'static str], Handler);
@@ -94,6 +98,9 @@ const ROUTES: &[Route] = &[
     Route("drive/add", "ChangeDrives", ANY, &["pool", "path"], Async(storage::add_drive)),
     Route("drive/replace", "ChangeDrives", ANY, &["pool", "path", "old"], Async(storage::replace_drive)),
     Route("drive/drain", "ChangeDrives", ANY, &["pool", "drive", "apply", "cancel"], Async(storage::drain)),
+    Route("pool/drain", "DecommissionPool", ANY, &["pool", "dataFolder", "to", "apply"], Async(pools::drain)),
+    Route("pool/stop", "DecommissionPool", ANY, &[], Async(pools::stop)),
+    Route("pool/status", "DecommissionPool", ANY, &[], Async(pools::status)),
     Route("gateway/list", "ServerInfo", ANY, &[], Async(storage::gateways)),
     Route("usage/show", "DataUsageInfo", ANY, &[], Async(storage::usage)),
 

@@ -1,10 +1,9 @@
 //! The admin routes for bucket replication. A link is named by its bucket and its `TARGET:BUCKET`.
 
-use futures_util::future::BoxFuture;
 use serde_json::{Value, json};
 
 use super::objects::bucket;
-use super::{ANY, Async, AtHome, Route, engine_error};
+use super::{ANY, Answer, Async, AtHome, Route, engine_error};
 use crate::admin::Parts;
 use crate::admin::call::{Call, date};
 use crate::engine::replica::Link;
@@ -13,8 +12,6 @@ use crate::engine::{Bucket, BucketName, Time};
 use crate::iam::{Code, Error, Result};
 use crate::limits::{KEY_BYTES, REPLICATION_RULES};
 use crate::replication::{Difference, LinkStatus, Side};
-
-type Answer<'c> = BoxFuture<'c, Result<Value>>;
 
 #[rustfmt::skip]
 pub(super) const ROUTES: &[Route] = &[

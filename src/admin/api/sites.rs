@@ -1,16 +1,13 @@
 //! The admin routes of a site group.
 
-use futures_util::future::BoxFuture;
 use serde_json::{Value, json};
 
-use super::{ANY, Async, AtPrimary, Route, engine_error};
+use super::{ANY, Answer, Async, AtPrimary, Route, engine_error};
 use crate::admin::Parts;
 use crate::admin::call::Call;
 use crate::engine::BucketName;
 use crate::iam::{Code, Error, Result};
 use crate::sites::Group;
-
-type Answer<'c> = BoxFuture<'c, Result<Value>>;
 
 #[rustfmt::skip]
 pub(super) const ROUTES: &[Route] = &[

@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 
-use futures_util::future::{BoxFuture, join_all};
+use futures_util::future::join_all;
 use serde_json::{Value, json};
 
-use super::engine_error;
 use super::events::after;
+use super::{Answer, engine_error};
 use crate::admin::Parts;
 use crate::admin::call::{Call, date};
 use crate::blobs::BlobError;
@@ -22,8 +22,6 @@ use crate::meta::Gateway;
 
 /// Queued repairs are counted up to this many.
 const COUNTED_REPAIRS: usize = 10_000;
-
-type Answer<'c> = BoxFuture<'c, Result<Value>>;
 
 fn refusal(error: anyhow::Error) -> Error {
     let code = if error.is::<BlobError>() { Code::ServiceUnavailable } else { Code::InvalidInput };
@@ -139,7 +137,7 @@ pub fn usage<'c>(_: &'c Call, parts: &'c Parts) -> Answer<'c> {
         let (engine, storage) = (&parts.engine, parts.engine.storage());
         let classes = engine.class_usage().await.map_err(engine_error)?;
         let classes = classes.iter().map(|(class, usage)| {
-            json!({"class": class, "pool": storage.pool_of(class), "objects": usage.objects, "bytes": usage.bytes})
+            json!({"class": class, "pool": storage.settings.pool_of(class), "objects": usage.objects, "bytes": usage.bytes})
         });
         let stored = engine.stored_by_shelf().await.map_err(engine_error)?;
         let named = storage.pools().keys().chain(stored.keys().map(|shelf| &shelf.pool));
@@ -183,14 +181,8 @@ pub fn stop<'c, const IS_SCRUB: bool>(call: &'c Call, parts: &'c Parts) -> Answe
 pub fn status<'c, const IS_SCRUB: bool>(_: &'c Call, parts: &'c Parts) -> Answer<'c> {
     Box::pin(async move {
         let pass = parts.engine.pass(kind(IS_SCRUB)).await.map_err(engine_error)?;
-        let state = match (pass.started, pass.ended) {
-            (None, _) => "never run",
-            (_, None) => "running",
-            _ if pass.was_stopped => "stopped",
-            _ => "done",
-        };
         Ok(json!({
-            "state": state, "started": pass.started.map(date), "ended": pass.started.and(pass.ended).map(date),
+            "state": pass.state(), "started": pass.started.map(date), "ended": pass.started.and(pass.ended).map(date),
             "checked": pass.checked, "bytes": pass.bytes, "repaired": pass.repaired, "failed": pass.failed,
         }))
     })

@@ -4,10 +4,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::future::BoxFuture;
 use serde_json::{Value, json};
 
-use super::{ANY, Async, Route, engine_error};
+use super::{ANY, Answer, Async, Route, engine_error};
 use crate::admin::Parts;
 use crate::admin::call::{Call, date};
 use crate::admin::params::Params;
@@ -31,8 +30,6 @@ pub(super) const ROUTES: &[Route] = &[
     Route("target/add", "SetBucketTarget", ANY, NEW_TARGET, Async(add)),
     Route("target/remove", "SetBucketTarget", ANY, &["name"], Async(remove)),
 ];
-
-type Answer<'c> = BoxFuture<'c, Result<Value>>;
 
 async fn current(parts: &Parts) -> Result<&Arc<Remotes>> {
     parts.remotes.refresh().await.map(|()| &parts.remotes).map_err(|error| refusal(error.into()))

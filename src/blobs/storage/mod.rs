@@ -12,6 +12,9 @@ use super::pool::{DriveSet, PoolLabel};
 use super::{BlobError, BlobName, BlobReader, BlobWriter, Blobs, Buffer};
 use crate::config::{DEFAULT_POOL, StorageSettings};
 
+/// Where a pool's name is wanted, this names the data folder.
+pub const DATA_FOLDER: &str = "";
+
 /// Files removed in one call, few enough that a busy drive does not look hung.
 const DELETES_PER_CALL: usize = 64;
 
@@ -80,14 +83,8 @@ impl Storage {
         Arc::new(Self { settings, fingerprint, data, pools })
     }
 
-    /// The name of the pool that holds a class, if the server has the class.
-    pub fn pool_of(&self, class: &str) -> Option<&str> {
-        let built_in = matches!(class, "STANDARD" | "REDUCED_REDUNDANCY").then_some(DEFAULT_POOL);
-        self.settings.classes.get(class).map(String::as_str).or(built_in)
-    }
-
     pub fn destination(&self, class: &str) -> Option<Destination> {
-        let name = self.pool_of(class)?;
+        let name = self.settings.pool_of(class)?;
         let is_reduced = class == "REDUCED_REDUNDANCY" && self.drive_set(name).is_ok();
         Some(Destination { pool: self.pools.contains_key(name).then(|| name.to_owned()), is_reduced })
     }
@@ -116,6 +113,7 @@ impl Storage {
         let drives = match self.pools.get(pool) {
             Some(Pool::Drives(set)) => set.state().roster.members.iter().map(|member| member.number).collect(),
             Some(Pool::Remote { .. }) => vec![0],
+            None if pool == DATA_FOLDER => vec![0],
             None => Vec::new(),
         };
         drives.into_iter().map(|drive| Shelf { pool: pool.into(), drive }).collect()
@@ -169,6 +167,9 @@ impl Storage {
 
     /// Removes pieces durably. A name that does not exist is no error.
     pub async fn delete(&self, shelf: &Shelf, names: Vec<BlobName>) -> Result<(), BlobError> {
+        if shelf.pool == DATA_FOLDER {
+            return self.data.delete(names).await;
+        }
         let set = match self.pool(&shelf.pool)? {
             Pool::Remote { cached, .. } => return cached.delete(names).await,
             Pool::Drives(set) => set,

@@ -48,6 +48,12 @@ pub struct Shelf {
     pub drive: u32,
 }
 
+impl Shelf {
+    pub fn data_folder() -> Self {
+        Self { pool: super::DATA_FOLDER.into(), drive: 0 }
+    }
+}
+
 impl Placement {
     pub fn shelf(&self, piece: &Piece) -> Shelf {
         Shelf { pool: self.pool.clone(), drive: piece.drive }

@@ -8,6 +8,7 @@ mod kms;
 mod lifecycle;
 mod output;
 mod passes;
+mod pools;
 mod remote;
 mod replication;
 mod sites;
@@ -56,6 +57,9 @@ enum Command {
     Drives(drives::Command),
     #[command(flatten)]
     Passes(passes::Command),
+    /// Empty a pool into another
+    #[command(subcommand)]
+    Pool(pools::Command),
     #[command(flatten)]
     Events(events::Command),
     /// Add, test and remove the servers that buckets can be replicated to
@@ -80,6 +84,7 @@ pub fn run(args: Args) -> Result<()> {
             Command::Lifecycle(command) => lifecycle::run(command, remote, format).await,
             Command::Drives(command) => drives::run(command, remote, format).await,
             Command::Passes(command) => passes::run(command, remote, format).await,
+            Command::Pool(command) => pools::run(command, remote, format).await,
             Command::Events(command) => events::run(command, remote, format).await,
             Command::Target(command) => targets::run(command, remote, format).await,
             Command::Replication(command) => replication::run(command, remote, format).await,

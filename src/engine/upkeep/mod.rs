@@ -3,6 +3,7 @@
 //! A repair writes new pieces under a reserved name, and then swaps the blob's location and lists the old pieces for
 //! deletion in one checked commit. So at any crash the blob is whole, and no piece is forgotten.
 
+mod drain;
 mod heal;
 mod healer;
 pub(super) mod ledger;
@@ -26,7 +27,7 @@ pub use self::sweeper::Sweeper;
 use super::{Engine, Worker};
 use crate::blobs::BlobName;
 use crate::blobs::pool::Epoch;
-use crate::blobs::storage::Piece;
+use crate::blobs::storage::{DATA_FOLDER, Piece};
 use crate::limits::SUSPECT_BLOBS;
 
 /// How requests and workers reach the workers here.
@@ -38,7 +39,7 @@ pub(super) struct Signals {
     /// By pool: a roster's epoch, and why shards could not be moved under it.
     stuck: Mutex<BTreeMap<String, (Epoch, String)>>,
     pub on_trash: watch::Sender<()>,
-    on_order: [watch::Sender<()>; 2],
+    on_order: [watch::Sender<()>; 3],
 }
 
 impl Signals {
@@ -54,9 +55,14 @@ impl Signals {
 
 impl Engine {
     pub fn upkeep_workers(self: &Arc<Self>) -> Vec<Box<dyn Worker>> {
-        let sweepers = self.storage.pools().keys().map(|pool| Box::new(Sweeper::new(self.clone(), pool)) as _);
+        // Only a drain lists pieces in the data folder, and it needs a pool.
+        let pools = self.storage.pools().keys().map(String::as_str);
+        let sweepers = pools
+            .chain([DATA_FOLDER].into_iter().filter(|_| !self.storage.pools().is_empty()))
+            .map(|pool| Box::new(Sweeper::new(self.clone(), pool)) as _);
         let healers = self.storage.drive_sets().map(|set| Box::new(Healer::new(self.clone(), set.clone())) as _);
-        let passes = [PassKind::Heal, PassKind::Scrub].map(|kind| Box::new(PassWorker::new(self.clone(), kind)) as _);
+        let passes = [PassKind::Heal, PassKind::Scrub, PassKind::Drain]
+            .map(|kind| Box::new(PassWorker::new(self.clone(), kind)) as _);
         sweepers.chain(healers).chain(passes).collect()
     }
 }

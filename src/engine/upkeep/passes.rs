@@ -1,4 +1,4 @@
-//! The heal and the scrub as passes that an operator starts and stops, and that go on after a restart.
+//! The heal, the scrub and the drain as passes that an operator starts and stops, and that go on after a restart.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -6,7 +6,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use tokio::sync::watch;
 
-use super::rows::{self, DAMAGE, Damage, Pass};
+use super::rows::{self, DAMAGE, Damage, Drain, Pass};
 use super::scrub::Scrubber;
 use crate::engine::{Engine, Error, Result, Time, Worker};
 use crate::limits::{BACKGROUND_STEP, COMMIT_ATTEMPTS};
@@ -23,6 +23,8 @@ pub enum PassKind {
     Heal,
     /// Reads all that is stored.
     Scrub,
+    /// Empties a pool into another.
+    Drain,
 }
 
 impl PassKind {
@@ -30,6 +32,7 @@ impl PassKind {
         match self {
             Self::Heal => "heal",
             Self::Scrub => "scrub",
+            Self::Drain => "drain",
         }
     }
 
@@ -41,6 +44,15 @@ impl PassKind {
 impl Pass {
     pub fn is_running(&self) -> bool {
         self.started.is_some() && self.ended.is_none()
+    }
+
+    pub fn state(&self) -> &'static str {
+        match (self.started, self.ended) {
+            (None, _) => "never run",
+            (_, None) => "running",
+            _ if self.was_stopped => "stopped",
+            _ => "done",
+        }
     }
 }
 
@@ -59,6 +71,18 @@ impl Engine {
         self.order(kind, |pass| {
             if !pass.is_running() || (is_extended && !pass.is_extended) {
                 *pass = Pass { started: Some(self.now()), is_extended, ..Pass::default() };
+            }
+        })
+        .await
+    }
+
+    /// It takes the place of another drain, which loses nothing by that.
+    pub async fn start_drain(&self, from: &str, to: &str) -> Result<()> {
+        self.check_drain(from, to)?;
+        self.order(PassKind::Drain, |pass| {
+            if !(pass.is_running() && pass.drain.as_ref().is_some_and(|drain| drain.from == from && drain.to == to)) {
+                let drain = Some(Drain { from: from.into(), to: to.into(), was_busy: false });
+                *pass = Pass { started: Some(self.now()), drain, ..Pass::default() };
             }
         })
         .await
@@ -147,6 +171,8 @@ impl Worker for PassWorker {
         let work = async {
             if self.kind == PassKind::Heal {
                 return engine.heal_next(&mut pass).await;
+            } else if self.kind == PassKind::Drain {
+                return engine.drain_next(&mut pass).await;
             } else if pass.cursor.is_empty() {
                 let old = engine.meta.scan(Scan::prefix(vec![DAMAGE], BACKGROUND_STEP)).await?;
                 old.iter().for_each(|row| batch.delete(row.key.to_vec()));

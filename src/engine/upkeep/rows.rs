@@ -1,4 +1,5 @@
-//! The keys and records of pools and their upkeep. A shelf is a pool's name, a zero byte and a drive's number.
+//! The keys and records of pools and their upkeep. A shelf is a pool's name, a zero byte and a drive's number. The
+//! data folder is the pool with the empty name.
 //!
 //! | Key | Row |
 //! |---|---|
@@ -40,7 +41,7 @@ pub struct Repair {
     pub restripe: bool,
 }
 
-/// How far a heal or a scrub has come.
+/// How far a heal, a scrub or a drain has come.
 #[derive(Clone, Debug, Default, PartialEq, Encode, Decode)]
 pub struct Pass {
     /// `None` before the first pass, when the row only says since when one is awaited.
@@ -58,12 +59,27 @@ pub struct Pass {
     pub checked: u64,
     #[n(5)]
     pub bytes: u64,
+    /// For a drain, the blobs that it has moved.
     #[n(6)]
     pub repaired: u64,
     #[n(7)]
     pub failed: u64,
     #[n(8)]
     pub was_stopped: bool,
+    #[n(9)]
+    pub drain: Option<Drain>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Encode, Decode)]
+pub struct Drain {
+    /// The data folder has the empty name.
+    #[n(0)]
+    pub from: String,
+    #[n(1)]
+    pub to: String,
+    /// Whether this round has found something to move, so that another must follow.
+    #[n(2)]
+    pub was_busy: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Encode, Decode)]

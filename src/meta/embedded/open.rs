@@ -13,14 +13,15 @@ use uuid::Uuid;
 use super::committer::Committer;
 use super::fjall_store::FjallStore;
 use super::housekeeping::{Housekeeper, KeptLabel};
-use super::layout::{STATE_KEY, State};
+use super::layout::{STATE_KEY, State, log_key};
 use super::sled_store::SledStore;
-use super::{Embedded, Index, Store};
+use super::{Embedded, Index, Store, Writes};
 use crate::ambient::Entropy;
 use crate::blobs::drive::{self, Drive, FORMAT, Label, POOL_FORMAT};
 use crate::config::MetaEngine;
 use crate::limits::COMMIT_QUEUE;
-use crate::meta::Record;
+use crate::meta::copy::Origin;
+use crate::meta::{LogPosition, MetaError, Record};
 
 impl Embedded {
     /// Opens the drive's index, or makes one if the drive is blank.
@@ -30,8 +31,7 @@ impl Embedded {
 
     /// Raises the store's format to `format` first, if it is lower.
     pub fn open_as(drive: &Drive, engine: MetaEngine, format: u32, entropy: &dyn Entropy) -> anyhow::Result<Self> {
-        let space = drive.space().clone();
-        space.shed_ballast_if_tight()?;
+        drive.space().shed_ballast_if_tight()?;
         let (store, mut state) = if drive.is_blank()? {
             drive.format(|| create(drive, engine, entropy).map(|made| (label(&made.1, engine), made)))?
         } else {
@@ -42,20 +42,49 @@ impl Embedded {
             store.apply(vec![(STATE_KEY.to_vec(), Some(state.to_stored()))])?;
             label(&state, engine).write(drive.root()).context("cannot write the label")?;
         }
+        // The first round writes the label, in case it is missing or behind.
+        Self::run(drive, store, state, Some(Label { group: 0, ..label(&state, engine) }))
+    }
+
+    /// Opens or makes an index beside the drive's own, to be filled as a copy. It leaves the label alone. Rows of an
+    /// earlier try stay, and the log starts anew.
+    pub fn open_copy(drive: &Drive, engine: MetaEngine, origin: Origin) -> anyhow::Result<Self> {
+        let path = drive.index().join(engine.name());
+        drive::create_folder(&path)?;
+        let store = open_store(&path, engine)?;
+        let (earlier, mut writes) = {
+            let view = store.view();
+            let log = view.range(&log_key(0), &log_key(u64::MAX)).map(|row| Ok((row?.0.to_vec(), None)));
+            let writes = log.collect::<Result<Writes, MetaError>>()?;
+            (view.get(STATE_KEY)?.map(|state| State::from_stored(&state)).transpose()?, writes)
+        };
+        let (id, LogPosition { epoch, sequence }) = (origin.store.into_bytes(), origin.trimmed);
+        ensure!(earlier.is_none_or(|it| it.store == id), "{} is the index of another store", path.display());
+        let (group, revision) = earlier.map_or((1, 0), |it| (it.group, it.revision));
+        let state = State {
+            store: id,
+            format: origin.format,
+            epoch,
+            group,
+            revision,
+            log_head: sequence,
+            log_trimmed: sequence,
+        };
+        writes.push((STATE_KEY.to_vec(), Some(state.to_stored())));
+        store.apply(writes)?;
+        Self::run(drive, store, state, None)
+    }
+
+    fn run(drive: &Drive, store: Arc<dyn Store>, state: State, label: Option<Label>) -> anyhow::Result<Self> {
+        let space = drive.space().clone();
         space.set_index_headroom(store.headroom());
         space.restore_ballast().context("cannot reserve the ballast")?;
 
         let (queue, jobs) = mpsc::channel(COMMIT_QUEUE);
         let (publish, published) = watch::channel(state);
         let failed = CancellationToken::new();
-        // The first round writes the label, in case it is missing or behind.
-        let label = KeptLabel {
-            state: published.clone(),
-            root: drive.root().into(),
-            label: Label { group: 0, ..label(&state, engine) },
-        };
-        let housekeeper =
-            Housekeeper { store: store.clone(), space: space.clone(), failed: failed.clone(), label: Some(label) };
+        let label = label.map(|label| KeptLabel { state: published.clone(), root: drive.root().into(), label });
+        let housekeeper = Housekeeper { store: store.clone(), space: space.clone(), failed: failed.clone(), label };
         let committer = Committer { store: store.clone(), space, state: publish, failed: failed.clone() };
 
         let (running, stop) = std::sync::mpsc::sync_channel(0);
@@ -86,18 +115,11 @@ pub(super) fn spawn(
     })
 }
 
-pub(super) fn name(engine: MetaEngine) -> &'static str {
-    match engine {
-        MetaEngine::Fjall => "fjall",
-        MetaEngine::Sled => "sled",
-    }
-}
-
 fn label(state: &State, engine: MetaEngine) -> Label {
     Label {
         format: state.format,
         store: Uuid::from_bytes(state.store),
-        engine: name(engine).into(),
+        engine: engine.name().into(),
         group: state.group,
     }
 }
@@ -123,7 +145,7 @@ pub(super) fn new_state(entropy: &dyn Entropy) -> State {
 }
 
 fn create(drive: &Drive, engine: MetaEngine, entropy: &dyn Entropy) -> anyhow::Result<(Arc<dyn Store>, State)> {
-    let path = drive.index().join(name(engine));
+    let path = drive.index().join(engine.name());
     drive::create_folder(&path)?;
     let store = open_store(&path, engine)?;
     let state = new_state(entropy);
@@ -136,13 +158,13 @@ fn recover(drive: &Drive, engine: MetaEngine) -> anyhow::Result<(Arc<dyn Store>,
     let label = Label::read(drive.root())?;
     if let Some(Label { engine: made_with, .. }) = &label {
         ensure!(
-            made_with == name(engine),
+            made_with == engine.name(),
             "the store in {root} was made with {made_with}; set metadata.engine to \"{made_with}\""
         );
     }
 
     // Both engines would make an empty store where there is none.
-    let path = drive.index().join(name(engine));
+    let path = drive.index().join(engine.name());
     let missing = || format!("the index is missing from {}; put it back, or start on an empty folder", path.display());
     ensure!(path.read_dir().is_ok_and(|mut files| files.next().is_some()), missing());
     let store = open_store(&path, engine)?;

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use bytes::Bytes;
 use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
@@ -16,7 +16,7 @@ use tokio::time::{Instant, sleep, timeout, timeout_at};
 use uuid::Uuid;
 
 use super::database::{Database, Line};
-use super::schema;
+use super::{Barrier, Purpose, schema};
 use crate::ambient::Entropy;
 use crate::limits::DATABASE_HEARTBEAT;
 
@@ -39,6 +39,12 @@ pub struct Applicant {
     pub is_alone: bool,
     /// Whether to go on without the data folder that had the blobs.
     pub accepts_lost_home: bool,
+    pub purpose: Purpose,
+}
+
+impl Applicant {
+    /// The name of one whose purpose is not to serve.
+    pub const MIGRATION: &str = "stowd migrate";
 }
 
 /// The part of a gateway that others have to know about.
@@ -116,15 +122,18 @@ impl Heart {
 
     /// Waits for up to a lease if another gateway is in the way, in case that one is dead.
     pub async fn join(&mut self, line: &mut Line) -> Result<()> {
-        let Applicant { name, folder, locked_folder, has_blobs, is_alone, accepts_lost_home } = self.applicant.clone();
+        let Applicant { name, folder, locked_folder, has_blobs, is_alone, accepts_lost_home, purpose } =
+            self.applicant.clone();
+        let (is_alone, passes) = (is_alone || purpose.copies(), purpose.passes().map(Barrier::name));
+        let may_take_home = accepts_lost_home || matches!(purpose, Purpose::MoveIn(_));
         let (id, length) = (i64::from_be_bytes(self.entropy.bytes()), i64::try_from(self.length.as_millis())?);
         self.others.clear();
         loop {
             let (store, report) = (self.store, self.report().unwrap_or_default());
             #[rustfmt::skip]
-            let answer = line.ask_one("SELECT stowd.join($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)", &[
+            let answer = line.ask_one("SELECT stowd.join($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)", &[
                 &&store.as_bytes()[..], &id, &folder, &locked_folder, &name, &env!("CARGO_PKG_VERSION"),
-                &has_blobs, &is_alone, &accepts_lost_home, &length, &&report[..],
+                &has_blobs, &is_alone, &may_take_home, &length, &&report[..], &passes,
             ]).await?;
             match answer.try_get(0)? {
                 None => break,
@@ -135,9 +144,11 @@ impl Heart {
                      restart it. If that folder is gone for good, start with --accept-lost-drives"
                 ),
                 Some("company") => {}
-                Some(barrier) => bail!("{barrier}"),
+                Some(barrier) => bail!(Barrier::explain(barrier)),
             }
             if let Some(other) = self.beat(line, self.interval()).await?.alive {
+                ensure!(!purpose.copies(), "{other} is using it; stop all gateways first");
+                ensure!(other != Applicant::MIGRATION, "{other} is using it");
                 bail!(
                     "the gateway {other} is running, and local drives serve one gateway only. To run several, make \
                      pools.default and every other pool remote on all of them"

@@ -10,6 +10,7 @@ mod group;
 mod lease;
 mod locks;
 mod log;
+mod moving;
 mod reads;
 mod schema;
 
@@ -31,6 +32,7 @@ use self::group::Prepared;
 pub use self::lease::{Applicant, Member};
 use self::lease::{Heart, Lease};
 use self::log::Log;
+pub use self::moving::{Barrier, Purpose};
 use self::schema::Identity;
 use super::{Batch, Gateway, LogEntry, LogPosition, Meta, MetaError, Outcome, Read, Row, foresight};
 use crate::ambient::Entropy;
@@ -42,6 +44,8 @@ const PAUSE: Duration = Duration::from_secs(1);
 
 pub struct Postgres {
     identity: Identity,
+    applicant: Applicant,
+    first_lease: i64,
     database: Arc<Database>,
     lines: Arc<Pool<Line>>,
     lease: Arc<Lease>,
@@ -67,12 +71,17 @@ impl Postgres {
         let lease = Arc::<Lease>::default();
         let joined = async {
             let client = line.client().context("the connection has closed")?;
-            let identity = schema::prepare(client, expected, &*entropy).await?;
+            let identity = schema::prepare(client, expected, applicant.purpose, &*entropy).await?;
             on_store(identity.store)?;
             let (database, lease, entropy) = (database.clone(), lease.clone(), entropy.clone());
             let (store, length, others) = (identity.store, settings.lease, Default::default());
-            let mut heart = Heart { database, lease, store, applicant, length, entropy, others };
-            heart.join(&mut line).await.map(|()| (identity, heart))
+            let mut heart = Heart { database, lease, store, applicant: applicant.clone(), length, entropy, others };
+            heart.join(&mut line).await?;
+            if let Purpose::MoveIn(origin) = applicant.purpose {
+                moving::start_over(&mut line, origin).await?;
+                return Ok((Identity { epoch: origin.trimmed.epoch, ..identity }, heart));
+            }
+            anyhow::Ok((identity, heart))
         };
         let (identity, heart) = joined.await.context("cannot use the database")?;
 
@@ -84,14 +93,25 @@ impl Postgres {
         });
         let log = Log::new(identity.epoch, lines.clone());
         let ((reads, read_jobs), (commits, commit_jobs)) = (mpsc::channel(COMMIT_QUEUE), mpsc::channel(COMMIT_QUEUE));
-        let mut tasks = JoinSet::new();
+        let (first_lease, mut tasks) = (lease.id(), JoinSet::new());
         tasks.spawn(heart.run(line));
         log.refresh().await?;
         tasks.spawn(log.clone().follow());
         tasks.spawn(tidy(lines.clone(), lease.turns.subscribe()));
         tokio::spawn(reads::serve(read_jobs, lines.clone()));
         let commits = Mutex::new(Some((commits, tokio::spawn(committer::serve(commit_jobs, lanes, log.clone())))));
-        Ok(Self { identity, database, lines, lease, log, reads, commits, tasks: Mutex::new(tasks) })
+        Ok(Self {
+            identity,
+            applicant,
+            first_lease,
+            database,
+            lines,
+            lease,
+            log,
+            reads,
+            commits,
+            tasks: Mutex::new(tasks),
+        })
     }
 
     pub fn store_id(&self) -> Uuid {

@@ -5,6 +5,7 @@ use tokio_postgres::{Client, GenericClient};
 use uuid::Uuid;
 
 use super::database::Line;
+use super::{Barrier, Purpose};
 use crate::ambient::Entropy;
 use crate::blobs::drive::POOL_FORMAT;
 
@@ -38,7 +39,12 @@ async fn version(client: &impl GenericClient) -> Result<usize> {
 }
 
 /// A database with no store gets a new one, unless a certain one is `expected`.
-pub async fn prepare(client: &mut Client, expected: Option<Uuid>, entropy: &dyn Entropy) -> Result<Identity> {
+pub async fn prepare(
+    client: &mut Client,
+    expected: Option<Uuid>,
+    purpose: Purpose,
+    entropy: &dyn Entropy,
+) -> Result<Identity> {
     let server = client.query_one("SELECT current_setting('server_version_num')::integer / 10000", &[]).await?;
     let server: i32 = server.try_get(0)?;
     ensure!(server >= OLDEST_SERVER, "it is PostgreSQL {server}, and stowd needs {OLDEST_SERVER} or later");
@@ -50,8 +56,16 @@ pub async fn prepare(client: &mut Client, expected: Option<Uuid>, entropy: &dyn 
              --data an empty folder to make a new store"
         );
     }
+    ensure!(found > 0 || !matches!(purpose, Purpose::MoveOut), "it holds no store; correct metadata.url");
+    let arriving = if let Purpose::MoveIn(origin) = purpose { Some(origin.store) } else { None };
     if found < MIGRATIONS.len() {
-        migrate(client, entropy).await.context("cannot set up the schema stowd")?;
+        migrate(client, arriving, entropy).await.context("cannot set up the schema stowd")?;
+    }
+    if let Some(store) = arriving {
+        // A store can come back to the database that it has left.
+        let claim = "UPDATE stowd.store SET barrier = $1 WHERE id = $2 AND barrier IS NOT NULL";
+        let claimed = client.execute(claim, &[&Barrier::MovingIn.name(), &&store.as_bytes()[..]]).await?;
+        ensure!(claimed == 1, "it holds a store already; use an empty database");
     }
 
     let state = "SELECT id, format, epoch, (SELECT oid FROM pg_database WHERE datname = current_database()) \
@@ -69,7 +83,7 @@ pub async fn prepare(client: &mut Client, expected: Option<Uuid>, entropy: &dyn 
     Ok(Identity { store, epoch, fingerprint: database.into() })
 }
 
-async fn migrate(client: &mut Client, entropy: &dyn Entropy) -> Result<()> {
+async fn migrate(client: &mut Client, arriving: Option<Uuid>, entropy: &dyn Entropy) -> Result<()> {
     let transaction = client.transaction().await?;
     transaction.batch_execute("SELECT pg_advisory_xact_lock(1937010551, 1)").await?;
     let found = version(&transaction).await?;
@@ -85,10 +99,11 @@ async fn migrate(client: &mut Client, entropy: &dyn Entropy) -> Result<()> {
         transaction.execute("INSERT INTO stowd.migrations VALUES ($1)", &[&version]).await?;
     }
     if found == 0 {
-        let id = uuid::Builder::from_random_bytes(entropy.bytes()).into_uuid();
+        let id = arriving.unwrap_or_else(|| uuid::Builder::from_random_bytes(entropy.bytes()).into_uuid());
+        let barrier = arriving.map(|_| Barrier::MovingIn.name());
         let (format, epoch) = (POOL_FORMAT.cast_signed(), i64::from_be_bytes(entropy.bytes()));
-        let insert = "INSERT INTO stowd.store (id, format, epoch) VALUES ($1, $2, $3)";
-        transaction.execute(insert, &[&&id.as_bytes()[..], &format, &epoch]).await?;
+        let insert = "INSERT INTO stowd.store (id, format, epoch, barrier) VALUES ($1, $2, $3, $4)";
+        transaction.execute(insert, &[&&id.as_bytes()[..], &format, &epoch, &barrier]).await?;
     }
     Ok(transaction.commit().await?)
 }

@@ -5,7 +5,7 @@ use std::fs;
 use sha2::{Digest, Sha256};
 use stowd::blobs::pool::{Member, MirrorPlace, PoolLabel, Role, Roster};
 use stowd::blobs::storage::{Code, Piece, Placement, Shelf};
-use stowd::engine::upkeep::rows::{self, Damage, Location, Pass, Repair};
+use stowd::engine::upkeep::rows::{self, Damage, Drain, Location, Pass, Repair};
 use uuid::Uuid;
 
 use super::*;
@@ -43,8 +43,11 @@ async fn shards_and_rows_keep_their_bytes() {
         repaired: 3,
         failed: 4,
         was_stopped: false,
+        drain: None,
     };
     golden.record("pass", pass);
+    let drain = Some(Drain { from: "cold".into(), to: "default".into(), was_busy: true });
+    golden.record("drain", Pass { drain, ..Pass::default() });
     golden
         .record("damage", Damage { bucket: "b".into(), key: "k".into(), version: VersionId::Null, cause: "c".into() });
     golden.line("location-key", &rows::location(NAME));

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use super::super::housekeeping::Housekeeper;
-use super::super::open::{name, open_store, spawn};
+use super::super::open::{open_store, spawn};
 use super::super::view::View;
 use super::super::{Store, Writes};
 use crate::blobs::drive::{LABEL_FILE, create_folder};
@@ -51,7 +51,7 @@ impl Mirror {
             let housekeeper = Housekeeper { store: store.clone(), space, failed: failed.clone(), label: None };
             let (running, stop) = std::sync::mpsc::sync_channel(0);
             let thread = spawn("housekeeper", &failed, move || housekeeper.run(&stop))?;
-            let place = MirrorPlace { drive: drive.number, engine: name(engine).into(), folder };
+            let place = MirrorPlace { drive: drive.number, engine: engine.name().into(), folder };
             Ok(Arc::new(Self { drive, place, store: Some(store), failed, housekeeper: Some((running, thread)).into() }))
         });
         opened.await?

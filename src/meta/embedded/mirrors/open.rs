@@ -10,7 +10,7 @@ use tokio::sync::{Notify, mpsc, watch};
 use tokio_util::sync::CancellationToken;
 
 use super::super::layout::{self, LAST_KEYS, LogGroup, STATE_KEY, State};
-use super::super::open::{name, new_state};
+use super::super::open::new_state;
 use super::super::{Embedded, Index, Writes};
 use super::Mirrors;
 use super::mirror::Mirror;
@@ -78,7 +78,7 @@ impl Mirrors {
     async fn recover(&self) -> Result<State> {
         let (places, pool) = (self.set.state().roster.mirrors.clone(), &self.set.name);
         ensure!(!places.is_empty(), "the drives of the pool {pool} hold no index");
-        if let Some(MirrorPlace { engine, .. }) = places.iter().find(|place| place.engine != name(self.engine)) {
+        if let Some(MirrorPlace { engine, .. }) = places.iter().find(|place| place.engine != self.engine.name()) {
             anyhow::bail!("the store was made with {engine}; set metadata.engine to \"{engine}\"");
         }
         let (mut opened, mut problems) = (Vec::new(), String::new());
