@@ -7,7 +7,8 @@ x-gateway: &gateway
   environment:
     STOWD_ROOT_USER: ${STOWD_ROOT_USER:?put it in .env}
     STOWD_ROOT_PASSWORD: ${STOWD_ROOT_PASSWORD:?put it in .env}
-    DATABASE_URL: host=postgres user=stowd dbname=stowd sslmode=disable password='${POSTGRES_PASSWORD:?put it in .env}'
+    # The password stands in a URL, so it must be of letters and digits.
+    DATABASE_URL: postgres://stowd:${POSTGRES_PASSWORD:?put it in .env}@postgres/stowd?sslmode=disable
     POOL_SECRET_KEY: ${POOL_SECRET_KEY:?put it in .env}
   volumes:
     - ./stowd.json:/etc/stowd/stowd.json:ro,z

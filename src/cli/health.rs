@@ -5,14 +5,12 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use http::{Method, StatusCode};
-use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
-use rustls::crypto::{WebPkiSupportedAlgorithms, aws_lc_rs, verify_tls12_signature, verify_tls13_signature};
-use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
-use rustls::{ClientConfig, DigitallySignedStruct, SignatureScheme};
+use rustls::RootCertStore;
 
 use super::units;
 use crate::ambient::System;
 use crate::client::{self, Client, DEFAULT_REGION, Endpoint, EndpointArgs, Request};
+use crate::outbound;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -40,8 +38,10 @@ async fn check(args: Args) -> Result<()> {
     let Some(port) = args.local else {
         return report(&args.server.anonymous_client(args.timeout, Arc::new(System))?).await;
     };
+    // A server's certificate seldom names the loopback address, and this request carries nothing to protect.
+    let tls = || outbound::tls_config(RootCertStore::empty()).map(outbound::unverified);
     let local = |scheme| {
-        let endpoint = Endpoint::with_tls(&format!("{scheme}://127.0.0.1:{port}"), AnyCertificate::config)?;
+        let endpoint = Endpoint::with_tls(&format!("{scheme}://127.0.0.1:{port}"), tls)?;
         anyhow::Ok(Client::new(endpoint, None, DEFAULT_REGION, args.timeout, Arc::new(System)))
     };
     match report(&local("https")?).await {
@@ -56,54 +56,6 @@ async fn report(client: &Arc<Client>) -> Result<()> {
     ask(client).await.with_context(|| format!("{} is not ready", client.endpoint()))?;
     println!("{} is ready", client.endpoint());
     Ok(())
-}
-
-/// A server's certificate seldom names the loopback address, and this request carries nothing to protect.
-#[derive(Debug)]
-struct AnyCertificate(WebPkiSupportedAlgorithms);
-
-impl AnyCertificate {
-    fn config() -> Result<ClientConfig> {
-        let provider = aws_lc_rs::default_provider();
-        let verifier = Arc::new(Self(provider.signature_verification_algorithms));
-        let builder = ClientConfig::builder_with_provider(provider.into()).with_safe_default_protocol_versions()?;
-        Ok(builder.dangerous().with_custom_certificate_verifier(verifier).with_no_client_auth())
-    }
-}
-
-impl ServerCertVerifier for AnyCertificate {
-    fn verify_server_cert(
-        &self,
-        _: &CertificateDer,
-        _: &[CertificateDer],
-        _: &ServerName,
-        _: &[u8],
-        _: UnixTime,
-    ) -> Result<ServerCertVerified, rustls::Error> {
-        Ok(ServerCertVerified::assertion())
-    }
-
-    fn verify_tls12_signature(
-        &self,
-        message: &[u8],
-        certificate: &CertificateDer,
-        signed: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        verify_tls12_signature(message, certificate, signed, &self.0)
-    }
-
-    fn verify_tls13_signature(
-        &self,
-        message: &[u8],
-        certificate: &CertificateDer,
-        signed: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        verify_tls13_signature(message, certificate, signed, &self.0)
-    }
-
-    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.0.supported_schemes()
-    }
 }
 
 async fn ask(client: &Arc<Client>) -> Result<()> {

@@ -8,6 +8,7 @@ mod address;
 pub mod s3;
 mod tls;
 mod transfers;
+mod unverified;
 
 use std::error::Error;
 use std::path::Path;
@@ -20,6 +21,7 @@ use serde::de::DeserializeOwned;
 pub use self::address::resolve;
 pub use self::tls::{tls_config, tls_config_as, trusted_certificates, trusted_roots};
 pub use self::transfers::Transfers;
+pub use self::unverified::unverified;
 use crate::config::Secret;
 use crate::limits::{OUTBOUND_BODY_BYTES, OUTBOUND_CALL, OUTBOUND_CONNECT, OUTBOUND_IDLE_CONNECTIONS};
 

@@ -1,4 +1,4 @@
-//! Whom to trust on outgoing connections. Verification cannot be turned off.
+//! Whom to trust on outgoing connections.
 
 use std::fs;
 use std::path::{Path, PathBuf};

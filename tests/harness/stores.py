@@ -32,6 +32,14 @@ class Store(Daemon):
         self.data = folder / "data"
         self.data.mkdir()
 
+    def while_running(self):
+        """The body of a fixture."""
+        try:
+            self.start()
+            yield self
+        finally:
+            self.kill()
+
     def wait_until_writable(self):
         def is_writable():
             with contextlib.suppress(BotoCoreError, ClientError):

@@ -19,9 +19,4 @@ def vault(tmp_path_factory):
 @pytest.fixture(scope="module")
 def pool_store(tmp_path_factory):
     """For the pools of fleets."""
-    store = Minio(tmp_path_factory.mktemp("pool"))
-    try:
-        store.start()
-        yield store
-    finally:
-        store.kill()
+    yield from Minio(tmp_path_factory.mktemp("pool")).while_running()

@@ -26,12 +26,7 @@ from harness.waiting import wait_until
 
 @pytest.fixture(scope="module")
 def seaweed(tmp_path_factory):
-    store = Seaweed(tmp_path_factory.mktemp("seaweed"))
-    try:
-        store.start()
-        yield store
-    finally:
-        store.kill()
+    yield from Seaweed(tmp_path_factory.mktemp("seaweed")).while_running()
 
 
 @pytest.fixture(scope="module")

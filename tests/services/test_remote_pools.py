@@ -19,23 +19,15 @@ BODY = noise(300 * KIB)
 COLD = {"StorageClass": "STANDARD_IA"}
 
 
-def running(store):
-    try:
-        store.start()
-        yield store
-    finally:
-        store.kill()
-
-
 @pytest.fixture(scope="module")
 def minio(tmp_path_factory):
-    yield from running(Minio(tmp_path_factory.mktemp("minio")))
+    yield from Minio(tmp_path_factory.mktemp("minio")).while_running()
 
 
 @pytest.fixture(scope="module", autouse=True)
 def seaweed(tmp_path_factory):
     """Starts first and is used last, because it makes large writes wait during its first 15 seconds."""
-    yield from running(Seaweed(tmp_path_factory.mktemp("seaweed")))
+    yield from Seaweed(tmp_path_factory.mktemp("seaweed")).while_running()
 
 
 @pytest.fixture(params=["minio", "seaweed"])

@@ -1,12 +1,6 @@
 //! Makes one connection to one of the database's servers, which must take writes.
 
-use std::sync::Arc;
-
 use anyhow::{Context, Result, ensure};
-use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
-use rustls::crypto::{self, WebPkiSupportedAlgorithms};
-use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
-use rustls::{DigitallySignedStruct, SignatureScheme};
 use tokio_postgres::Client;
 use tokio_postgres_rustls::MakeRustlsConnect;
 use tokio_util::task::AbortOnDropHandle;
@@ -35,8 +29,8 @@ pub fn tls(settings: &DatabaseSettings) -> Result<MakeRustlsConnect> {
         None => outbound::tls_config(roots)?,
     };
     if !settings.verifies {
-        let algorithms = config.crypto_provider().signature_verification_algorithms;
-        config.dangerous().set_certificate_verifier(Arc::new(AnyCertificate(algorithms)));
+        // With `sslmode=prefer`, whoever could forge a certificate could as well refuse TLS.
+        config = outbound::unverified(config);
     }
     Ok(MakeRustlsConnect::new(config))
 }
@@ -57,43 +51,4 @@ pub async fn connect(server: &DatabaseServer, tls: MakeRustlsConnect, store: Opt
     let patience = server.login.get_connect_timeout().copied().unwrap_or(DATABASE_CONNECT);
     let connected = tokio::time::timeout(patience, connecting).await.ok().context("it did not answer in time");
     connected.flatten().with_context(|| format!("cannot connect to {}", server.name))
-}
-
-/// For `sslmode=prefer`, where whoever could forge a certificate could as well refuse TLS.
-#[derive(Debug)]
-struct AnyCertificate(WebPkiSupportedAlgorithms);
-
-impl ServerCertVerifier for AnyCertificate {
-    fn verify_server_cert(
-        &self,
-        _: &CertificateDer<'_>,
-        _: &[CertificateDer<'_>],
-        _: &ServerName<'_>,
-        _: &[u8],
-        _: UnixTime,
-    ) -> Result<ServerCertVerified, rustls::Error> {
-        Ok(ServerCertVerified::assertion())
-    }
-
-    fn verify_tls12_signature(
-        &self,
-        message: &[u8],
-        certificate: &CertificateDer<'_>,
-        signature: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        crypto::verify_tls12_signature(message, certificate, signature, &self.0)
-    }
-
-    fn verify_tls13_signature(
-        &self,
-        message: &[u8],
-        certificate: &CertificateDer<'_>,
-        signature: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        crypto::verify_tls13_signature(message, certificate, signature, &self.0)
-    }
-
-    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.0.supported_schemes()
-    }
 }

@@ -104,7 +104,7 @@ impl Group {
         // It makes a second try wait for the first.
         self.locks.add(ticket.lane, true);
         let (locks, modes): (Vec<i64>, Vec<bool>) = self.locks.0.iter().unzip();
-        let mut checks: (Vec<i32>, Vec<i8>, Vec<&[u8]>, Vec<_>, Vec<i64>) = Default::default();
+        let mut checks: (Vec<_>, Vec<_>, Vec<_>, Vec<_>, Vec<_>) = Default::default();
         let mut writes: (Vec<i32>, Vec<&[u8]>, Vec<_>, Vec<_>) = Default::default();
         let mut sums: (Vec<i32>, Vec<&[u8]>, Vec<i64>) = Default::default();
         let mut log: (Vec<i32>, Vec<&[u8]>) = Default::default();
