@@ -6,7 +6,8 @@ BEGIN
     DELETE FROM stowd.gateways WHERE (id, beats) IN (SELECT * FROM unnest(ids, counts));
 END $$;
 
--- Returns why the gateway cannot join: 'foreign', 'home', 'company', or the name of a barrier. NULL if it has joined.
+-- Returns why the gateway cannot join: 'foreign', 'home', 'claimed', 'company', or the name of a barrier.
+-- NULL if it has joined.
 CREATE FUNCTION stowd.join(
     store_id bytea, gateway bigint, data_folder bigint, locked_folder bigint, gateway_name text, gateway_version text,
     has_blobs boolean, wants_solitude boolean, may_take_home boolean, lease bigint, first_report bytea, passes text
@@ -21,7 +22,7 @@ BEGIN
     ELSIF store.barrier IS NOT NULL AND store.barrier IS DISTINCT FROM passes THEN
         RETURN store.barrier;
     ELSIF store.home <> data_folder AND NOT may_take_home THEN
-        RETURN 'home';
+        RETURN CASE WHEN store.barrier IS NULL THEN 'home' ELSE 'claimed' END;
     END IF;
     -- This process holds that folder's lock, so the last one to hold it has ended.
     DELETE FROM stowd.gateways WHERE folder = locked_folder;

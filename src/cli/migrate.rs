@@ -38,12 +38,19 @@ pub fn run(args: Args) -> Result<()> {
     let target = match MetaEngine::named(&args.to) {
         Some(engine) => Target::Embedded(engine),
         None => {
-            ensure!(args.to != "postgres", "give --to the new config file, which has the database's URL");
+            ensure!(
+                args.to != "postgres" && !args.to.contains("://"),
+                "give --to the new config file, which has the database's URL"
+            );
             let new = config::load(Some(Path::new(&args.to)), &environment)?.settings;
             new.database.map_or(Target::Embedded(new.engine), Target::Postgres)
         }
     };
     let (engine, bar) = (target.name(), ProgressBar::new_spinner());
+    let place = match &target {
+        Target::Embedded(_) => format!("{engine} in {}", std::path::absolute(&args.data)?.display()),
+        Target::Postgres(_) => engine.into(),
+    };
     let on_progress = &|stage, progress| {
         let doing = match stage {
             Stage::Counting => "Counting",
@@ -61,10 +68,10 @@ pub fn run(args: Args) -> Result<()> {
 
     let Migrated { copied, leftovers } = migrated?;
     match (copied, args.apply) {
-        (Some(counted), false) => println!("{} would move to {engine}. Add --apply to move them.", amount(counted)),
+        (Some(counted), false) => println!("{} would move to {place}. Add --apply to move them.", amount(counted)),
         (Some(copied), true) => {
             println!(
-                "Moved {} to {engine}, and verified them. This run wrote {}.",
+                "Moved {} to {place}, and verified them. This run made {} writes.",
                 amount(copied),
                 HumanCount(copied.differences)
             );

@@ -1,14 +1,14 @@
 //! Moves a stopped store's index to another engine.
 //!
-//! The source is in charge until a verified copy exists. Writing the data folder's label then hands over, and what
-//! remains can be repeated. At no point would servers start on both.
+//! The source is in charge until a verified copy exists. One durable step then hands over: a barrier in the database,
+//! the mirrors' removal from the roster of the drives, or else the data folder's label. What remains can be repeated.
+//! At no point would servers start on both.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
-use uuid::Uuid;
 
 use super::store::{Index, Store};
 use super::{secrets, shared_store};
@@ -78,9 +78,29 @@ impl Migration<'_> {
             (Target::Embedded(_), _) if has_drives => {
                 bail!("the index of a store whose default pool is drives can move to PostgreSQL only")
             }
-            (target, Some(label)) if label.engine == target.name() => self.finish(&drive, None).await,
+            (target, Some(label)) if label.engine == target.name() => self.finish(&drive).await,
+            _ if has_drives && self.has_left_drives(&drive).await? => self.finish(&drive).await,
             (_, label) => self.start(drive, label).await,
         }
+    }
+
+    /// Whether an earlier run ended between disowning the mirrors and writing the label, which is then done here.
+    async fn has_left_drives(&self, drive: &Drive) -> Result<bool> {
+        let (Some(Pointer { store, successor: Some(folder), .. }), Some(PoolSettings::Drives(paths))) =
+            (Pointer::read(drive.root()), self.settings.storage.pools.get(DEFAULT_POOL))
+        else {
+            return Ok(false);
+        };
+        let expected = Expected { store: Some(store), may_be_new: false, may_lack_drives: false };
+        let set =
+            DriveSet::open(DEFAULT_POOL, paths, self.settings.storage.parities, expected, self.entropy.clone()).await?;
+        let has_left = set.state().roster.mirrors.is_empty();
+        if has_left && self.applies {
+            // That roster may not have reached enough drives.
+            disown_mirrors(&set).await?;
+            GatewayLabel::write(drive.root(), store, folder).context("cannot write the label")?;
+        }
+        Ok(has_left)
     }
 
     async fn start(mut self, drive: Drive, label: Option<Label>) -> Result<Migrated> {
@@ -91,16 +111,20 @@ impl Migration<'_> {
         let (clock, entropy) = (self.clock.clone(), self.entropy.clone());
         let store =
             Store::open(drive, &self.settings, Applicant::MIGRATION.into(), Purpose::MoveOut, clock, entropy).await?;
-        let copied = self.hand_over(&store, format).await;
+        let migrated = self.hand_over(&store, format).await;
         store.index.close().await;
-        let copied = Some(copied?);
-        Ok(Migrated { copied, ..self.finish(&store.data, store.home.clone()).await? })
+        let mut migrated = migrated?;
+        migrated.leftovers.extend(self.finish(&store.data).await?.leftovers);
+        Ok(migrated)
     }
 
-    async fn hand_over(&self, store: &Store, format: u32) -> Result<Progress> {
+    async fn hand_over(&self, store: &Store, format: u32) -> Result<Migrated> {
         let (source, drive) = (store.index.meta(), &store.data);
         if !self.applies {
-            return self.pass(Stage::Counting, &*source, None).await;
+            return Ok(Migrated {
+                copied: Some(self.pass(Stage::Counting, &*source, None).await?),
+                leftovers: Vec::new(),
+            });
         }
         // Opening may have raised it.
         let format = Label::read(drive.root()).ok().flatten().map_or(format, |label| label.format);
@@ -108,8 +132,8 @@ impl Migration<'_> {
         let (target, folder) = match &self.target {
             Target::Embedded(engine) => (Index::Embedded(Embedded::open_copy(drive, *engine, origin)?.into()), 0),
             Target::Postgres(database) => {
-                // Any number that a rerun comes to again.
-                let folder = origin.store.as_u64_pair().0.cast_signed();
+                // New for each run, so that the label vouches for no copy but the one that this run has verified.
+                let folder = i64::from_be_bytes(self.entropy.bytes());
                 let meta = self.join(drive, database, folder, Purpose::MoveIn(origin)).await?;
                 (Index::Shared(meta.into()), folder)
             }
@@ -123,24 +147,34 @@ impl Migration<'_> {
                 "the copy differs from the index in {differences} places; nothing was handed over"
             );
             secrets::share(&*source, drive.root(), || Ok(())).await?;
-            secrets::share(copy, drive.root(), || Ok(())).await.map(|()| copied)
+            secrets::forget(copy).await?;
+            secrets::share(copy, drive.root(), || Ok(())).await?;
+            if store.home.is_some() {
+                engine::note_pool(copy, DEFAULT_POOL, "").await?;
+            }
+            Ok(copied)
         };
         let copied = copied.await;
         target.close().await;
-        let copied = copied?;
+        let copied = Some(copied.with_context(|| format!("cannot copy the index to {}", self.target.name()))?);
 
         if let Index::Shared(source) = &store.index {
             source.set_barrier(Some(Barrier::MovedOut)).await?;
         }
         // An embedded index writes the label for as long as it is open.
         store.index.close().await;
+        let mut leftovers = Vec::new();
+        if let Some(home) = &store.home {
+            Pointer::write(drive.root(), origin.store, Some(folder)).context("cannot write the label")?;
+            leftovers = disown_mirrors(home).await?;
+        }
         let labelled = match &self.target {
             Target::Postgres(_) => GatewayLabel::write(drive.root(), origin.store, folder),
             Target::Embedded(engine) => {
                 Label { format, store: origin.store, engine: engine.name().into(), group: 0 }.write(drive.root())
             }
         };
-        labelled.context("cannot write the label").map(|()| copied)
+        labelled.context("cannot write the label").map(|()| Migrated { copied, leftovers })
     }
 
     async fn pass(
@@ -166,8 +200,8 @@ impl Migration<'_> {
         Postgres::open(database, expected, applicant, self.entropy.clone(), |_| Ok(())).await
     }
 
-    /// Puts the old index out of reach, and then lets gateways use the new one. `home` is the default pool, if it is open.
-    async fn finish(&self, drive: &Drive, home: Option<Arc<DriveSet>>) -> Result<Migrated> {
+    /// Puts an old embedded index out of reach, and lets gateways use the new one.
+    async fn finish(&self, drive: &Drive) -> Result<Migrated> {
         let mut leftovers = Vec::new();
         if !self.applies {
             return Ok(Migrated::default());
@@ -183,38 +217,18 @@ impl Migration<'_> {
         }
         if let (Target::Postgres(database), Some(label)) = (&self.target, GatewayLabel::read(drive.root())) {
             let meta = self.join(drive, database, label.folder, Purpose::Arrive).await?;
-            let arrived = async {
-                if let Some(PoolSettings::Drives(paths)) = self.settings.storage.pools.get(DEFAULT_POOL) {
-                    leftovers.extend(self.disown_mirrors(home, paths, label.store()).await?);
-                    engine::note_pool(&meta, DEFAULT_POOL, "").await?;
-                }
-                meta.set_barrier(None).await
-            };
-            let arrived = arrived.await;
+            let arrived = meta.set_barrier(None).await;
             meta.close().await;
             arrived?;
         }
         Ok(Migrated { copied: None, leftovers })
     }
+}
 
-    /// Returns the folders that the mirrors were in.
-    async fn disown_mirrors(
-        &self,
-        home: Option<Arc<DriveSet>>,
-        paths: &[PathBuf],
-        store: Uuid,
-    ) -> Result<Vec<PathBuf>> {
-        let expected = Expected { store: Some(store), may_be_new: false, may_lack_drives: false };
-        let set = match home {
-            Some(set) => set,
-            None => {
-                DriveSet::open(DEFAULT_POOL, paths, self.settings.storage.parities, expected, self.entropy.clone())
-                    .await?
-            }
-        };
-        let roster = set.state().roster.clone();
-        set.amend(|roster| roster.mirrors.clear()).await?;
-        let folder = |place: &MirrorPlace| Some(roster.member(place.drive)?.path.join("index").join(&place.folder));
-        Ok(roster.mirrors.iter().filter_map(folder).collect())
-    }
+/// Returns the folders that the mirrors were in.
+async fn disown_mirrors(set: &DriveSet) -> Result<Vec<PathBuf>> {
+    let roster = set.state().roster.clone();
+    set.amend(|roster| roster.mirrors.clear()).await?;
+    let folder = |place: &MirrorPlace| Some(roster.member(place.drive)?.path.join("index").join(&place.folder));
+    Ok(roster.mirrors.iter().filter_map(folder).collect())
 }

@@ -50,6 +50,13 @@ pub async fn fetch(meta: &(dyn Meta + 'static), data: &Path) -> Result<Vec<&'sta
     Ok(lacking)
 }
 
+/// Removes the index's copies, which may be older than the files.
+pub async fn forget(meta: &(dyn Meta + 'static)) -> Result<()> {
+    let mut batch = Batch::freeing_space();
+    FILES.into_iter().for_each(|name| batch.delete(row(name)));
+    Ok(engine::commit(meta, batch).await.map(drop)?)
+}
+
 /// Runs `load`, which makes the files that it needs and does not find, so that all gateways end up with the same.
 pub async fn share<T>(meta: &(dyn Meta + 'static), data: &Path, load: impl Fn() -> Result<T>) -> Result<T> {
     if !meta.is_shared() {

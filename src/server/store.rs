@@ -15,7 +15,7 @@ use super::{credentials, shared_store};
 use crate::ambient::{Clock, Entropy};
 use crate::blobs::Blobs;
 use crate::blobs::cache::Cache;
-use crate::blobs::drive::{Drive, FORMAT, POOL_FORMAT, Pointer};
+use crate::blobs::drive::{Drive, FORMAT, GatewayLabel, POOL_FORMAT, Pointer};
 use crate::blobs::pool::{DriveSet, Expected};
 use crate::blobs::remote::RemoteBlobs;
 use crate::blobs::storage::{Pool, Storage};
@@ -101,6 +101,11 @@ impl Opener<'_> {
     async fn home(&mut self, data: &Drive, paths: &[PathBuf], engine: MetaEngine) -> Result<(Arc<DriveSet>, Embedded)> {
         let (root, store) = (data.root(), Pointer::read(data.root()).map(|pointer| pointer.store));
         ensure!(
+            GatewayLabel::read(root).is_none(),
+            "the store in {} has its index on PostgreSQL; set metadata.engine to \"postgres\"",
+            root.display()
+        );
+        ensure!(
             store.is_some() || data.is_blank()?,
             "{} holds a store of its own, which pools.default would hide; give --data an empty folder, or give the \
              pool another name and map storage classes to it",
@@ -116,7 +121,7 @@ impl Opener<'_> {
             .await?;
         let meta = Embedded::open_mirrored(set.clone(), engine).await?;
         if store.is_none() {
-            Pointer::write(root, set.store).with_context(|| format!("cannot write to {}", root.display()))?;
+            Pointer::write(root, set.store, None).with_context(|| format!("cannot write to {}", root.display()))?;
         }
         set.restore_vital(credentials::FILE, root, true).await?;
         set.restore_vital(kms::KEY_FILE, root, false).await?;

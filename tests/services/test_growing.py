@@ -60,6 +60,26 @@ def versions(bucket):
     return [page.get(kind) for page in bucket.pages("list_object_versions") for kind in ("Versions", "DeleteMarkers")]
 
 
+def sabotage(database, name, table):
+    """Once some rows have been copied, an insert into the table hangs for a second, and fails."""
+    database.ask(
+        f"""CREATE FUNCTION stall() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+            IF (SELECT count(*) FROM stowd.rows) > 0 THEN PERFORM pg_sleep(1); RAISE 'stalled'; END IF; RETURN NULL;
+        END $$;
+        CREATE FUNCTION arm() RETURNS event_trigger LANGUAGE plpgsql AS $$ BEGIN
+            IF to_regclass('stowd.{table}') IS NOT NULL THEN
+                CREATE OR REPLACE TRIGGER stall BEFORE INSERT ON stowd.{table} EXECUTE FUNCTION public.stall();
+            END IF;
+        END $$;
+        CREATE EVENT TRIGGER arm ON ddl_command_end WHEN TAG IN ('CREATE INDEX') EXECUTE FUNCTION arm()""",
+        name,
+    )
+
+
+def mend(database, name):
+    database.ask("DROP FUNCTION stall, arm CASCADE", name)
+
+
 def test_a_store_goes_through_every_engine_and_back_with_all_that_it_has(database, launch):
     shared = on(database, database.new_database())
     with webhook() as hook:
@@ -111,22 +131,12 @@ def test_a_migration_that_is_killed_leaves_the_source_in_charge_and_goes_on(data
     with ThreadPoolExecutor(16) as pool:
         list(pool.map(lambda n: wire.send_signed(server, "PUT", f"/{bucket.name}/k{n:04}", b"%d" % n), range(1500)))
     server.stop()
-    # The schema is made by a first try, whose second batch of rows is then held up.
-    database.ask(
-        """CREATE FUNCTION stall() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
-            IF (SELECT count(*) FROM stowd.rows) > 0 THEN PERFORM pg_sleep(1); RAISE 'stalled'; END IF; RETURN NULL;
-        END $$;
-        CREATE FUNCTION arm() RETURNS event_trigger LANGUAGE plpgsql AS $$ BEGIN
-            CREATE OR REPLACE TRIGGER stall BEFORE INSERT ON stowd.rows EXECUTE FUNCTION stall();
-        END $$;
-        CREATE EVENT TRIGGER arm ON ddl_command_end WHEN TAG IN ('CREATE SEQUENCE') EXECUTE FUNCTION arm()""",
-        name,
-    )
+    sabotage(database, name, "rows")
     with subprocess.Popen(command(server, on(database, name), "--apply"), env=server.own_environment) as migration:
         sleepers = f"SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep' AND datname = '{name}'"
         wait_until(lambda: database.ask(sleepers) != "0", "the copy is under way")
         migration.kill()
-    database.ask("DROP FUNCTION stall, arm CASCADE", name)
+    mend(database, name)
     copied = int(database.ask("SELECT count(*) FROM stowd.rows", name))
     assert 0 < copied < 1500
 
@@ -154,7 +164,7 @@ def test_only_one_side_of_a_migration_can_be_served(database, launch, pool_store
     second.stop()
     migrate(first, {"engine": "fjall"})
     assert "its index was moved to a data folder" in refusal(second)
-    refusal(second, command(second, {"engine": "fjall"}, "--apply"))
+    assert "has claimed it" in refusal(second, command(second, {"engine": "fjall"}, "--apply"))
     first.start()
     assert_holds(bucket, objects)
 
@@ -168,6 +178,55 @@ def test_only_one_side_of_a_migration_can_be_served(database, launch, pool_store
     assert "The index is on postgres" in migrate(first, config["metadata"])
     second.start()
     assert_holds(Bucket(second, bucket.name), objects)
+
+
+def test_a_copy_that_was_not_handed_over_is_never_opened(database, launch, tmp_path):
+    abandoned = database.new_database()
+    server = launch(engine="fjall")
+    Bucket.create(server)
+    server.stop()
+    sabotage(database, abandoned, "rows")
+    assert "stalled" in refusal(server, command(server, on(database, abandoned), "--apply"))
+    mend(database, abandoned)
+    migrate(server, on(database, database.new_database()))
+    reconfigure(server, metadata={"engine": "fjall"})
+    assert "has claimed it" in refusal(server, command(server, on(database, abandoned), "--apply"))
+    assert "give --to the new config file" in refusal(server, [*command(server, {})[:-1], database.url()])
+
+
+@pytest.mark.parametrize("has_label", [True, False])
+def test_drives_are_not_served_once_their_index_is_handed_over(database, launch, tmp_path, has_label):
+    name, config = database.new_database(), pool_config([tmp_path / f"d{number}" for number in range(4)])
+    server = launch(engine="fjall", config=config)
+    bucket = Bucket.create(server)
+    objects = fill(bucket)
+    server.stop()
+    label = server.data / "label.json"
+    pointer = json.loads(label.read_text())
+    sabotage(database, name, "gateways")
+    assert "stalled" in refusal(server, command(server, on(database, name), "--apply"))
+    mend(database, name)
+    if not has_label:
+        label.write_text(json.dumps(pointer | {"successor": json.loads(label.read_text())["folder"]}))
+    for old in (server, Server(tmp_path / "empty", engine="fjall", config=config)):
+        assert "PostgreSQL" in refusal(old)
+    migrate(server, on(database, name))
+    server.start()
+    assert_holds(bucket, objects)
+
+
+def test_a_secret_that_was_replaced_does_not_come_back_with_the_database(database, launch):
+    shared = on(database, database.new_database())
+    server = launch(config={"metadata": shared}, credentials=False)
+    server.stop()
+    migrate(server, {"engine": "fjall"})
+    (server.data / "credentials.env").unlink()
+    server.access_key = server.secret_key = None
+    server.start()
+    server.stop()
+    migrate(server, shared)
+    server.start()
+    assert server.s3.list_buckets()["Buckets"] == []
 
 
 def drain(server, *arguments):
@@ -217,7 +276,6 @@ def test_a_pool_of_drives_grows_into_two_gateways(database, launch, pool_store, 
     server.stop()
     assert "can move to PostgreSQL only" in refusal(server, command(server, {"engine": "sled"}, "--apply"))
     assert migrate(server, on(database, database.new_database())).count("can be deleted") == 3
-    assert "hold no index" in refusal(Server(tmp_path / "old", config=mirrored))
 
     classes = {name: {"pool": "shared"} for name in ("STANDARD", "REDUCED_REDUNDANCY")}
     pools = {"shared": pool_store.pool("drives")}
@@ -260,3 +318,21 @@ def test_a_drain_refuses_what_cannot_end_and_reports_what_it_cannot_move(launch,
     flip(damaged, 1000)
     assert drain(server, "--data-folder", "--to", "fast")["moved"] == 1
     assert_holds(bucket, objects | {"damaged": noise(100 * KIB)})
+
+
+def test_a_drain_is_not_done_while_a_gateway_writes_to_its_pool_and_stops_if_its_config_goes(
+    database, launch, pool_store
+):
+    pools = {name: pool_store.pool(f"rolling-{name}") for name in ("default", "new")}
+    old = {"metadata": on(database, database.new_database()), "pools": pools}
+    classes = {name: {"pool": "new"} for name in ("STANDARD", "REDUCED_REDUNDANCY")}
+    updated = launch(config=old | {"storageclass": {"classes": classes}})
+    wait_until(lambda: Caller(updated).admin("gateways")[0]["leads"], "it leads")
+    behind = launch(config=old, secret_key=updated.secret_key)
+    drain(updated, "default", "--to", "new")
+    Bucket.create(behind).put("late", noise(100 * KIB))
+    assert "still writes to the pool" in Caller(updated).command("pool", "status", "--wait", succeeds=False).stderr
+
+    updated.restart()
+    said = Caller(updated).command("pool", "drain", "default", "--to", "new", "--apply", "--wait", succeeds=False)
+    assert "the drain was stopped" in said.stderr

@@ -199,3 +199,29 @@ def test_a_gateway_starts_again_when_its_database_goes_back_in_time(launch):
         database.start()
         wait_until(lambda: "has lost commits" in bucket.server.log(), "it notices")
         wait_until(lambda: bucket.server.printed().count("stowd is ready") == 2, "it has started again")
+
+
+def test_a_gateway_on_a_dump_leaves_the_newer_objects_of_the_original(launch, pool_store):
+    with running(Postgres) as original, running(Postgres) as copy:
+        pools = {"default": pool_store.pool("dumped")}
+        bucket = Bucket.create(launch(config=on(original.url(), pools=pools)))
+        bucket.put("before", noise(100 * KIB))
+        original.run("sh", "-c", f"pg_dump '{original.url()}' | psql -Xq '{copy.url()}'")
+        bucket.put("after", noise(100 * KIB, "after"))
+        launch(config=on(copy.url(), pools=pools))
+        count = "SELECT count(*) FROM stowd.rows WHERE get_byte(key, 0) = ascii('{}')".format
+        wait_until(lambda: copy.ask(count("r")) == "0", "the copy has revoked the names that the dump had reserved")
+        assert copy.ask(count("t")) == "0"
+        assert bucket.read("after") == noise(100 * KIB, "after")
+
+
+def test_a_gateway_is_not_ready_while_no_commit_can_be_confirmed(launch):
+    with running(Postgres) as database, database.synchronous_standby() as standby:
+        server = launch(config=on(database.url()))
+        standby.kill()
+        wait_until(lambda: not server.is_ready(), "it gives the database up")
+        waiting = "SELECT count(*) FROM pg_stat_activity WHERE wait_event_type = 'Lock' AND query LIKE '%stowd.beat%'"
+        wait_until(lambda: database.ask(waiting) != "0", "it has connected again")
+        assert not server.is_ready()
+        standby.start()
+        wait_until(server.is_ready, "it is back")

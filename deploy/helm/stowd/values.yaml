@@ -54,7 +54,7 @@ single:
     existingClaims: []
 
 gateway:
-  # Field: url, a libpq URL or connection string. Also `connections`, for each gateway, and `lease`.
+  # Field: url, which starts with postgres://. Also `connections`, for each gateway, and `lease`.
   database: {}
   # The shared pool: url, endpoint, region, caFile. Fields: accessKey, secretKey.
   pool: {}

@@ -69,6 +69,9 @@ pub struct Pointer {
     format: u32,
     pub store: Uuid,
     index: String,
+    /// Set once `stowd migrate` has a verified copy on PostgreSQL: the [`GatewayLabel::folder`] that goes with it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub successor: Option<i64>,
 }
 
 impl Pointer {
@@ -77,8 +80,8 @@ impl Pointer {
         serde_json::from_slice(&fs::read(root.join(FILE)).ok()?).ok()
     }
 
-    pub fn write(root: &Path, store: Uuid) -> io::Result<()> {
-        let pointer = Self { format: POOL_FORMAT, store, index: "pools.default".into() };
+    pub fn write(root: &Path, store: Uuid, successor: Option<i64>) -> io::Result<()> {
+        let pointer = Self { format: POOL_FORMAT, store, index: "pools.default".into(), successor };
         super::write_file(&root.join(FILE), &serde_json::to_vec_pretty(&pointer)?)
     }
 }

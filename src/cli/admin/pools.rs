@@ -76,5 +76,7 @@ async fn follow(remote: &mut Remote, format: Format) -> Result<()> {
     format.print(&drain)?;
     ensure!(drain["state"] != "stopped", "the drain was stopped");
     ensure!(drain["failed"] == 0, "{} blobs could not be moved; the server's log says why", drain["failed"]);
+    let is_empty = drain["storedBytes"].as_u64().unwrap_or(0) == 0;
+    ensure!(is_empty, "something still writes to the pool; restart every gateway with the new config, and drain again");
     Ok(())
 }

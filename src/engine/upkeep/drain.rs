@@ -58,6 +58,11 @@ impl Engine {
     /// Returns whether there is more to do.
     pub(super) async fn drain_next(self: &Arc<Self>, pass: &mut Pass) -> Result<bool> {
         let Some(drain) = &mut pass.drain else { return Ok(false) };
+        if let Err(error) = self.check_drain(&drain.from, &drain.to) {
+            tracing::warn!(%error, "the config has changed, so the drain stops");
+            pass.was_stopped = true;
+            return Ok(false);
+        }
         let mut rows = Vec::new();
         for &table in if drain.from == DATA_FOLDER { &OWNERS[..] } else { &[LOCATIONS] } {
             if rows.is_empty() {
@@ -150,7 +155,9 @@ impl Engine {
         let (copy, mut batch) = (self.copy_blob(blob, to).await?, Batch::freeing_space());
         batch.check_row(row);
         copy.stand_in_for(blob, old, &mut batch);
-        if old.is_none() {
+        if let Some(old) = old {
+            batch.delete(rows::repair(&old.placement.pool, blob.name));
+        } else {
             batch.check(rows::location(blob.name), None);
             batch.put_raw(rows::trash(&Shelf::data_folder(), Time(0), blob.name), None, Bytes::new());
         }

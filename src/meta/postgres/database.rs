@@ -1,9 +1,11 @@
 //! The way to the database: which of its servers is the primary, and pooled lines to that one.
 //!
-//! Only the lease's heartbeat looks for the primary. While it knows of none, every other call fails at once.
+//! Only the lease's heartbeat looks for the primary. Until it has found one and renewed the lease there, every
+//! other call fails at once.
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::anyhow;
 use parking_lot::Mutex;
@@ -25,6 +27,7 @@ pub struct Database {
     servers: Vec<DatabaseServer>,
     tls: MakeRustlsConnect,
     primary: watch::Sender<Primary>,
+    is_confirmed: AtomicBool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -88,11 +91,21 @@ impl From<tokio_postgres::Error> for MetaError {
 impl Database {
     pub fn new(settings: &DatabaseSettings) -> anyhow::Result<Arc<Self>> {
         let primary = watch::Sender::new(Primary { server: 0, finding: 0, is_up: false });
-        Ok(Arc::new(Self { servers: settings.servers.clone(), tls: connect::tls(settings)?, primary }))
+        Ok(Arc::new(Self {
+            servers: settings.servers.clone(),
+            tls: connect::tls(settings)?,
+            primary,
+            is_confirmed: false.into(),
+        }))
     }
 
     pub fn is_up(&self) -> bool {
-        self.primary.borrow().is_up
+        self.is_confirmed.load(Ordering::Acquire)
+    }
+
+    /// The primary takes commits, and this gateway has a lease. Returns whether that is news.
+    pub fn confirm(&self) -> bool {
+        !self.is_confirmed.swap(true, Ordering::AcqRel)
     }
 
     /// Tries each server, from the one that was the primary. If a `store` is named, only one that holds it will do.
@@ -103,7 +116,11 @@ impl Database {
                 Ok(connection) => {
                     let primary = Primary { server, finding: finding + 1, is_up: true };
                     self.primary.send_replace(primary);
-                    return Ok(Line { open: Some(Open::new(connection, primary)), database: self.clone() });
+                    return Ok(Line {
+                        open: Some(Open::new(connection, primary)),
+                        database: self.clone(),
+                        is_scout: true,
+                    });
                 }
                 Err(cause) => causes.push(cause),
             }
@@ -114,6 +131,7 @@ impl Database {
     /// Ends the calls under way. The next search starts at another server, since a deposed primary may still take
     /// connections, and then wait for ever for its standby.
     pub fn lose_primary(&self) {
+        self.is_confirmed.store(false, Ordering::Release);
         self.primary.send_modify(|primary| {
             primary.server = (primary.server + usize::from(primary.is_up)) % self.servers.len();
             primary.is_up = false;
@@ -143,6 +161,8 @@ impl Open {
 pub struct Line {
     database: Arc<Database>,
     open: Option<Open>,
+    /// Whether it is the one that found the primary, and is to confirm it.
+    is_scout: bool,
 }
 
 impl Line {
@@ -154,8 +174,8 @@ impl Line {
     pub async fn call(&mut self, statement: &'static str, values: Values<'_>) -> Result<Vec<Row>, Failure> {
         let mut changes = self.database.primary.subscribe();
         let primary = *changes.borrow_and_update();
-        if !primary.is_up {
-            return Err(Failure::unsent("no server of the database answers"));
+        if !primary.is_up || !(self.is_scout || self.database.is_up()) {
+            return Err(Failure::unsent("no server of the database takes this gateway's commits"));
         }
         self.open.take_if(|open| open.primary != primary || open.connection.client.is_closed());
         let Open { connection: Connection { client, .. }, statements, .. } = match &mut self.open {
@@ -213,7 +233,8 @@ pub struct Lent<T> {
 
 impl<T> Pool<T> {
     pub fn new(database: &Arc<Database>, size: usize, make: impl FnMut(Line) -> T) -> Arc<Self> {
-        let items = (0..size).map(|_| Line { database: database.clone(), open: None }).map(make).collect();
+        let items =
+            (0..size).map(|_| Line { database: database.clone(), open: None, is_scout: false }).map(make).collect();
         Arc::new(Self { idle: Arc::new(Mutex::new(items)), permits: Arc::new(Semaphore::new(size)) })
     }
 

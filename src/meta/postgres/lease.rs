@@ -99,6 +99,8 @@ pub struct Heart {
     pub entropy: Arc<dyn Entropy>,
     /// Of each other gateway, its count of beats and how long that has been seen to stand still.
     pub others: HashMap<i64, (i64, Duration)>,
+    /// Those that have been warned of.
+    pub risks: Vec<&'static str>,
 }
 
 /// What one beat found.
@@ -143,6 +145,9 @@ impl Heart {
                      gateway only. To run several, give that one a remote pools.default, drain its data folder, and \
                      restart it. If that folder is gone for good, start with --accept-lost-drives"
                 ),
+                Some("claimed") => {
+                    bail!("another run of stowd migrate has claimed it, and this data folder is not that run's")
+                }
                 Some("company") => {}
                 Some(barrier) => bail!(Barrier::explain(barrier)),
             }
@@ -198,7 +203,17 @@ impl Heart {
     async fn beat_on(&mut self, mut line: Line, renewed: &mut Instant) -> Result<std::convert::Infallible> {
         let mut last: Option<Instant> = None;
         self.others.clear();
-        timeout(DATABASE_HEARTBEAT, schema::warn_of_risks(&mut line)).await.ok().context(LATE)??;
+        let greet = async {
+            // A beat that was given up would otherwise queue behind one that waits for a standby, and keep its connection.
+            line.ask("SELECT set_config('lock_timeout', $1, false)", &[&DATABASE_HEARTBEAT.as_millis().to_string()])
+                .await?;
+            schema::risks(&mut line).await
+        };
+        let risks = timeout(DATABASE_HEARTBEAT, greet).await.ok().context(LATE)??;
+        for risk in risks.iter().filter(|risk| !self.risks.contains(risk)) {
+            tracing::warn!("the database gives up durability: {risk}");
+        }
+        self.risks = risks;
         loop {
             let (started, interval) = (Instant::now(), self.interval());
             let watched = last.replace(started).map_or(Duration::ZERO, |last| (started - last).min(2 * interval));
@@ -213,16 +228,23 @@ impl Heart {
                 lease.member.lock().iter().for_each(|member| member.lapse());
                 self.join(&mut line).await?;
             }
+            if self.database.confirm() {
+                tracing::info!("the database is back");
+            }
             let _ = timeout(interval, lease.on_member.notified()).await;
         }
     }
 
     pub async fn run(mut self, mut line: Line) {
-        let (mut renewed, lease) = (Instant::now(), self.lease.clone());
+        let (mut renewed, lease, mut told) = (Instant::now(), self.lease.clone(), String::new());
         loop {
             let Err(cause) = self.beat_on(line, &mut renewed).await;
+            let cause = format!("{cause:#}");
+            if self.database.is_up() || told != cause {
+                tracing::error!(cause, "lost the database; requests get 503 until it is back");
+            }
+            told = cause;
             self.database.lose_primary();
-            tracing::error!(cause = format!("{cause:#}"), "lost the database; requests get 503 until it is back");
             line = until_lapse(&lease, renewed + self.length, async {
                 sleep(RETRY).await;
                 loop {
@@ -234,7 +256,6 @@ impl Heart {
                 }
             })
             .await;
-            tracing::info!("the database is back");
         }
     }
 }

@@ -75,7 +75,16 @@ impl Postgres {
             on_store(identity.store)?;
             let (database, lease, entropy) = (database.clone(), lease.clone(), entropy.clone());
             let (store, length, others) = (identity.store, settings.lease, Default::default());
-            let mut heart = Heart { database, lease, store, applicant: applicant.clone(), length, entropy, others };
+            let mut heart = Heart {
+                database,
+                lease,
+                store,
+                applicant: applicant.clone(),
+                length,
+                entropy,
+                others,
+                risks: Vec::new(),
+            };
             heart.join(&mut line).await?;
             if let Purpose::MoveIn(origin) = applicant.purpose {
                 moving::start_over(&mut line, origin).await?;
@@ -84,6 +93,7 @@ impl Postgres {
             anyhow::Ok((identity, heart))
         };
         let (identity, heart) = joined.await.context("cannot use the database")?;
+        database.confirm();
 
         let lines = Pool::new(&database, settings.connections - DATABASE_LANES - 1, |line| line);
         let lanes = Pool::new(&database, DATABASE_LANES, |line| Lane {
@@ -118,7 +128,8 @@ impl Postgres {
         self.identity.store
     }
 
-    /// The same on every gateway, and different for a store that was filled from a dump of this one.
+    /// The same on every gateway, and different for a store that was filled from a dump of this one. A physical copy of
+    /// the database has the same.
     pub fn fingerprint(&self) -> u64 {
         self.identity.fingerprint
     }

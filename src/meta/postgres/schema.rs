@@ -68,8 +68,8 @@ pub async fn prepare(
         ensure!(claimed == 1, "it holds a store already; use an empty database");
     }
 
-    let state = "SELECT id, format, epoch, (SELECT oid FROM pg_database WHERE datname = current_database()) \
-                 FROM stowd.store";
+    let state = "SELECT id, format, epoch, (SELECT oid FROM pg_database WHERE datname = current_database()), \
+                 (SELECT system_identifier FROM pg_control_system()) FROM stowd.store";
     let state = client.query_one(state, &[]).await?;
     let (store, format) = (Uuid::from_slice(state.try_get(0)?)?, state.try_get::<_, i32>(1)?.cast_unsigned());
     ensure!(format <= POOL_FORMAT, "it holds a store of format {format}; use a newer stowd");
@@ -80,7 +80,8 @@ pub async fn prepare(
         );
     }
     let (epoch, database) = (state.try_get::<_, i64>(2)?.cast_unsigned(), state.try_get::<_, u32>(3)?);
-    Ok(Identity { store, epoch, fingerprint: database.into() })
+    let cluster = state.try_get::<_, i64>(4)?.cast_unsigned();
+    Ok(Identity { store, epoch, fingerprint: cluster.rotate_left(32) ^ u64::from(database) })
 }
 
 async fn migrate(client: &mut Client, arriving: Option<Uuid>, entropy: &dyn Entropy) -> Result<()> {
@@ -108,8 +109,8 @@ async fn migrate(client: &mut Client, arriving: Option<Uuid>, entropy: &dyn Entr
     Ok(transaction.commit().await?)
 }
 
-/// Logs the ways in which this server can lose a write that it has acknowledged.
-pub async fn warn_of_risks(line: &mut Line) -> Result<()> {
+/// The ways in which this server can lose a write that it has acknowledged.
+pub async fn risks(line: &mut Line) -> Result<Vec<&'static str>> {
     let settings = "SELECT current_setting('fsync') = 'off', current_setting('full_page_writes') = 'off',
         current_setting('synchronous_commit') = 'off',
         EXISTS (SELECT FROM pg_stat_replication) AND (current_setting('synchronous_standby_names') = ''
@@ -122,10 +123,9 @@ pub async fn warn_of_risks(line: &mut Line) -> Result<()> {
          and synchronous_commit",
     ];
     let settings = line.ask_one(settings, &[]).await?;
+    let mut taken = Vec::new();
     for (column, risk) in risks.into_iter().enumerate() {
-        if settings.try_get(column)? {
-            tracing::warn!("the database gives up durability: {risk}");
-        }
+        taken.extend(settings.try_get::<_, bool>(column)?.then_some(risk));
     }
-    Ok(())
+    Ok(taken)
 }

@@ -77,7 +77,10 @@ impl Mirrors {
 
     async fn recover(&self) -> Result<State> {
         let (places, pool) = (self.set.state().roster.mirrors.clone(), &self.set.name);
-        ensure!(!places.is_empty(), "the drives of the pool {pool} hold no index");
+        ensure!(
+            !places.is_empty(),
+            "the drives of the pool {pool} hold no index; if it was moved to PostgreSQL, let stowd migrate finish, and use the new config"
+        );
         if let Some(MirrorPlace { engine, .. }) = places.iter().find(|place| place.engine != self.engine.name()) {
             anyhow::bail!("the store was made with {engine}; set metadata.engine to \"{engine}\"");
         }
