@@ -6,6 +6,7 @@ import pytest
 
 from harness.bucket import Bucket
 from harness.content import MIB, MIN_PART, checksum, etag, noise
+from harness.indexes import index_of
 
 TEXT = b"".join(b"line %d of a log that goes on and on\n" % number for number in range(150_000))
 COMPRESS = {"enabled": True, "extensions": [".log"], "mime-types": ["text/*"]}
@@ -47,7 +48,7 @@ def test_objects_look_like_the_original_also_once_compression_is_off(own):
     upload.copy(2, own.source("whole.log"), CopySourceRange=f"bytes={MIN_PART}-{len(TEXT) - 1}")
     upload.complete()
 
-    (own.server.folder / "stowd.json").write_text(json.dumps({"version": "34"}))
+    (own.server.folder / "stowd.json").write_text(json.dumps({"version": "34"} | index_of(own.server)))
     own.server.restart()
     head = own.head_object(Key="whole.log", ChecksumMode="ENABLED")
     assert (head["ETag"], head["ChecksumSHA256"]) == (etag(TEXT), checksum("SHA256", TEXT))

@@ -8,6 +8,7 @@ import pytest
 from harness import wire
 from harness.bucket import Bucket
 from harness.content import KIB, MIB, noise
+from harness.indexes import flip_bit_in_rows
 from harness.sdk import refused
 
 BODY = noise(2 * MIB)
@@ -74,14 +75,15 @@ def test_damage_is_not_copied_into_a_part(bucket, blob):
 
 
 def test_flipped_bit_in_an_inline_body_fails_the_download(server):
-    bucket, body = Bucket.create(server), noise(16 * KIB)
+    bucket, body = Bucket.create(server), noise(4 * KIB)
     bucket.put("k", body)
     server.stop()
 
-    flipped = 0
+    marker = body[2 * KIB :][:32]
+    flipped = flip_bit_in_rows(server, marker)
     for path in (server.data / "index").rglob("*"):
         with contextlib.suppress(IsADirectoryError, ValueError):
-            flip_bit(path, path.read_bytes().index(body[8 * KIB :][:32]))
+            flip_bit(path, path.read_bytes().index(marker))
             flipped += 1
     assert flipped
 

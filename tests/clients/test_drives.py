@@ -8,13 +8,17 @@ from harness.bucket import Bucket
 from harness.content import MIB, noise
 from harness.drives import Pool, assert_holds, fill, flip, pool_config, shard_files
 from harness.identities import Caller
+from harness.indexes import index_of
 from harness.sdk import refused
 from harness.waiting import wait_until
 
+# Only an embedded index has mirrors.
+with_mirrors = pytest.mark.parametrize("pool", ["fjall"], indirect=True)
+
 
 @pytest.fixture
-def pool(launch, tmp_path):
-    return Pool(launch, tmp_path, count=5)
+def pool(request, launch, tmp_path):
+    return Pool(launch, tmp_path, count=5, engine=getattr(request, "param", None))
 
 
 @pytest.fixture
@@ -57,7 +61,7 @@ def test_a_blank_drive_in_the_config_is_left_alone_until_it_is_added(pool, bucke
 
 
 def test_a_drained_drive_leaves_blank_and_the_rest_keep_their_parity(pool, bucket):
-    objects, leaving = fill(bucket), pool.mirrors()[0]
+    objects, leaving = fill(bucket), pool.mirrors_first()[0]
     upload = bucket.begin("unfinished")
     upload.send(1, noise(MIB))
     plan = pool.admin("drain", leaving)
@@ -108,6 +112,7 @@ def test_what_is_deleted_while_a_drive_is_out_goes_when_it_is_back(pool, bucket)
     wait_until(lambda: not pool.shards(), "that drive is empty too")
 
 
+@with_mirrors
 def test_a_mirror_that_was_away_does_not_bring_back_the_past(pool, bucket):
     bucket.put("k", b"old")
     stale = pool.mirrors()[0]
@@ -122,6 +127,7 @@ def test_a_mirror_that_was_away_does_not_bring_back_the_past(pool, bucket):
     assert bucket.read("k") == b"new"
 
 
+@with_mirrors
 def test_a_damaged_mirror_or_label_costs_nothing(pool, bucket):
     objects, (first, second, _) = fill(bucket), pool.mirrors()
     pool.server.stop()
@@ -164,10 +170,10 @@ def test_only_a_blank_drive_replaces_only_one_that_is_out(pool, launch, tmp_path
 
 
 def test_a_pool_does_not_hide_the_store_in_the_data_folder(launch, tmp_path):
-    single = launch()
+    single = launch(engine="fjall")
     single.stop()
     with pytest.raises(AssertionError, match="holds a store of its own"):
-        launch(data=single.data, config=pool_config([tmp_path / "a", tmp_path / "b"], 1))
+        launch(engine="fjall", data=single.data, config=pool_config([tmp_path / "a", tmp_path / "b"], 1))
 
 
 def test_a_further_pool_is_not_made_anew_and_its_objects_wait_while_it_is_left_out(launch, tmp_path):
@@ -180,7 +186,7 @@ def test_a_further_pool_is_not_made_anew_and_its_objects_wait_while_it_is_left_o
     assert len(shard_files(*paths)) == 3
     server.stop()
 
-    without = Bucket(launch(data=server.data), bucket.name)
+    without = Bucket(launch(data=server.data, config=index_of(server)), bucket.name)
     assert without.read("near") == noise(MIB)
     with refused(503, "ServiceUnavailable"):
         without.read("far")
@@ -218,6 +224,7 @@ def test_a_start_on_the_stale_half_of_a_pool_gives_way_to_the_other(launch, tmp_
     assert bucket.read("k") == b"acknowledged"
 
 
+@with_mirrors
 def test_less_parity_in_the_config_leaves_the_index_as_safe_as_the_old_objects(pool, bucket):
     objects, mirrors = fill(bucket), pool.mirrors()
     config = pool.server.folder / "stowd.json"
@@ -233,7 +240,7 @@ def test_less_parity_in_the_config_leaves_the_index_as_safe_as_the_old_objects(p
 def test_what_is_left_of_a_pool_can_be_saved_on_request(pool, bucket):
     bucket.put("small", b"in the index")
     bucket.put("large", noise(MIB))
-    lost = [path for path in pool.paths if path != pool.mirrors()[0]][:3]
+    lost = [path for path in pool.paths if path != pool.mirrors_first()[0]][:3]
     pool.server.kill()
     pool.lose(*lost)
     pool.server.command.append("--accept-lost-drives")

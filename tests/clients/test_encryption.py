@@ -6,6 +6,7 @@ import pytest
 
 from harness.bucket import Bucket
 from harness.content import KIB, MIB, etag, noise
+from harness.indexes import dump_of_index
 from harness.sdk import refused
 
 KEYS = {name: base64.b64encode(noise(32, seed)).decode() for seed, name in enumerate(["first", "second"])}
@@ -31,7 +32,8 @@ def own(launch):
 
 
 def holds_marker(server):
-    return any(MARKER in path.read_bytes() for path in server.data.rglob("*") if path.is_file())
+    files = (path for path in server.data.rglob("*") if path.is_file())
+    return any(MARKER in path.read_bytes() for path in files) or MARKER.hex() in dump_of_index(server)
 
 
 @pytest.mark.parametrize("method", METHODS)

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import programs, wire
+from harness import postgres, programs, wire
 from harness.bucket import Bucket
 from harness.content import MIB, TWO_PARTS, noise
 from harness.drives import Pool, assert_holds, fill, flip, shard_files
@@ -38,7 +38,7 @@ def test_everything_outlives_two_drives_and_the_data_folder_twice(launch, tmp_pa
 
     rebuilt = []
     for turn in range(2):
-        lost = [path for path in dict.fromkeys(pool.mirrors() + pool.paths) if path not in rebuilt][:2]
+        lost = [path for path in pool.mirrors_first() if path not in rebuilt][:2]
         server.kill()
         pool.lose(*lost)
         shutil.rmtree(server.data)
@@ -81,7 +81,7 @@ def test_no_start_makes_an_empty_store_in_place_of_the_pool(pool, bucket):
     assert "none of the drives of the pool default is here" in pool.refused_start()
     assert not any(list(path.iterdir()) for path in pool.paths)
     for data, cause in [
-        (pool.server.data, "start with the config"),
+        (pool.server.data, "set metadata.engine" if postgres.is_default_engine() else "start with the config"),
         (pool.paths[0].with_suffix(".away"), "is a drive"),
     ]:
         command = [programs.stowd_binary(), "serve", "--data", data, "--address", "127.0.0.1:0"]
@@ -90,7 +90,8 @@ def test_no_start_makes_an_empty_store_in_place_of_the_pool(pool, bucket):
 
 def test_drives_lost_under_load_fail_no_request_until_a_third_goes(pool, bucket):
     objects = fill(bucket)
-    first, second, _ = pool.mirrors()
+    (first, second, *_), mirrors = pool.mirrors_first(), len(pool.mirrors())
+    assert mirrors == (0 if postgres.is_default_engine() else 3)
     with ThreadPoolExecutor(1) as background:
         writing = background.submit(lambda: [fill(bucket, f"busy-{number}") for number in range(6)])
         pool.unmount(first)
@@ -99,7 +100,7 @@ def test_drives_lost_under_load_fail_no_request_until_a_third_goes(pool, bucket)
     for more in writing.result():
         objects |= more
     pool.await_state(second, "offline")
-    wait_until(lambda: len(pool.mirrors()) == 3, "the index has three mirrors again")
+    wait_until(lambda: len(pool.mirrors()) == mirrors, "the index has all its mirrors again")
     assert_holds(bucket, objects)
 
     third = next(path for path in pool.paths if path not in (first, second))
@@ -237,7 +238,8 @@ def test_half_of_four_drives_serve_reads_and_take_writes_again_once_one_is_repla
     pool.server.start()
     assert_holds(bucket, objects)
     with refused(503, "ServiceUnavailable"):
-        bucket.put("small", b"x")
+        # PostgreSQL takes a small body without any drive.
+        bucket.put("k", noise(MIB) if postgres.is_default_engine() else b"x")
     pool.admin("drives", "replace", pool.paths[0], "--wait")
     assert_holds(bucket, objects | fill(bucket, "later"))
 

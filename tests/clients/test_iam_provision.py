@@ -6,6 +6,7 @@ import pytest
 
 from harness import programs
 from harness.identities import Caller, allow, policy
+from harness.indexes import index_of
 from harness.sdk import refused
 
 LISTING = json.loads(policy(allow("s3:ListAllMyBuckets")))
@@ -19,7 +20,7 @@ def caller(server, seed):
 
 
 def restart_with(server, **config):
-    (server.folder / "stowd.json").write_text(json.dumps({"version": "34", **config}))
+    (server.folder / "stowd.json").write_text(json.dumps({"version": "34", **config} | index_of(server)))
     server.restart()
 
 

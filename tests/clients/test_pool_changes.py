@@ -7,6 +7,7 @@ import pytest
 
 from harness.bucket import Bucket
 from harness.content import MIB, noise
+from harness.indexes import copy_of_index, index_of
 from harness.waiting import wait_until
 
 
@@ -21,16 +22,20 @@ def config(remote, glacier, **prefixes):
     return {"pools": pools, "storageclass": {"classes": {"GLACIER": {"pool": glacier}}}}
 
 
+def successor(launch, server, settings):
+    return launch(data=server.data, config=settings | index_of(server))
+
+
 def test_a_new_address_must_have_the_pools_objects(launch, remote):
     first = launch(config=config(remote, "cold", cold="right"))
     name = Bucket.create(first).name
     Bucket(first, name).put("k", b"far", StorageClass="GLACIER")
     first.stop()
     with pytest.raises(AssertionError, match=r"its objects cannot be found in s3://.*/typo"):
-        launch(data=first.data, config=config(remote, "cold", cold="typo"))
+        successor(launch, first, config(remote, "cold", cold="typo"))
     (key,) = remote.names()
     remote.copy(key, key.replace("right", "moved"))
-    assert Bucket(launch(data=first.data, config=config(remote, "cold", cold="moved")), name).read("k") == b"far"
+    assert Bucket(successor(launch, first, config(remote, "cold", cold="moved")), name).read("k") == b"far"
 
 
 def test_a_copy_goes_to_the_pool_that_its_class_has_now(launch, remote):
@@ -38,7 +43,7 @@ def test_a_copy_goes_to_the_pool_that_its_class_has_now(launch, remote):
     name = Bucket.create(first).name
     Bucket(first, name).put("k", noise(MIB), StorageClass="GLACIER")
     first.stop()
-    bucket = Bucket(launch(data=first.data, config=config(remote, "new", old="old", new="new")), name)
+    bucket = Bucket(successor(launch, first, config(remote, "new", old="old", new="new")), name)
     bucket.copy("k", "k", StorageClass="GLACIER")
     wait_until(lambda: [key[:3] for key in remote.names()] == ["new"], "the object is in the new pool alone")
     assert bucket.read("k") == noise(MIB)
@@ -49,6 +54,7 @@ def test_starting_a_snapshot_deletes_nothing_that_the_original_wrote_later(launc
     bucket = Bucket.create(launch(config=settings))
     bucket.put("before", b"1", StorageClass="GLACIER")
     shutil.copytree(bucket.server.data, tmp_path / "snapshot", ignore=shutil.ignore_patterns("ballast", "*.new"))
+    settings |= copy_of_index(bucket.server)
     bucket.put("after", b"2", StorageClass="GLACIER")
     # Once this deletion is through, so is whatever the start has found to delete.
     copy = Bucket(launch(data=tmp_path / "snapshot", config=settings), bucket.name)
@@ -63,7 +69,7 @@ def test_a_store_is_closed_to_older_releases_only_once_it_needs_this_one(launch)
         server.stop()
         return json.loads((server.data / "label.json").read_text())["format"]
 
-    plain = launch()
+    plain = launch(engine="fjall")
     assert label_format(plain) == 1
-    assert label_format(launch(data=plain.data, config={"compress": {"enabled": True}})) == 2
-    assert label_format(launch(data=plain.data)) == 2
+    assert label_format(launch(engine="fjall", data=plain.data, config={"compress": {"enabled": True}})) == 2
+    assert label_format(launch(engine="fjall", data=plain.data)) == 2

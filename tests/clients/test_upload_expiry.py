@@ -1,5 +1,6 @@
 from harness.bucket import Bucket
 from harness.content import MIB, noise
+from harness.indexes import index_of
 from harness.sdk import refused
 from harness.variants import each_engine
 from harness.waiting import wait_until
@@ -15,7 +16,8 @@ def test_unfinished_upload_expires_and_a_finished_one_stays(launch, engine):
     upload.send(1, noise(MIB))
     patient.stop()
 
-    server = bucket.server = launch(engine=engine, data=patient.data, config={"uploads": {"expireAfter": "1s"}})
+    hasty = {"uploads": {"expireAfter": "1s"}} | index_of(patient)
+    server = bucket.server = launch(engine=engine, data=patient.data, config=hasty)
     bucket.begin("begun after the start")
     wait_until(lambda: not bucket.uploads(), "the uploads expire")
     wait_until(lambda: len(server.blob_files()) == 1, "the part is freed")

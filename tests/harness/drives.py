@@ -64,6 +64,10 @@ class Pool:
         marked = {drive["path"] for drive in self.admin("drives") if drive["index"]}
         return [path for path in self.paths if str(path) in marked]
 
+    def mirrors_first(self):
+        """All drives, from those whose loss costs most. With the index in PostgreSQL, none has a mirror."""
+        return list(dict.fromkeys(self.mirrors() + self.paths))
+
     def await_repairs(self):
         wait_until(lambda: not any(pool["queuedRepairs"] for pool in self.admin("usage")["pools"]), "all is repaired")
 

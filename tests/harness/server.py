@@ -9,7 +9,8 @@ import subprocess
 from harness import postgres, programs, sdk, wire
 from harness.waiting import DEADLINE_SECONDS, wait_until
 
-ENGINES = ("fjall", "sled")
+EMBEDDED_ENGINES = ("fjall", "sled")
+ENGINES = ("postgres",) if postgres.is_default_engine() else EMBEDDED_ENGINES
 
 
 class Server:
@@ -42,10 +43,10 @@ class Server:
         if tls:
             self.command += ["--tls", "self-signed"]
         settings = dict(config or {})
-        if engine == "postgres" or (not engine and "metadata" not in settings and postgres.is_default_engine()):
-            settings["metadata"] = postgres.new_metadata()
-        elif engine:
+        if engine and engine != "postgres":
             settings["metadata"] = {"engine": engine}
+        elif "metadata" not in settings and (engine == "postgres" or postgres.is_default_engine()):
+            settings["metadata"] = postgres.new_metadata()
         if settings:
             (folder / "stowd.json").write_text(json.dumps({"version": "34", **settings}))
             self.command += ["--config", folder / "stowd.json"]

@@ -16,7 +16,9 @@ VARIANTS = {
 
 
 def on(*variants):
-    return pytest.mark.parametrize("server", variants, indirect=True)
+    """A run on PostgreSQL leaves out the server on sled, which is the same as in any other run."""
+    kept = [name for name in variants if name != "sled" or name in ENGINES]
+    return pytest.mark.parametrize("server", kept, indirect=True)
 
 
 also_on_tls = on("http", "tls")
