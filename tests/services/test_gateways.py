@@ -156,25 +156,25 @@ def test_a_gateway_that_stops_hands_over_the_lead_without_waiting_for_its_lease(
 
 
 def test_a_put_takes_two_round_trips_and_a_get_one(launch, seaweed):
-    class Counting(Postgres):
-        settings = (*Postgres.settings, "shared_preload_libraries=pg_stat_statements")
-
-    with running(Counting) as database:
-        database.ask("CREATE EXTENSION pg_stat_statements; CREATE ROLE counted SUPERUSER LOGIN")
-        database.ask(f"ALTER ROLE counted PASSWORD '{database.environment['PGPASSWORD']}'")
+    with running(Postgres) as database:
+        database.ask(f"CREATE ROLE counted SUPERUSER LOGIN PASSWORD '{database.environment['PGPASSWORD']}'")
+        database.ask("ALTER ROLE counted SET log_statement = 'all'")
         fleet = Fleet(launch, seaweed, 1, url=database.url(), lease="1m")
         fleet.leader()
-        # A follower, so that only its heartbeat and its look at the log are left out.
+        # A follower, so that only its heartbeat and its looks at the log and at the listeners' row are left out.
         url = database.url().replace("//stowd:", "//counted:")
         bucket = Bucket.create(fleet.add({"metadata": {"engine": "postgres", "url": url}}))
-        calls = "SELECT sum(calls) FROM pg_stat_statements WHERE userid = 'counted'::regrole AND query ~ 'stowd\\.'"
-        calls += " AND query !~ 'stowd.beat|stowd.advance_log'"
+        background = re.compile(rf'stowd\.beat|stowd\.advance_log|\\x{b"El".hex()}"')
+
+        def calls():
+            entries = (database.folder / "log").read_text().split("LOG:  execute ")[1:]
+            return sum("stowd." in entry and not background.search(entry) for entry in entries)
 
         def trips(request):
             request()
-            before = int(database.ask(calls))
+            before = calls()
             request()
-            return int(database.ask(calls)) - before
+            return calls() - before
 
         keys = map(str, itertools.count())
         for versioning, body in itertools.product(["", "Enabled"], [noise(4 * KIB), noise(100 * KIB)]):
