@@ -124,8 +124,8 @@ def minio_server(binary: Path, drives: int) -> Server:
 
 
 def install(package: str) -> Path:
-    """The program of one of MinIO's packages on conda-forge."""
-    name = {"minio-server": "minio", "minio-client": "mc"}[package]
+    """The program of a package on conda-forge."""
+    name = {"minio-server": "minio", "minio-client": "mc", "seaweedfs": "weed"}[package]
     prefix = ROOT / ".tools" / name
     binary = prefix / "bin" / name
     if not binary.exists():
@@ -143,10 +143,9 @@ def environment(settings: dict[str, str]) -> dict[str, str]:
     return kept | settings
 
 
-def free_port() -> int:
-    with socket.socket() as probe:
-        probe.bind((HOST, 0))
-        return int(probe.getsockname()[1])
+def free_ports(count: int) -> list[int]:
+    with contextlib.ExitStack() as stack:
+        return [stack.enter_context(socket.create_server((HOST, 0))).getsockname()[1] for _ in range(count)]
 
 
 def is_ready(port: int, path: str) -> bool:
@@ -169,37 +168,63 @@ def stop(process: subprocess.Popen[bytes]) -> None:
 
 
 @contextlib.contextmanager
-def running(server: Server) -> Iterator[tuple[str, int]]:
-    """Start the server and yield its URL and process id; afterwards stop it and remove its data."""
-    with contextlib.ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix=f"{server.name}-", dir=SCRATCH)))
-        port, log = free_port(), folder / "log"
+def scratch_folder(name: str) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix=f"{name}-", dir=SCRATCH) as folder:
+        yield Path(folder)
+
+
+@contextlib.contextmanager
+def started(
+    name: str, command: Sequence[str | Path], settings: dict[str, str], folder: Path, is_up: Callable[[], bool]
+) -> Iterator[int]:
+    """Start a program with its log in `folder`, and yield its process id once it is up; afterwards stop it."""
+    log = folder / "log"
+    with log.open("wb") as output:
         process = subprocess.Popen(
-            [server.binary, *server.arguments(folder, f"{HOST}:{port}")],
-            env=environment(server.environment),
-            stdin=subprocess.DEVNULL,
-            stdout=stack.enter_context(log.open("wb")),
-            stderr=subprocess.STDOUT,
+            command, env=environment(settings), stdin=subprocess.DEVNULL, stdout=output, stderr=subprocess.STDOUT
         )
-        stack.callback(stop, process)
+    try:
         deadline = time.monotonic() + START_SECONDS
-        while not is_ready(port, server.ready_path):
+        while not is_up():
             if process.poll() is not None or time.monotonic() > deadline:
                 tail = log.read_text(errors="replace").replace(PASSWORD, "[password]")[-2000:]
-                raise BenchError(f"{server.name} did not become ready. Its log ends:\n{tail}")
+                raise BenchError(f"{name} did not become ready. Its log ends:\n{tail}")
             time.sleep(0.05)
-        yield f"http://{HOST}:{port}", process.pid
+        yield process.pid
+    finally:
+        stop(process)
+
+
+@contextlib.contextmanager
+def running_in(folder: Path, server: Server) -> Iterator[tuple[str, int]]:
+    """Start the server and yield its URL and process id; afterwards stop it."""
+    (port,) = free_ports(1)
+    command = [str(server.binary), *server.arguments(folder, f"{HOST}:{port}")]
+    with started(server.name, command, server.environment, folder, lambda: is_ready(port, server.ready_path)) as pid:
+        yield f"http://{HOST}:{port}", pid
+
+
+@contextlib.contextmanager
+def running(server: Server) -> Iterator[tuple[str, int]]:
+    """The same, in a folder that is removed afterwards."""
+    with scratch_folder(server.name) as folder, running_in(folder, server) as found:
+        yield found
+
+
+def command_output(stowd: Path, url: str, words: Sequence[str], user: str = USER) -> str:
+    """Run one of stowd's commands against a server, and return the JSON that it prints."""
+    settings = {"AWS_ENDPOINT_URL": url, "AWS_ACCESS_KEY_ID": user, "AWS_SECRET_ACCESS_KEY": PASSWORD}
+    done = subprocess.run(
+        [stowd, *words, "--json"], env=environment(settings), capture_output=True, text=True, check=False
+    )
+    if done.returncode != 0:
+        raise BenchError(f"stowd {' '.join(words)} failed:\n{done.stderr.strip()}")
+    return done.stdout
 
 
 def bench(stowd: Path, url: str, load: Sequence[str], user: str = USER) -> Any:
     """Run `stowd bench`, and return the totals that it prints."""
-    settings = {"AWS_ENDPOINT_URL": url, "AWS_ACCESS_KEY_ID": user, "AWS_SECRET_ACCESS_KEY": PASSWORD}
-    done = subprocess.run(
-        [stowd, "bench", *load, "--json"], env=environment(settings), capture_output=True, text=True, check=False
-    )
-    if done.returncode != 0:
-        raise BenchError(f"stowd bench {' '.join(load)} failed:\n{done.stderr.strip()}")
-    return json.loads(done.stdout)["total"]
+    return json.loads(command_output(stowd, url, ["bench", *load], user))["total"]
 
 
 def measure(stowd: Path, url: str, row: Row, seconds: float) -> Sample:
@@ -233,16 +258,20 @@ def median(samples: Sequence[Sample]) -> Sample:
     return Sample(statistics.median(s.rate for s in samples), statistics.median(s.p99_ms for s in samples))
 
 
+def markdown(titles: Sequence[str], rows: Sequence[Sequence[str]], labels: int = 1) -> str:
+    """A table whose columns hold figures, but for the first `labels`."""
+    rule = ["---" if column < labels else "---:" for column in range(len(titles))]
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in (titles, rule, *rows))
+
+
 def table(samples: Samples, rows: Sequence[Row], ours: str, peer: str) -> str:
-    lines = [
-        ["Workload", "Connections", f"{ours} req/s", f"{peer} req/s", "Ratio", f"{ours} p99 ms", f"{peer} p99 ms"],
-        ["---", *["---:"] * 6],
-    ]
+    titles = ["Workload", "Connections", f"{ours} req/s", f"{peer} req/s", "Ratio", f"{ours} p99 ms", f"{peer} p99 ms"]
+    lines = []
     for row in rows:
         pair = median(samples[row, ours]), median(samples[row, peer])
         rates, latencies = [figure(each.rate) for each in pair], [figure(each.p99_ms) for each in pair]
         lines.append([row.title, str(row.connections), *rates, f"{pair[0].rate / pair[1].rate:.2f}", *latencies])
-    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
+    return markdown(titles, lines)
 
 
 def version(server: Server) -> str:
@@ -254,6 +283,17 @@ def proc_lines(name: str) -> list[str]:
     """The lines of a file in /proc, or none on a system without it."""
     path = Path("/proc", name)
     return path.read_text().splitlines() if path.exists() else []
+
+
+def cpu_seconds(process: int) -> float:
+    """Of a process and its children, running or ended. Needs Linux."""
+    ticks = 0
+    for path in Path("/proc").glob("[0-9]*/stat"):
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            fields = path.read_text(errors="replace").rpartition(")")[2].split()
+            if str(process) in (path.parent.name, fields[1]):
+                ticks += sum(map(int, fields[11:15]))
+    return ticks / os.sysconf("SC_CLK_TCK")
 
 
 def file_system(folder: Path) -> str:

@@ -1,7 +1,6 @@
 """Measure what a typical policy adds to stowd's CPU time for each 4 KiB GET. Needs Linux."""
 
 import argparse
-import os
 import statistics
 from pathlib import Path
 
@@ -30,15 +29,10 @@ POLICY = {
 }
 
 
-def cpu_seconds(process: int) -> float:
-    fields = Path(f"/proc/{process}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-
-
 def microseconds_per_get(stowd: Path, url: str, process: int, user: str) -> float:
-    before = cpu_seconds(process)
+    before = compare.cpu_seconds(process)
     total = compare.bench(stowd, url, [*LOAD, "--duration", str(SECONDS)], user)
-    return (cpu_seconds(process) - before) * 1e6 / float(total["requests"])
+    return (compare.cpu_seconds(process) - before) * 1e6 / float(total["requests"])
 
 
 def main(arguments: argparse.Namespace) -> None:

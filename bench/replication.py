@@ -167,10 +167,10 @@ def measure(pair: Pair, objects: int) -> Sample:
 def table(samples: dict[str, list[Sample]], objects: int) -> str:
     ours, peer = (map(statistics.median, zip(*map(astuple, each), strict=True)) for each in samples.values())
     titles = [f"{objects:,} objects of 4 KiB written, s", "All at the other site, s", "Median lag of a lone write, ms"]
-    lines = [["Measure", *samples, "Ratio"], ["---", *["---:"] * 3]]
+    lines = []
     for title, mine, theirs in zip(titles, ours, peer, strict=True):
         lines.append([title, f"{mine:.2f}", f"{theirs:.2f}", f"{theirs / mine:.2f}"])
-    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
+    return compare.markdown(["Measure", *samples, "Ratio"], lines)
 
 
 def main(arguments: argparse.Namespace) -> None:
