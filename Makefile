@@ -23,8 +23,9 @@ VENV := .tools/venv
 ACTIONLINT := .tools/actionlint/bin/actionlint
 CLIENTS := .tools/clients
 PYTEST := $(VENV)/bin/python -m pytest
+ON_POSTGRES := PYTHONPATH=tests $(VENV)/bin/python -m harness.postgres
 
-.PHONY: run test lint bench test-services test-root release debug tools dist dist-chart dist-image version
+.PHONY: run test lint bench test-postgres test-services test-root release debug tools dist dist-chart dist-image version
 
 run:
 	$(CARGO) run --release --locked -- serve $(ARGS)
@@ -44,16 +45,23 @@ lint: $(VENV)/installed $(VENV)/installed-lint $(ACTIONLINT)
 	$(VENV)/bin/shellcheck .ci/run
 	$(ACTIONLINT) -shellcheck $(VENV)/bin/shellcheck .github/workflows/*.yml
 
+# bench/gateways.py needs PostgreSQL's server programs.
 bench: release
 	$(PYTHON) bench/compare.py "$(RELEASE_BIN)" $(ARGS)
 	$(PYTHON) bench/replication.py "$(RELEASE_BIN)"
 	test ! -d /proc || $(PYTHON) bench/policy_cost.py "$(RELEASE_BIN)"
 	test ! -d /proc || $(PYTHON) bench/event_cost.py "$(RELEASE_BIN)"
+	test ! -d /proc || $(PYTHON) bench/gateways.py "$(RELEASE_BIN)"
 
 # Needs Debian, micromamba and the packages that .ci/run installs. The tests start every server.
 test-services: debug $(VENV)/installed-services $(CLIENTS)/installed
 	PATH="$(CURDIR)/$(CLIENTS)/bin:$$PATH" STOWD_BIN="$(DEV_BIN)" $(PYTEST) -n 2 --dist loadfile --no-loadscope-reorder \
 		tests/services $(ARGS)
+
+# The tests of `test` that can use PostgreSQL as the index, on it. Needs Debian's postgresql, and starts its own server.
+test-postgres: debug $(VENV)/installed
+	$(ON_POSTGRES) $(CARGO) test --locked --test integration -- --include-ignored ::postgres:: wire::
+	STOWD_BIN="$(DEV_BIN)" $(ON_POSTGRES) $(PYTEST) -n 2 tests/clients $(ARGS)
 
 # Needs Linux, root, loop devices and mkfs.ext4.
 test-root: debug $(VENV)/installed
