@@ -9,6 +9,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
+from harness import postgres  # noqa: E402
 from harness.bucket import Bucket  # noqa: E402
 from harness.identities import Caller  # noqa: E402
 from harness.server import Server  # noqa: E402
@@ -31,6 +32,8 @@ def _launcher(folder):
 
     def end(server):
         server.kill()
+        if server.own_database:
+            postgres.drop(server.own_database)
         print(server.log()[-4000:])
         assert "panicked" not in server.log()
 

@@ -100,13 +100,22 @@ def is_default_engine():
     return os.environ.get("STOWD_TEST_ENGINE") == "postgres"
 
 
+def _ask_shared(statement):
+    psql = shutil.which("psql", path=str(PROGRAMS))
+    assert psql, "PostgreSQL is not installed; .ci/run shows how to get it"
+    subprocess.run([psql, "-Xqc", statement, _shared_url()], check=True)
+
+
 def new_metadata():
     """The `metadata` block for a new database, on a server that lasts as long as the tests."""
     name, url = f"store_{secrets.token_hex(6)}", _shared_url()
-    psql = shutil.which("psql", path=str(PROGRAMS))
-    assert psql, "PostgreSQL is not installed; .ci/run shows how to get it"
-    subprocess.run([psql, "-Xqc", f"CREATE DATABASE {name}", url], check=True)
+    _ask_shared(f"CREATE DATABASE {name}")
     return {"engine": "postgres", "url": urlsplit(url)._replace(path=f"/{name}").geturl(), "lease": "3s"}
+
+
+def drop(metadata):
+    """A database's hundreds of files are far quicker to remove before the system has written them out."""
+    _ask_shared(f"DROP DATABASE {urlsplit(metadata['url']).path[1:]} WITH (FORCE)")
 
 
 if __name__ == "__main__":

@@ -32,6 +32,7 @@ class Server:
         self.home = folder / "home"
         self.tls = tls
         self.process = None
+        self.own_database = None
         self.access_key = "tester" if credentials else None
         self.secret_key = (secret_key or secrets.token_hex(16)) if credentials else None
 
@@ -46,7 +47,7 @@ class Server:
         if engine and engine != "postgres":
             settings["metadata"] = {"engine": engine}
         elif "metadata" not in settings and (engine == "postgres" or postgres.is_default_engine()):
-            settings["metadata"] = postgres.new_metadata()
+            settings["metadata"] = self.own_database = postgres.new_metadata()
         if settings:
             (folder / "stowd.json").write_text(json.dumps({"version": "34", **settings}))
             self.command += ["--config", folder / "stowd.json"]
