@@ -113,9 +113,9 @@ def test_a_refused_version_is_set_aside_and_holds_the_watermark(sites):
     source.put("bad-large", noise(MIB))
     written = datetime.datetime.now(datetime.UTC)
     source.put("good")
-    stuck = wait_until(lambda: (now := status(source))["setAside"] == now["backlog"] == 2 and now, "both are set aside")
+    wait_until(lambda: (now := status(source))["setAside"] == now["backlog"] == 2, "both are set aside")
     assert copy.names() == ["good"]
-    assert "s3:ReplicateObject" in stuck["lastError"]
+    assert "s3:ReplicateObject" in wait_until(lambda: status(source)["lastError"], "the shipper reports why")
     assert source.head_object(Key="bad")["ReplicationStatus"] == "FAILED"
     root = Caller(source.server)
     assert [item["key"] for item in root.admin("replication", "failed")] == ["bad", "bad-large"]
