@@ -73,7 +73,7 @@ pub use self::lifecycle::{Doomed, LifecycleWorker, Planned, TransitionWorker};
 pub use self::listing::{Entry, ListQuery, Page};
 pub use self::names::{BucketName, ObjectKey, PartNumber};
 pub use self::objects::{NewObject, Object};
-pub use self::reservations::Revoker;
+pub use self::reservations::{Revoker, inherit_reservations};
 pub use self::rewrap::{Rewrap, RewrapPage};
 pub use self::upkeep::{PassKind, is_pool_known, note_pool};
 pub use self::uploads::{Upload, UploadStart};

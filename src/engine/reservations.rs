@@ -140,6 +140,22 @@ impl Reservations {
     }
 }
 
+/// For an index that has moved: makes what was reserved under the old fingerprint its own to collect.
+pub async fn inherit_reservations(meta: &(dyn Meta + 'static), old: u64, new: u64) -> Result<()> {
+    let (mut scan, old) = (Scan::prefix(vec![keys::RESERVATIONS], BACKGROUND_STEP), format!(" {old:016x}"));
+    while let rows @ [.., last] = &meta.scan(scan.clone()).await?[..] {
+        let mut batch = Batch::default();
+        for row in rows {
+            if let Some(pool) = String::from_utf8_lossy(&row.value).strip_suffix(&old) {
+                batch.put_raw(row.key.to_vec(), None, format!("{pool} {new:016x}").into());
+            }
+        }
+        super::commit(meta, batch).await?;
+        scan = scan.after(&last.key);
+    }
+    Ok(())
+}
+
 /// The right to write one blob. Dropping it has the blob collected, unless a commit gave the blob an owner.
 pub(super) struct Reservation {
     owner: Option<Arc<Reservations>>,

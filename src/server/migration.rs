@@ -146,6 +146,7 @@ impl Migration<'_> {
                 differences == 0,
                 "the copy differs from the index in {differences} places; nothing was handed over"
             );
+            engine::inherit_reservations(copy, store.storage.fingerprint, target.fingerprint(drive)?).await?;
             secrets::share(&*source, drive.root(), || Ok(())).await?;
             secrets::forget(copy).await?;
             secrets::share(copy, drive.root(), || Ok(())).await?;

@@ -57,6 +57,11 @@ impl Index {
         }
     }
 
+    /// See [`Storage::fingerprint`].
+    pub fn fingerprint(&self, data: &Drive) -> std::io::Result<u64> {
+        if let Self::Shared(meta) = self { Ok(meta.fingerprint()) } else { data.fingerprint() }
+    }
+
     async fn failed(&self) {
         match self {
             Self::Embedded(meta) => meta.failed().await,
@@ -204,7 +209,7 @@ impl Store {
                 }
             });
         }
-        let fingerprint = if let Index::Shared(meta) = &index { meta.fingerprint() } else { data.fingerprint()? };
+        let fingerprint = index.fingerprint(&data)?;
         let storage = Storage::new(settings.clone(), Arc::new(data.blobs()), pools, fingerprint);
         Ok(Self { data, index, storage, home, _watchers: opener.watchers })
     }

@@ -1,5 +1,6 @@
 """Growing from one machine to several: `stowd migrate` moves the index, and a drain moves the data."""
 
+import contextlib
 import json
 import shutil
 import subprocess
@@ -9,7 +10,7 @@ import pytest
 
 from harness import programs, wire
 from harness.bucket import Bucket
-from harness.content import KIB, MIN_PART, noise
+from harness.content import KIB, MIB, MIN_PART, noise
 from harness.databases import running
 from harness.drives import assert_holds, fill, flip, pool_config, shard_files
 from harness.events import delivered, key_of, notify, queue_rule, webhook
@@ -227,6 +228,17 @@ def test_a_secret_that_was_replaced_does_not_come_back_with_the_database(databas
     migrate(server, shared)
     server.start()
     assert server.s3.list_buckets()["Buckets"] == []
+
+
+def test_an_upload_that_was_cut_short_before_a_migration_is_collected_after_it(database, launch, pool_store):
+    server = launch(engine="fjall", config={"pools": {"default": pool_store.pool("cut")}})
+    url = Bucket.create(server).presign("put_object", "key")
+    with contextlib.closing(wire.begin_upload(server, url, 30 * MIB, noise(20 * MIB))):
+        wait_until(lambda: pool_store.sizes("cut"), "some of it is in the pool")
+        server.kill()
+    migrate(server, on(database, database.new_database()))
+    server.start()
+    wait_until(lambda: not pool_store.sizes("cut"), "it is collected")
 
 
 def drain(server, *arguments):
