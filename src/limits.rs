@@ -242,3 +242,13 @@ pub const HELD_EVENTS: usize = 4096;
 pub const REPLICATION_RULES: usize = 1000;
 /// Debts of one key that are sent in one go.
 pub const DEBTS_PER_KEY: usize = 256;
+
+// The journal of requests.
+
+/// Of all requests, and as many again of those that failed or were slow. Each takes under a kilobyte, with usual keys.
+pub const RECENT_REQUESTS: usize = 4096;
+pub const SLOW_REQUEST: Duration = Duration::from_secs(1);
+/// Entries that wait for one HTTP logger: some seconds of a busy server, in some tens of megabytes with usual keys.
+pub const LOGGER_QUEUE: usize = 50_000;
+/// How long a server that stops waits for its HTTP loggers. With the default grace, Kubernetes still allows it.
+pub const LOGGER_FLUSH: Duration = Duration::from_secs(3);

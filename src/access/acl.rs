@@ -48,10 +48,6 @@ impl CannedAcl {
     }
 }
 
-pub fn is_public(acl: &Acl) -> bool {
-    acl.0.iter().any(|grant| matches!(grant.grantee, Grantee::AllUsers | Grantee::AuthenticatedUsers))
-}
-
 /// The permission on a bucket that covers an action on it, or on a key in it.
 pub(super) fn needed_on_bucket(action: &str, is_new_object: bool) -> Option<Permission> {
     match action {

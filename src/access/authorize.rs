@@ -14,7 +14,7 @@ use crate::engine::records::Version;
 use crate::engine::settings::Grantee;
 use crate::engine::{AccountId, Bucket, BucketId, Tags};
 use crate::meta::RevisionCache;
-use crate::telemetry::without_credentials;
+use crate::telemetry::{self, Stage, without_credentials};
 
 /// So that no bucket policy can lock the bucket's owner out for good.
 const ALWAYS_ALLOWED_TO_ROOT: [&str; 3] = ["s3:GetBucketPolicy", "s3:PutBucketPolicy", "s3:DeleteBucketPolicy"];
@@ -149,8 +149,15 @@ impl Authorizer {
     }
 
     pub async fn authorize(&self, question: &Question<'_>) -> Decision {
+        let _timer = Stage::Authorize.time();
         let decision = self.decide(question).await;
         let Question { principal, action, resource, .. } = question;
+        principal.note_as_caller();
+        telemetry::note(|request| {
+            if request.keeps_verdict(decision.is_allowed) {
+                request.add_verdict(action, &resource.arn(), decision.clone());
+            }
+        });
         tracing::debug!(principal = principal.arn(), action, resource = without_credentials(&resource.arn()), %decision, "access");
         decision
     }

@@ -10,7 +10,7 @@ pub mod policy;
 mod principal;
 
 pub use accounts::{Account, Accounts, canonical_id};
-pub use acl::{CannedAcl, is_public};
+pub use acl::CannedAcl;
 pub use authorize::{Authorizer, ExternalAuthorizer, Question, Resource};
 pub use decision::{Decision, Reason, StatementRef};
 pub use facts::{Circumstances, Facts, KEYS, NoFacts};

@@ -60,6 +60,11 @@ impl Principal {
         self.arns.first().map_or("anonymous", String::as_str)
     }
 
+    /// Names it in the record of the request, unless that has a caller.
+    pub fn note_as_caller(&self) {
+        crate::telemetry::note(|it| _ = it.caller.get_or_insert_with(|| (self.name.clone(), self.arn().into())));
+    }
+
     /// The value of a condition key that describes the principal.
     pub(super) fn fact(&self, key: &str) -> Option<Vec<String>> {
         let own = self.keys.iter().find(|(name, _)| name.eq_ignore_ascii_case(key));

@@ -6,6 +6,7 @@
 mod api;
 mod call;
 mod elsewhere;
+mod inquiries;
 mod params;
 mod query;
 mod received;
@@ -15,6 +16,7 @@ use std::sync::Arc;
 use axum::routing::get;
 
 pub use self::api::PREFIX;
+pub use self::inquiries::Inquiries;
 use crate::access::Authorizer;
 use crate::auth::Authenticator;
 use crate::engine::Engine;
@@ -24,6 +26,7 @@ use crate::kms::Kms;
 use crate::remotes::Remotes;
 use crate::replication::Replicator;
 use crate::sites::Sites;
+use crate::telemetry::Journal;
 
 pub struct Parts {
     pub authenticator: Arc<Authenticator>,
@@ -35,6 +38,8 @@ pub struct Parts {
     pub remotes: Arc<Remotes>,
     pub replicator: Arc<Replicator>,
     pub sites: Arc<Sites>,
+    pub journal: Arc<Journal>,
+    pub inquiries: Inquiries,
 }
 
 /// Every request carries its `Circumstances` and its `RequestId` as extensions, and its whole body.

@@ -9,6 +9,15 @@ use crate::auth::Query;
 use crate::config::Secret;
 use crate::iam::records::Tags;
 use crate::iam::{Code, Error, Result};
+use crate::telemetry;
+
+/// Those that say what a call is about, for the record of its request. None of them is a secret.
+#[rustfmt::skip]
+const SUBJECTS: &[&str] = &[
+    "account", "name", "user", "group", "role", "accessKey", "bucket", "prefix", "target", "site", "pool", "drive", "path",
+    "from", "to", "bytes", "objects", "apply",
+    "Action", "UserName", "GroupName", "RoleName", "RoleArn", "PolicyName", "PolicyArn", "AccessKeyId", "Status",
+];
 
 /// Some values are secrets, so it cannot be printed.
 #[derive(Default)]
@@ -24,7 +33,13 @@ impl Params {
                 return Err(Error::invalid(format_args!("The parameter {name} has two values.")));
             }
         }
-        Ok(params)
+        Ok(params.noted())
+    }
+
+    fn noted(self) -> Self {
+        let given = SUBJECTS.iter().filter_map(|&name| Some((name, self.get(name)?)));
+        telemetry::note(|request| given.for_each(|(name, value)| request.name_subject(name, value)));
+        self
     }
 
     /// An object of strings, numbers and Booleans. `null` is the same as absent, and so is an empty body.
@@ -36,7 +51,7 @@ impl Params {
             Value::Bool(_) | Value::Number(_) => Ok((name, value.to_string())),
             _ => Err(Error::invalid(format_args!("{name} must be a string, a number or a Boolean."))),
         });
-        given.collect::<Result<_>>().map(Self)
+        given.collect::<Result<_>>().map(|given| Self(given).noted())
     }
 
     /// A list's name stands for its members.

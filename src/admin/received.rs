@@ -16,6 +16,7 @@ use crate::iam::{Code, Error, Result};
 use crate::limits::CALL_BYTES;
 use crate::s3::RequestId;
 use crate::sites::{PEER_ROUTE, Visit};
+use crate::telemetry::{self, Refusal};
 
 pub struct Received {
     pub head: http::request::Parts,
@@ -77,6 +78,7 @@ impl Received {
     /// The cause of an internal failure goes to the log, and not to the caller.
     pub fn refuse(&self, error: Error, content_type: &'static str, render: impl Fn(&str, &str) -> String) -> Response {
         let code = format!("{:?}", error.code);
+        telemetry::note(|request| request.refusal = Some(Refusal::new(&code, &error.message, None)));
         let message = if error.code == Code::ServiceFailure {
             tracing::error!(request_id = %self.id, cause = error.message, "a call failed");
             "The server failed. Its log has the cause."

@@ -8,9 +8,10 @@ mod migrate;
 mod serve;
 mod units;
 
+use std::io::Write;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 /// An S3-compatible, region-aware object-storage gateway
 #[derive(Parser)]
@@ -24,7 +25,7 @@ struct Cli {
 enum Command {
     /// Run the server
     Serve(serve::Args),
-    /// Manage a running server's identities, and preview or rewrap its objects
+    /// Manage a running server
     Admin(admin::Args),
     /// Measure any S3 server, checking everything that it returns
     Bench(bench::Args),
@@ -35,6 +36,8 @@ enum Command {
     /// Check, migrate or describe config files
     #[command(subcommand)]
     Config(config::Command),
+    /// Print the script that completes these commands in a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 pub fn main() -> ExitCode {
@@ -45,6 +48,11 @@ pub fn main() -> ExitCode {
         Command::Health(args) => health::run(args),
         Command::Migrate(args) => migrate::run(args),
         Command::Config(command) => config::run(command),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "stowd", &mut script);
+            std::io::stdout().write_all(&script).map_err(Into::into)
+        }
     };
     match result {
         Ok(()) => ExitCode::SUCCESS,

@@ -60,7 +60,8 @@ pub fn run(args: Args) -> Result<()> {
     for name in args.buckets {
         settings.buckets.entry(name).or_default();
     }
-    telemetry::start_log(settings.log);
+    let journal = telemetry::Journal::new(&settings.loggers);
+    telemetry::start_log(settings.log, &journal.outboxes);
     // For the clients of queues that make their own TLS settings. Their features leave rustls no single default.
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
@@ -72,7 +73,7 @@ pub fn run(args: Args) -> Result<()> {
     let stopped = runtime.block_on(async {
         let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
         let (region, root_access) = (settings.region.clone(), settings.root_access);
-        let server = Server::start(settings, &args.data, args.tls.is_some(), Arc::new(System), Arc::new(System)).await?;
+        let server = Server::start(settings, &args.data, args.tls.is_some(), journal, Arc::new(System), Arc::new(System)).await?;
         tracing::info!(address = %server.address, data = %args.data.display(), version = env!("CARGO_PKG_VERSION"), "ready");
         // A closed standard output is no reason to stop serving.
         let _ = std::io::stdout().write_all(instructions(&server, region.as_deref(), root_access).as_bytes());

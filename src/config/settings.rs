@@ -20,6 +20,7 @@ use super::error::ConfigError;
 use super::events::{self, EventSettings};
 use super::file::ConfigFile;
 use super::identities::{self, Identities};
+use super::loggers::{self, LoggerSettings};
 use super::master_keys::{self, KmsSettings};
 use super::overlay::Overlay;
 use super::providers::{self, LdapSettings, OpaSettings, OpenIdSettings};
@@ -51,6 +52,7 @@ pub struct Settings {
     pub upload_expiry: Duration,
     pub limits: Limits,
     pub log: LogSettings,
+    pub loggers: Vec<LoggerSettings>,
     pub worm: bool,
     pub root_access: bool,
     pub trusted_proxies: Vec<IpNet>,
@@ -146,6 +148,7 @@ pub fn resolve(file: &ConfigFile, env: &Environment, now: Timestamp) -> Result<L
             stall_timeout: limits.stall_timeout.0,
             shutdown_grace: limits.shutdown_grace.0,
         },
+        loggers: loggers::resolve(overlay)?,
         log: LogSettings {
             enabled: console.enabled,
             json: console.format == LogFormat::Json,

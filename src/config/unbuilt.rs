@@ -3,24 +3,22 @@
 //! Switching one on stops the start, so that nobody relies on a lock, a key or a queue that is not there.
 
 use super::blocks::Config;
-use super::blocks::logger::enabled_ids;
 use super::environment::Environment;
 use super::error::ConfigError;
 use super::file::ConfigFile;
 use super::rules::Text;
 
 /// The whole list. A feature's entry goes when the feature arrives.
-fn features(config: &Config) -> Vec<Feature<'_>> {
-    let logger = &config.logger;
+fn features(config: &Config) -> Vec<Feature> {
     let mut features = vec![
         block("KES", false).set_by(&["MINIO_KMS_KES_ENDPOINT"]),
         block("automatic encryption", false).switch("MINIO_SSE_AUTO_ENCRYPTION").switch("MINIO_KMS_AUTO_ENCRYPTION"),
-        targets("logger.http", enabled_ids(&logger.http))
-            .switch("MINIO_LOGGER_WEBHOOK_ENABLE[_id]")
-            .set_by(&["MINIO_LOGGER_HTTP_ENDPOINT[_id]"]),
-        targets("logger.audit", enabled_ids(&logger.audit))
-            .switch("MINIO_AUDIT_WEBHOOK_ENABLE[_id]")
-            .set_by(&["MINIO_AUDIT_LOGGER_HTTP_ENDPOINT[_id]"]),
+        block("a logger with a client certificate or a queue on disk", false).set_by(&[
+            "MINIO_LOGGER_WEBHOOK_CLIENT_CERT[_id]",
+            "MINIO_LOGGER_WEBHOOK_QUEUE_DIR[_id]",
+            "MINIO_AUDIT_WEBHOOK_CLIENT_CERT[_id]",
+            "MINIO_AUDIT_WEBHOOK_QUEUE_DIR[_id]",
+        ]),
         block("named OpenID providers", false).set_by(&["MINIO_IDENTITY_OPENID_CONFIG_URL_<id>"]),
         block("one policy for all of a provider's users", false).set_by(&["MINIO_IDENTITY_OPENID_ROLE_POLICY"]),
         block("finding LDAP users by a search", false).set_by(&[
@@ -46,41 +44,33 @@ fn features(config: &Config) -> Vec<Feature<'_>> {
 
 pub fn refuse(file: &ConfigFile, env: &Environment) -> Result<(), ConfigError> {
     let mut refusals = Vec::new();
-    for mut feature in features(&file.config) {
+    for feature in features(&file.config) {
         let refusal = format!("this release of stowd does not support {} yet", feature.key);
-        for variable in feature.apply(env)? {
-            refusals.extend(ConfigError::in_variable(&variable, &format!("{refusal}; unset the variable")).0);
+        for variable in feature.variables_on(env)? {
+            refusals.extend(ConfigError::in_variable(variable, &format!("{refusal}; unset the variable")).0);
         }
-        let in_file = file.check(|root| {
-            for id in &feature.ids {
-                let path = feature.key.split('.').chain(Some(*id).filter(|id| !id.is_empty()));
-                path.fold(root.clone(), |at, key| at.key(key)).report(format!("{refusal}; remove or disable it"));
-            }
-        });
-        refusals.extend(in_file.err().into_iter().flat_map(|error| error.0));
+        if feature.is_in_file {
+            let in_file = file.check(|root| root.key(feature.key).report(format!("{refusal}; remove or disable it")));
+            refusals.extend(in_file.err().into_iter().flat_map(|error| error.0));
+        }
     }
     if refusals.is_empty() { Ok(()) } else { Err(ConfigError(refusals)) }
 }
 
-struct Feature<'a> {
-    key: String,
-    /// The targets that the file switches on. A block without targets counts as one with an empty id.
-    ids: Vec<&'a str>,
+struct Feature {
+    key: &'static str,
+    is_in_file: bool,
     /// Variables that hold on or off.
     switches: Vec<String>,
     /// Variables that switch the feature on by having any value.
     settings: &'static [&'static str],
 }
 
-fn block(key: &str, on: bool) -> Feature<'static> {
-    targets(key, if on { vec![""] } else { Vec::new() })
+fn block(key: &'static str, is_in_file: bool) -> Feature {
+    Feature { key, is_in_file, switches: Vec::new(), settings: &[] }
 }
 
-fn targets<'a>(key: &str, ids: Vec<&'a str>) -> Feature<'a> {
-    Feature { key: key.to_owned(), ids, switches: Vec::new(), settings: &[] }
-}
-
-impl Feature<'_> {
+impl Feature {
     fn switch(mut self, variable: &str) -> Self {
         self.switches.push(variable.to_owned());
         self
@@ -90,16 +80,11 @@ impl Feature<'_> {
         Self { settings, ..self }
     }
 
-    /// Forgets the targets that the environment switches off, and returns the variables that switch something on.
-    fn apply(&mut self, env: &Environment) -> Result<Vec<String>, ConfigError> {
+    fn variables_on<'e>(&'e self, env: &'e Environment) -> Result<Vec<&'e str>, ConfigError> {
         let set = self.settings.iter().flat_map(|pattern| env.matching(pattern));
-        let mut on: Vec<_> = set.map(|(variable, _)| variable.to_owned()).collect();
-        for (variable, id) in self.switches.iter().flat_map(|pattern| env.matching(pattern)) {
-            if env.switch(variable)? == Some(true) {
-                on.push(variable.to_owned());
-            } else {
-                self.ids.retain(|enabled| *enabled != id);
-            }
+        let mut on: Vec<_> = set.map(|(variable, _)| variable).collect();
+        for (variable, _) in self.switches.iter().flat_map(|pattern| env.matching(pattern)) {
+            on.extend((env.switch(variable)? == Some(true)).then_some(variable));
         }
         Ok(on)
     }

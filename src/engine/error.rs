@@ -61,6 +61,8 @@ pub enum Error {
     BadDigest(&'static str),
     #[error("The server's drive is full. Reads and deletes still work: delete objects or add space, and try again.")]
     Full,
+    #[error("The bucket has a quota of {most} {unit}. It holds {held}, and this would add {added}.")]
+    QuotaExceeded { unit: &'static str, most: u64, held: i64, added: i64 },
     #[error("Other requests keep changing the same resource. Please try again.")]
     Contended,
     #[error("The server is stopping or restarting, or cannot reach its database. Please try again.")]

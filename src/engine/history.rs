@@ -10,6 +10,7 @@ use super::records::{Body, Change, Event, Summary, Version};
 use super::settings::StorageClass;
 use super::{Bucket, Engine, Error, ObjectKey, Result, Stamp, VersionId, lifecycle};
 use crate::meta::{Batch, Key, Read, Record, Row};
+use crate::telemetry::Stage;
 
 /// A version, with the row that it was read from.
 #[derive(Clone)]
@@ -110,6 +111,7 @@ impl Engine {
         id: Option<VersionId>,
         bodies: bool,
     ) -> Result<Found> {
+        let _timer = Stage::Lookup.time();
         let (reads, [current, marker, older]) = reads_of_versions(bucket, key, id, bodies);
         let mut answers = self.meta.read(reads).await?;
         let mut take = |place: Place| -> Result<Option<Stored>> {
@@ -238,8 +240,11 @@ impl<'a> Edit<'a> {
     pub fn finish(mut self, engine: &Engine, event: Event, version: &Version) -> Batch {
         let time = self.guard.now;
         lifecycle::book_visit(self.bucket, self.key.as_str(), Some(event), time, &mut self.batch);
-        self.batch.add(keys::object_count(self.bucket.id), self.objects);
-        self.batch.add(keys::byte_count(self.bucket.id), self.bytes);
+        // A replica was acknowledged at its source, so no quota keeps it out.
+        let quota = self.bucket.quota.filter(|_| self.is_local).unwrap_or_default();
+        let ceiling = |most: Option<u64>| most.and_then(|most| most.try_into().ok());
+        self.batch.add_within(keys::object_count(self.bucket.id), self.objects, ceiling(quota.objects));
+        self.batch.add_within(keys::byte_count(self.bucket.id), self.bytes, ceiling(quota.bytes));
         let mut change = engine.audience.describe(self.bucket, self.key, event, version, time);
         let changed = (self.bucket, self.key, version);
         change.owes = engine.book_debts(changed, event, self.is_local, self.guard, &mut self.batch).then_some(true);

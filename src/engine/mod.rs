@@ -33,9 +33,11 @@ mod names;
 mod objects;
 mod pins;
 mod placing;
+mod quotas;
 pub mod records;
 pub mod replica;
 mod reservations;
+mod rewind;
 mod rewrap;
 pub mod settings;
 mod source;
@@ -74,6 +76,7 @@ pub use self::listing::{Entry, ListQuery, Page};
 pub use self::names::{BucketName, ObjectKey, PartNumber};
 pub use self::objects::{NewObject, Object};
 pub use self::reservations::{Revoker, inherit_reservations};
+pub use self::rewind::{Rewind, RewindPage, Undo};
 pub use self::rewrap::{Rewrap, RewrapPage};
 pub use self::upkeep::{PassKind, is_pool_known, note_pool};
 pub use self::uploads::{Upload, UploadStart};
@@ -84,6 +87,7 @@ use crate::blobs::storage::Storage;
 use crate::blobs::{BlobError, BlobName, BufferPool, frame};
 use crate::limits::{FRAMES_PER_BUFFER, KEY_LOCKS, POOLED_BUFFERS};
 use crate::meta::{Batch, Meta, Outcome, Revision, RevisionCache};
+use crate::telemetry::Stage;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -213,6 +217,13 @@ impl Engine {
     /// Commits only if the bucket's settings are still those that the batch was made for. After a conflict
     /// `bucket` is read anew, ready for the next attempt.
     async fn commit_in(&self, bucket: &mut Bucket, mut batch: Batch) -> Result<bool> {
+        if bucket.quota.is_some()
+            && let Err(refusal) = Box::pin(self.check_ceilings(bucket, &batch)).await
+            // If the settings have changed, the commit fails its check, and the next attempt has the new quota.
+            && Box::pin(self.bucket(&bucket.name)).await?.revision == bucket.revision
+        {
+            return Err(refusal);
+        }
         batch.check(keys::bucket(&bucket.name), Some(bucket.revision));
         if self.commit(batch).await? {
             return Ok(true);
@@ -232,6 +243,7 @@ impl Engine {
 
 /// The revision of the rows that the batch wrote, or `None` if one of its checks failed.
 pub async fn commit(meta: &dyn Meta, batch: Batch) -> Result<Option<Revision>> {
+    let _timer = Stage::Commit.time();
     match meta.commit(batch).await? {
         Outcome::Committed(revision) => Ok(Some(revision)),
         Outcome::Conflict => Ok(None),

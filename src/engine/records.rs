@@ -5,7 +5,7 @@ use minicbor::{Decode, Encode};
 use super::replica::records::Trail;
 use super::settings::{
     Acl, CorsRule, DefaultEncryption, Home, Lifecycle, LockConfig, NotificationRule, Ownership, PublicAccessBlock,
-    Replication, StorageClass, Website,
+    Quota, Replication, StorageClass, Website,
 };
 use super::{
     AccountId, Algorithm, Attributes, BucketId, BucketName, Checksum, ChecksumType, ETag, Header, ObjectKey,
@@ -60,6 +60,9 @@ pub struct BucketRecord {
     /// `None` outside a group of sites.
     #[n(17)]
     pub home: Option<Home>,
+    /// Never without a limit.
+    #[n(18)]
+    pub quota: Option<Quota>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Encode, Decode)]

@@ -87,8 +87,12 @@ impl Batch {
     }
 
     pub fn add(&mut self, key: Key, amount: i64) {
+        self.add_within(key, amount, None);
+    }
+
+    pub fn add_within(&mut self, key: Key, amount: i64, ceiling: Option<i64>) {
         if amount != 0 {
-            self.writes.push(Write::Add { key, amount, ceiling: None });
+            self.writes.push(Write::Add { key, amount, ceiling });
         }
     }
 

@@ -7,6 +7,7 @@
 use std::cell::RefCell;
 
 use super::{Key, Meta, MetaError, Read, Row};
+use crate::telemetry::Stage;
 
 tokio::task_local! {
     static FORESEEN: RefCell<Vec<(Key, Option<Row>)>>;
@@ -14,7 +15,9 @@ tokio::task_local! {
 
 /// Runs `work` with the answers to `reads`, which are gets and links, at hand.
 pub async fn foresee<F: Future>(meta: &dyn Meta, reads: Vec<Read>, work: F) -> Result<F::Output, MetaError> {
+    let timer = Stage::Lookup.time();
     let answers = meta.read(reads.clone()).await?;
+    drop(timer);
     let keys: Vec<_> = reads.iter().map(|read| key_of(read, &answers).map(<[u8]>::to_vec)).collect();
     let rows = keys.into_iter().zip(answers).filter_map(|(key, mut rows)| Some((key?, rows.pop())));
     Ok(FORESEEN.scope(RefCell::new(rows.collect()), work).await)

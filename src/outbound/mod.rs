@@ -13,10 +13,12 @@ mod unverified;
 use std::error::Error;
 use std::path::Path;
 
+use bytes::Bytes;
+use http::header::CONTENT_TYPE;
 use http::{HeaderMap, HeaderValue, StatusCode};
 use reqwest::RequestBuilder;
 pub use reqwest::Url;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 
 pub use self::address::resolve;
 pub use self::tls::{tls_config, tls_config_as, trusted_certificates, trusted_roots};
@@ -72,6 +74,16 @@ impl Client {
     ) -> Result<T, OutboundError> {
         address::check_literal(url)?;
         exchange(self.0.post(url.clone()).headers(headers).json(body)).await
+    }
+
+    /// Posts JSON, and takes any answer with a status of 2xx.
+    pub async fn notify(&self, url: &Url, headers: HeaderMap, json: Bytes) -> Result<(), OutboundError> {
+        address::check_literal(url)?;
+        let request = self.0.post(url.clone()).headers(headers).header(CONTENT_TYPE, "application/json").body(json);
+        match exchange::<IgnoredAny>(request).await {
+            Ok(_) | Err(OutboundError::Malformed | OutboundError::TooLarge) => Ok(()),
+            Err(error) => Err(error),
+        }
     }
 }
 

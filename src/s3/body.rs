@@ -82,6 +82,7 @@ impl RequestBody {
         stowage: Stowage,
     ) -> Result<Staged> {
         let (size, wanted) = (self.upload_size()?, self.wanted(integrity).with(algorithm));
+        let _timer = crate::telemetry::Stage::Upload.time();
         let staged = engine.stage(self.stream(), Intake { size, wanted, keying, stowage }).await?;
         self.verify(&staged.digests, integrity).map(|()| staged)
     }
@@ -115,7 +116,7 @@ impl RequestBody {
         Ok(bytes)
     }
 
-    fn upload_size(&self) -> Result<Option<u64>> {
+    pub fn upload_size(&self) -> Result<Option<u64>> {
         match self.declared_size {
             _ if !self.is_delimited => {
                 Err(Code::MissingContentLength.saying("You must provide the Content-Length HTTP header."))

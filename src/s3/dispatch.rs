@@ -16,6 +16,11 @@ use crate::engine::{Bucket, BucketName, Error, Intent, ObjectKey, Step, UploadId
 use crate::iam;
 use crate::limits::EARLY_XML_BYTES;
 use crate::sites::{Errand, servers};
+use crate::telemetry::{self, Stage};
+
+fn note_api(operation: &Operation) {
+    telemetry::note(|it| it.api = operation.name);
+}
 
 impl Service {
     /// On a shared index, reads at once all that the request is likely to need.
@@ -53,18 +58,24 @@ impl Service {
     ) -> Result<Response> {
         // A browser sends a preflight without credentials, and a website has none.
         if request.method == Method::OPTIONS {
+            telemetry::note(|it| it.api = "Preflight");
             return cors::preflight(self, request).await;
         } else if request.is_website {
+            telemetry::note(|it| it.api = "Website");
             let (caller, _) = self.caller(request, Authenticated::anonymous(Payload::Unsigned), id);
             return Box::pin(website::serve(&caller)).await;
         }
 
         let of_visit = self.authenticator.for_visit(request.visit.as_deref());
-        let authenticated = of_visit.as_deref().unwrap_or(&self.authenticator).authenticate(&request.message()).await?;
+        let timer = Stage::Authenticate.time();
+        let authenticated = of_visit.as_deref().unwrap_or(&self.authenticator).authenticate(&request.message()).await;
+        drop(timer);
+        let authenticated = authenticated.inspect_err(|_| operations::route(request).into_iter().for_each(note_api))?;
         if authenticated.is_presigned {
             request.adopt_query_headers()?;
         }
         let operation = *routed.insert(operations::route(request)?);
+        note_api(operation);
         if matches!(operation.handler, Handler::Form) {
             return Box::pin(post::object(self, request, body, authenticated, id)).await;
         }
@@ -132,6 +143,7 @@ impl Service {
         id: RequestId,
     ) -> (Caller<'c>, Payload) {
         let Authenticated { identity, region, payload, signed, .. } = authenticated;
+        identity.principal().note_as_caller();
         (
             Caller {
                 service: self,

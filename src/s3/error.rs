@@ -14,6 +14,7 @@ use crate::auth::AuthError;
 use crate::engine::Error;
 use crate::kms::KmsError;
 use crate::limits::{CLOCK_SKEW, KEY_BYTES, MIN_PART_BYTES};
+use crate::telemetry::{self, Refusal};
 
 macro_rules! codes {
     ($($status:ident: $($code:ident)*;)*) => {
@@ -51,7 +52,9 @@ codes! {
         InvalidLocationConstraint InvalidPart InvalidPartOrder InvalidRequest InvalidStorageClass InvalidTag InvalidToken
         InvalidURI KeyTooLongError MalformedTrailerError MalformedXML MaxMessageLengthExceeded MetadataTooLarge
         MissingRequestBodyError RequestHeaderSectionTooLarge RequestTimeout XAmzContentSHA256Mismatch;
-    FORBIDDEN: AccessDenied AccessForbidden InvalidAccessKeyId InvalidObjectState RequestTimeTooSkewed SignatureDoesNotMatch;
+    FORBIDDEN:
+        AccessDenied AccessForbidden InvalidAccessKeyId InvalidObjectState QuotaExceeded RequestTimeTooSkewed
+        SignatureDoesNotMatch;
     NOT_FOUND:
         NoSuchBucket NoSuchBucketPolicy NoSuchCORSConfiguration NoSuchKey NoSuchLifecycleConfiguration
         NoSuchPublicAccessBlockConfiguration NoSuchTagSet NoSuchUpload NoSuchVersion NoSuchWebsiteConfiguration
@@ -170,7 +173,9 @@ impl S3Error {
     }
 
     pub(super) fn into_response(self, method: &Method, path: &str, id: RequestId) -> Response {
-        let Fault { code, message, details, headers, .. } = *self.0;
+        let Fault { code, message, details, headers, cause, reason } = *self.0;
+        let refusal = Refusal::new(code.name(), &message, cause.or(reason));
+        telemetry::note(|request| request.refusal = Some(refusal));
         let mut xml = Document::without_namespace("Error");
         xml.text("Code", code.name()).text("Message", &message);
         for (name, value) in details {
@@ -269,6 +274,7 @@ impl From<Error> for S3Error {
                 .detail("PartNumber", part),
             Error::InvalidRequest(_) => say(Code::InvalidRequest),
             Error::BadDigest(_) => say(Code::BadDigest),
+            Error::QuotaExceeded { .. } => say(Code::QuotaExceeded),
             Error::Full => say(Code::InsufficientStorage),
             Error::Contended => say(Code::SlowDown).header(RETRY_AFTER, 1),
             Error::Unavailable | Error::OutcomeUnknown => say(Code::ServiceUnavailable).header(RETRY_AFTER, 1),

@@ -45,7 +45,7 @@ use crate::iam::Iam;
 use crate::kms::Kms;
 use crate::replication::Replicator;
 use crate::sites::Sites;
-use crate::telemetry::without_credentials;
+use crate::telemetry::{self, without_credentials};
 
 type Result<T, E = S3Error> = std::result::Result<T, E>;
 
@@ -84,6 +84,12 @@ impl std::fmt::Display for RequestId {
     }
 }
 
+impl From<RequestId> for u64 {
+    fn from(id: RequestId) -> Self {
+        id.0
+    }
+}
+
 impl Service {
     pub fn new_request_id(&self) -> RequestId {
         RequestId(self.next_request_id.fetch_add(1, Ordering::Relaxed))
@@ -116,6 +122,7 @@ impl Service {
         let mut operation = None;
         let (result, request) = match parsed {
             Ok(mut request) => {
+                request.bucket.iter().for_each(|bucket| telemetry::note(|it| it.name_subject("bucket", bucket)));
                 let origin = request.headers.get(ORIGIN).cloned().filter(|_| method != Method::OPTIONS);
                 let result = match self.engine.is_shared() {
                     true => Box::pin(self.dispatch_with_foresight(&mut request, &mut body, id, &mut operation)).await,

@@ -2,11 +2,13 @@
 
 use std::net::SocketAddr;
 use std::panic::AssertUnwindSafe;
+use std::pin::pin;
 use std::sync::Arc;
 
 use futures_util::FutureExt;
 use http::header::{REFERER, RETRY_AFTER, USER_AGENT};
 use http::{Method, Request};
+use http_body::Body;
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use ipnet::IpNet;
@@ -16,15 +18,20 @@ use tower_service::Service;
 
 use super::{health, proxies, visits};
 use crate::access::Circumstances;
+use crate::admin;
 use crate::ambient::Clock;
 use crate::config::Limits;
 use crate::limits::{CALL_BYTES, MATCHED_HEADER_BYTES};
 use crate::meta::Meta;
 use crate::s3::{self, Code, RequestId, Response, ResponseBody, S3Error};
 use crate::sites::VOUCHER;
+use crate::telemetry::{self, Journal};
 
 /// No bucket can have this name.
 const OWN_ROUTES: &str = "/_stowd/";
+/// Probes, and those who watch the journal, would fill it.
+const ROUTINE: [&str; 4] =
+    ["/_stowd/health/live", "/_stowd/health/ready", "/_stowd/metrics", "/_stowd/admin/v1/request/list"];
 
 pub struct Front {
     pub tls: Option<TlsAcceptor>,
@@ -34,6 +41,7 @@ pub struct Front {
     own_routes: axum::Router,
     trusted_proxies: Vec<IpNet>,
     clock: Arc<dyn Clock>,
+    journal: Arc<Journal>,
 }
 
 #[derive(Clone, Copy)]
@@ -47,7 +55,7 @@ pub struct Peer {
 impl Front {
     pub fn new(
         s3: s3::Service,
-        admin: axum::Router,
+        admin: admin::Parts,
         meta: Arc<dyn Meta>,
         tls: Option<TlsAcceptor>,
         limits: Limits,
@@ -56,7 +64,8 @@ impl Front {
     ) -> Self {
         let stopping = CancellationToken::new();
         Self {
-            own_routes: health::routes(stopping.clone(), meta).merge(admin),
+            journal: admin.journal.clone(),
+            own_routes: health::routes(stopping.clone(), meta).merge(admin::routes(admin)),
             tls,
             limits,
             stopping,
@@ -67,20 +76,43 @@ impl Front {
     }
 
     pub async fn handle(&self, request: Request<Incoming>, peer: Peer) -> Response {
-        let (id, method) = (self.s3.new_request_id(), request.method().clone());
+        let (id, circumstances) = (self.s3.new_request_id(), self.circumstances(&request, peer));
+        let (path, method) = (request.uri().path(), request.method().clone());
+        let record = telemetry::Request {
+            is_routine: ROUTINE.contains(&path) && !self.s3.hosts.names_bucket(&request),
+            received: request.body().size_hint().lower(),
+            ..telemetry::Request::new(id.into(), circumstances.time, circumstances.source, method, path)
+        };
+        self.journal.observe(record, pin!(self.answer(request, peer, id, circumstances))).await
+    }
+
+    async fn answer(
+        &self,
+        request: Request<Incoming>,
+        peer: Peer,
+        id: RequestId,
+        circumstances: Circumstances,
+    ) -> Response {
+        let method = request.method().clone();
         // A panic ends this request and nothing else.
-        let result = AssertUnwindSafe(self.route(request, peer, id)).catch_unwind().await;
+        let result = AssertUnwindSafe(self.route(request, peer, id, circumstances)).catch_unwind().await;
         let result = result.unwrap_or_else(|_| {
             tracing::error!(request_id = %id, "a request panicked");
             Err(S3Error::internal("panic"))
         });
         let mut response = result.unwrap_or_else(|error| s3::refuse(error, &method, id));
         s3::stamp(&mut response, id);
+        telemetry::note(|it| (it.status, it.sent) = (response.status().as_u16(), response.body().size_hint().lower()));
         response
     }
 
-    async fn route(&self, mut request: Request<Incoming>, peer: Peer, id: RequestId) -> Result<Response, S3Error> {
-        let mut circumstances = self.circumstances(&request, peer);
+    async fn route(
+        &self,
+        mut request: Request<Incoming>,
+        peer: Peer,
+        id: RequestId,
+        mut circumstances: Circumstances,
+    ) -> Result<Response, S3Error> {
         if !peer.is_surplus && request.headers().contains_key(VOUCHER) {
             let (mut head, body) = request.into_parts();
             circumstances = Box::pin(visits::receive(&self.s3, &mut head, circumstances)).await?;
@@ -103,6 +135,7 @@ impl Front {
         }
 
         let (mut head, body) = request.into_parts();
+        telemetry::note(|it| it.api = if head.uri.path() == "/" { "IAM" } else { "Admin" });
         let body = s3::read_whole(body, &head.headers, self.limits.stall_timeout, CALL_BYTES).await?;
         head.extensions.insert(circumstances);
         head.extensions.insert(id);

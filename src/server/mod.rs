@@ -7,6 +7,7 @@ mod duties;
 mod front;
 mod health;
 mod listener;
+mod loggers;
 pub mod migration;
 mod provision;
 mod proxies;
@@ -29,6 +30,7 @@ use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 pub use self::credentials::Origin;
 use self::duties::Duties;
 use self::front::Front;
+use self::loggers::Loggers;
 pub use self::provision::check_bucket_names;
 use self::store::{Index, Store};
 use crate::access::Authorizer;
@@ -49,6 +51,7 @@ use crate::remotes::Remotes;
 use crate::replication::{self, Replicator};
 use crate::s3::{self, Hosts};
 use crate::sites::{self, Sites};
+use crate::telemetry::Journal;
 
 pub struct Server {
     pub address: SocketAddr,
@@ -65,6 +68,7 @@ pub struct Server {
     /// Those that every gateway runs.
     workers: Vec<Box<dyn Worker>>,
     duties: Duties,
+    loggers: Loggers,
 }
 
 /// Why the server stopped.
@@ -81,6 +85,7 @@ impl Server {
         settings: Settings,
         data: &Path,
         self_signed: bool,
+        journal: Arc<Journal>,
         clock: Arc<dyn Clock>,
         entropy: Arc<dyn Entropy>,
     ) -> anyhow::Result<Self> {
@@ -89,8 +94,9 @@ impl Server {
         let listener = listener::bind(&settings.address).await?;
         let address = listener.local_addr().context("cannot read the bound address")?;
         let name = format!("{}:{}", rustix::system::uname().nodename().to_string_lossy(), address.port());
+        let loggers = Loggers::start(&journal.outboxes, &name)?;
         let reloader = settings.tls.clone().filter(|_| !self_signed).map(tls::Reloader::start).transpose()?;
-        let store = Store::open(drive, &settings, name, Purpose::Serve, clock.clone(), entropy.clone()).await?;
+        let store = Store::open(drive, &settings, name.clone(), Purpose::Serve, clock.clone(), entropy.clone()).await?;
         let (meta, store_id, data) = (store.index.meta(), store.index.store_id(), store.data.root());
         let load = || {
             let issued = self_signed.then(|| self_signed::issue(data, &settings, clock.now())).transpose()?;
@@ -173,7 +179,13 @@ impl Server {
             meta.present(engine.clone()).await;
         }
         let authenticator = Arc::new(Authenticator::new(iam.clone(), clock.clone()));
-        let admin = admin::routes(admin::Parts {
+        let inquiries = admin::Inquiries { meta: meta.clone(), journal: journal.clone(), clock: clock.clone(), name };
+        if meta.is_shared() {
+            workers.push(Box::new(inquiries.clone()));
+        }
+        let admin = admin::Parts {
+            journal,
+            inquiries,
             authenticator: authenticator.clone(),
             authorizer: authorizer.clone(),
             iam: iam.clone(),
@@ -183,7 +195,7 @@ impl Server {
             remotes: remotes.clone(),
             replicator: replicator.clone(),
             sites: sites.clone(),
-        });
+        };
         let s3 = s3::Service {
             engine,
             authenticator,
@@ -217,12 +229,13 @@ impl Server {
             front,
             workers,
             duties,
+            loggers,
         })
     }
 
     /// Serves until `shutdown`. Then requests under way get the grace period to finish, and the index is closed.
     pub async fn run(self, shutdown: impl Future<Output = ()>) -> Stopped {
-        let Self { store, events, remotes, listener, front, workers, duties, .. } = self;
+        let Self { store, events, remotes, listener, front, workers, duties, loggers, .. } = self;
         let (connections, stop_workers) = (TaskTracker::new(), CancellationToken::new());
         for worker in workers {
             tokio::spawn(engine::supervise(worker, stop_workers.clone()));
@@ -261,6 +274,7 @@ impl Server {
                 std::mem::forget(store);
             }
         }
+        loggers.flush().await;
         stopped
     }
 }

@@ -396,12 +396,7 @@ fn each_kind_of_target_is_checked_only_when_enabled() {
 
 #[test]
 fn block_that_is_not_built_fails_the_check_by_name_and_still_migrates() {
-    for (key, value) in [
-        ("logger.http.1", json!({"enabled": true, "endpoint": "http://log"})),
-        ("logger.audit.1", json!({"enabled": true, "endpoint": "http://log"})),
-        ("adminAddress", json!(":9001")),
-        ("publicUrl", json!("https://example.net")),
-    ] {
+    for (key, value) in [("adminAddress", json!(":9001")), ("publicUrl", json!("https://example.net"))] {
         let mut document = nested(key, value);
         let setup = Setup::new(34, document.clone());
         assert_says(&setup.error(), &format!(": {key}: this release of stowd does not support"));
@@ -415,8 +410,7 @@ fn variable_for_a_feature_that_is_not_built_fails_the_check_by_name() {
     for (name, value) in [
         ("MINIO_KMS_KES_ENDPOINT", "https://kes"),
         ("MINIO_KMS_AUTO_ENCRYPTION", "on"),
-        ("MINIO_LOGGER_HTTP_ENDPOINT_main", "http://log"),
-        ("MINIO_AUDIT_WEBHOOK_ENABLE", "on"),
+        ("MINIO_AUDIT_WEBHOOK_QUEUE_DIR_main", "/queue"),
         ("MINIO_NOTIFY_POSTGRES_ENABLE_1", "on"),
         ("MINIO_IDENTITY_LDAP_LOOKUP_BIND_PASSWORD", SECRET),
         ("MINIO_IDENTITY_LDAP_TLS_SKIP_VERIFY", "on"),
@@ -436,6 +430,22 @@ fn variable_can_switch_off_what_the_file_switches_on() {
     let setup = setup.env("MINIO_NOTIFY_WEBHOOK_ENABLE_b", "off");
     assert_eq!(setup.warnings(), "");
     assert!(!setup.settings().worm);
+}
+
+#[test]
+fn loggers_come_from_the_file_and_from_both_generations_of_variables() {
+    let on = json!({"enabled": true, "endpoint": "http://file"});
+    let setup = Setup::new(33, json!({"logger": {"audit": {"a": on, "b": on, "c": {"endpoint": "http://off"}}}}))
+        .env("MINIO_AUDIT_WEBHOOK_ENABLE_b", "off")
+        .env("MINIO_LOGGER_HTTP_ENDPOINT_old", "http://old")
+        .env("MINIO_AUDIT_WEBHOOK_ENABLE", "on");
+    assert_says(&setup.error(), "MINIO_AUDIT_WEBHOOK_ENDPOINT");
+    let loggers = setup.env("MINIO_AUDIT_WEBHOOK_ENDPOINT", "http://new").settings().loggers;
+    let found: Vec<_> = loggers.iter().map(|it| (it.name.as_str(), it.endpoint.expose())).collect();
+    assert_eq!(
+        found,
+        [("logger.http.old", "http://old"), ("logger.audit._", "http://new"), ("logger.audit.a", "http://file")]
+    );
 }
 
 #[test]

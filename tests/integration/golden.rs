@@ -3,6 +3,7 @@
 
 mod events;
 mod pools;
+mod quotas;
 mod replication;
 mod reports;
 mod tiering;

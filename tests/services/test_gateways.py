@@ -89,6 +89,19 @@ def test_a_lock_holds_on_every_gateway(pair):
         other.delete_object(**version)
 
 
+def test_a_quota_is_exact_across_gateways_and_either_explains_a_refusal(pair):
+    views = pair.bucket()
+    Caller(pair[0]).admin("quota", "set", views[0].name, "--objects", "10")
+
+    def put(number):
+        return wire.send_signed(pair[number % 2], "PUT", f"/{views[0].name}/{number}", b"body")
+
+    with ThreadPoolExecutor(16) as pool:
+        assert sorted(answer.status for answer in pool.map(put, range(40))) == [200] * 10 + [403] * 30
+    told = Caller(pair[1]).admin("explain", put(40).headers["x-amz-request-id"])
+    assert (told["code"], told["server"].endswith(f":{pair[0].port}")) == ("QuotaExceeded", True)
+
+
 def test_generated_secrets_are_the_same_on_gateways_that_start_at_once(launch, seaweed):
     first = Fleet(launch, seaweed, 0)
     with ThreadPoolExecutor(3) as pool:
@@ -161,10 +174,10 @@ def test_a_put_takes_two_round_trips_and_a_get_one(launch, seaweed):
         database.ask("ALTER ROLE counted SET log_statement = 'all'")
         fleet = Fleet(launch, seaweed, 1, url=database.url(), lease="1m")
         fleet.leader()
-        # A follower, so that only its heartbeat and its looks at the log and at the listeners' row are left out.
+        # A follower, so that only its heartbeat and its timed looks at the log, listeners and questions are left out.
         url = database.url().replace("//stowd:", "//counted:")
         bucket = Bucket.create(fleet.add({"metadata": {"engine": "postgres", "url": url}}))
-        background = re.compile(rf'stowd\.beat|stowd\.advance_log|\\x{b"El".hex()}"')
+        background = re.compile(rf'stowd\.beat|stowd\.advance_log|\\x({b"El".hex()}|{b"Xq".hex()})"')
 
         def calls():
             entries = (database.folder / "log").read_text().split("LOG:  execute ")[1:]

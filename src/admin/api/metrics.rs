@@ -16,7 +16,7 @@ pub async fn serve(State(parts): State<Arc<Parts>>, received: Received) -> Respo
         let events = parts.events.metrics().await.map_err(engine_error)?;
         let replication = parts.replicator.metrics().await.map_err(engine_error)?;
         parts.sites.refresh().await.map_err(engine_error)?;
-        Ok([events, replication, parts.sites.metrics()].concat())
+        Ok([parts.journal.metrics(), events, replication, parts.sites.metrics()].concat())
     };
     match text.await {
         Ok(text) => ([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text).into_response(),

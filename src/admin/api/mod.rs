@@ -9,7 +9,9 @@ mod metrics;
 mod objects;
 mod policies;
 mod pools;
+mod quotas;
 mod replication;
+mod requests;
 mod sites;
 mod storage;
 mod targets;
@@ -91,6 +93,12 @@ const ROUTES: &[Route] = &[
     Route("key/remove", "DeleteUser", ANY, KEY, Write(keys::remove)),
 
     Route("lifecycle/preview", "PreviewLifecycle", ANY, &["bucket", "rules", "at", "after"], Async(objects::preview)),
+    Route("bucket/rewind", "RewindBucket", ANY, &["bucket", "prefix", "to", "apply", "after"], AtHome(objects::rewind)),
+    Route("quota/list", "GetBucketQuota", ANY, &["after"], Async(quotas::list)),
+    Route("quota/show", "GetBucketQuota", ANY, &["bucket"], Async(quotas::show)),
+    Route("quota/set", "SetBucketQuota", ANY, &["bucket", "bytes", "objects"], AtHome(quotas::set)),
+    Route("request/explain", "ServerTrace", ANY, &["id"], Async(requests::explain)),
+    Route("request/list", "ServerTrace", ANY, &["since", "notable"], Async(requests::list)),
     Route("kms/buckets", "KMSRewrap", ANY, &["after"], Async(objects::buckets)),
     Route("kms/rewrap", "KMSRewrap", ANY, &["bucket", "from", "to", "apply", "after"], Async(objects::rewrap)),
 
@@ -165,6 +173,7 @@ pub(super) fn engine_error(error: crate::engine::Error) -> Error {
     let code = match error {
         NoSuchBucket => Code::NoSuchEntity,
         Full => Code::StorageFull,
+        QuotaExceeded { .. } => Code::LimitExceeded,
         Contended | Unavailable | StoreUnavailable(_) | OutcomeUnknown | Kms(KmsError::Unavailable(_)) => {
             Code::ServiceUnavailable
         }

@@ -1,19 +1,18 @@
 //! The admin routes that walk through buckets. Each call does one page, and `next` is the following call's `after`.
 
-use futures_util::future::BoxFuture;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::engine_error;
+use super::{Answer, engine_error};
 use crate::admin::Parts;
 use crate::admin::call::{Call, date};
-use crate::engine::{Bucket, BucketName, Doomed, Planned, Rewrap, VersionId};
+use crate::engine::{Bucket, BucketName, Doomed, Planned, Rewind, Rewrap, Undo, VersionId};
 use crate::iam::limits::PAGE_ITEMS;
 use crate::iam::{Code, Error, Result};
 use crate::kms::KmsError;
 use crate::s3::parse_lifecycle;
 
-pub fn preview<'c>(call: &'c Call, parts: &'c Parts) -> BoxFuture<'c, Result<Value>> {
+pub fn preview<'c>(call: &'c Call, parts: &'c Parts) -> Answer<'c> {
     Box::pin(async move {
         let bucket = bucket(call, parts).await?;
         let given = call.params.get("rules").map(|text| parse_lifecycle(text.as_bytes(), parts.iam.entropy()));
@@ -30,7 +29,7 @@ pub fn preview<'c>(call: &'c Call, parts: &'c Parts) -> BoxFuture<'c, Result<Val
 }
 
 /// Of every account.
-pub fn buckets<'c>(call: &'c Call, parts: &'c Parts) -> BoxFuture<'c, Result<Value>> {
+pub fn buckets<'c>(call: &'c Call, parts: &'c Parts) -> Answer<'c> {
     Box::pin(async move {
         let after = call.params.get("after").unwrap_or_default();
         let (buckets, has_more) =
@@ -40,7 +39,7 @@ pub fn buckets<'c>(call: &'c Call, parts: &'c Parts) -> BoxFuture<'c, Result<Val
     })
 }
 
-pub fn rewrap<'c>(call: &'c Call, parts: &'c Parts) -> BoxFuture<'c, Result<Value>> {
+pub fn rewrap<'c>(call: &'c Call, parts: &'c Parts) -> Answer<'c> {
     Box::pin(async move {
         let Call { params, .. } = call;
         let order = Rewrap { from: params.get("from"), to: params.get("to"), apply: params.flag("apply")? };
@@ -55,6 +54,25 @@ pub fn rewrap<'c>(call: &'c Call, parts: &'c Parts) -> BoxFuture<'c, Result<Valu
         let page = parts.engine.rewrap(&parts.kms, &bucket, &order, after.as_ref()).await.map_err(engine_error)?;
         let next = page.next.map(|(key, version)| format!("{version}/{key}"));
         Ok(json!({"seen": page.seen, "matched": page.matched, "next": next}))
+    })
+}
+
+pub fn rewind<'c>(call: &'c Call, parts: &'c Parts) -> Answer<'c> {
+    Box::pin(async move {
+        let Call { params, .. } = call;
+        let to = params.parsed::<Timestamp>("to")?.ok_or_else(|| Error::invalid("The parameter to is required."))?;
+        let [prefix, after] = ["prefix", "after"].map(|name| params.get(name).unwrap_or_default());
+        let bucket = bucket(call, parts).await?;
+        let order = Rewind { prefix, to: to.into(), apply: params.flag("apply")? };
+        let page = parts.engine.rewind(&bucket, &order, after).await.map_err(engine_error)?;
+        let describe = |Undo { key, restored }: &Undo| {
+            let (action, old) = (if restored.is_some() { "restore" } else { "add-marker" }, restored.as_ref());
+            json!({
+                "key": key, "action": action, "id": old.map(|old| old.id.to_string()),
+                "modified": old.map(|old| date(old.modified)), "bytes": old.map(|old| old.size),
+            })
+        };
+        Ok(json!({"items": page.undos.iter().map(describe).collect::<Value>(), "seen": page.keys, "next": page.next}))
     })
 }
 

@@ -9,8 +9,11 @@ mod lifecycle;
 mod output;
 mod passes;
 mod pools;
+mod quotas;
 mod remote;
 mod replication;
+mod requests;
+mod rewind;
 mod sites;
 mod targets;
 
@@ -50,6 +53,13 @@ enum Command {
     /// See what lifecycle rules would remove
     #[command(subcommand)]
     Lifecycle(lifecycle::Command),
+    /// Put a versioned bucket back as it was, by adding versions and destroying none
+    Rewind(rewind::Args),
+    /// Limit what a bucket may hold
+    #[command(subcommand)]
+    Quota(quotas::Command),
+    #[command(flatten)]
+    Requests(requests::Command),
     /// Move objects between master keys
     #[command(subcommand)]
     Kms(kms::Command),
@@ -82,6 +92,9 @@ pub fn run(args: Args) -> Result<()> {
         match args.command {
             Command::Identities(command) => identities::run(command, remote, format).await,
             Command::Lifecycle(command) => lifecycle::run(command, remote, format).await,
+            Command::Rewind(args) => rewind::run(args, remote, format).await,
+            Command::Quota(command) => quotas::run(command, remote, format).await,
+            Command::Requests(command) => requests::run(command, remote, format).await,
             Command::Drives(command) => drives::run(command, remote, format).await,
             Command::Passes(command) => passes::run(command, remote, format).await,
             Command::Pool(command) => pools::run(command, remote, format).await,

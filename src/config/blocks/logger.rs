@@ -78,7 +78,3 @@ impl Rules for HttpLogger {
         }
     }
 }
-
-pub fn enabled_ids(loggers: &BTreeMap<String, HttpLogger>) -> Vec<&str> {
-    loggers.iter().filter(|(_, logger)| logger.enabled).map(|(id, _)| id.as_str()).collect()
-}

@@ -67,3 +67,9 @@ pub struct PublicAccessBlock {
     #[n(3)]
     pub restrict_public_buckets: bool,
 }
+
+impl Acl {
+    pub fn is_public(&self) -> bool {
+        self.0.iter().any(|grant| matches!(grant.grantee, Grantee::AllUsers | Grantee::AuthenticatedUsers))
+    }
+}

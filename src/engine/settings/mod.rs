@@ -8,6 +8,7 @@ mod home;
 mod lifecycle;
 mod lock;
 mod notification;
+mod quota;
 mod replication;
 
 pub use access::{Acl, Grant, Grantee, Ownership, Permission, PublicAccessBlock};
@@ -18,4 +19,5 @@ pub use home::{Home, Standing};
 pub use lifecycle::{Expiration, Filter, FilterForm, Lifecycle, NoncurrentExpiration, Rule, Transition, When};
 pub use lock::{LockConfig, Mode, Period, Retention};
 pub use notification::{NotificationRule, Selection};
+pub use quota::Quota;
 pub use replication::{Replication, ReplicationRule};

@@ -1,6 +1,6 @@
 //! The ACLs of buckets and objects, in headers and in XML.
 
-use crate::access::{Accounts, CannedAcl, is_public};
+use crate::access::{Accounts, CannedAcl};
 use crate::engine::records::BucketRecord;
 use crate::engine::settings::{Acl, Grant, Grantee, Ownership, Permission};
 use crate::engine::{AccountId, Bucket, Object, ObjectKey, Target};
@@ -113,7 +113,7 @@ pub fn reaches_beyond(acl: &Acl, accounts: &[AccountId]) -> bool {
 
 /// Holds an ACL to the bucket's settings, and returns it as it is stored.
 pub fn admit(acl: Acl, owner: AccountId, bucket: &BucketRecord) -> Result<Option<Acl>> {
-    if bucket.public_access_block.is_some_and(|block| block.block_public_acls) && is_public(&acl) {
+    if bucket.public_access_block.is_some_and(|block| block.block_public_acls) && acl.is_public() {
         return Err(Code::AccessDenied.saying("Access Denied: this bucket blocks public ACLs."));
     }
     Ok((acl != CannedAcl::Private.grants(owner, owner)).then_some(acl))

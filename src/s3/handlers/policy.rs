@@ -4,7 +4,6 @@ use http::HeaderValue;
 use http::header::CONTENT_TYPE;
 
 use super::acl;
-use crate::access::is_public;
 use crate::access::policy::{Policy, PolicyKind};
 use crate::engine::Bucket;
 use crate::engine::records::BucketRecord;
@@ -47,7 +46,7 @@ pub async fn status(call: Call<'_>, bucket: Bucket) -> Result<Response> {
     let mut xml = Document::new("PolicyStatus");
     xml.text(
         "IsPublic",
-        call.service.authorizer.has_public_policy(&bucket) || bucket.acl.as_ref().is_some_and(is_public),
+        call.service.authorizer.has_public_policy(&bucket) || bucket.acl.as_ref().is_some_and(|acl| acl.is_public()),
     );
     Reply::xml(xml).done()
 }

@@ -92,6 +92,9 @@ pub async fn object(call: Call<'_>, bucket: Bucket, key: ObjectKey) -> Result<Re
     let integrity = if draft.new.attributes.retention.is_some() { integrity.required()? } else { integrity };
     let (algorithm, keying) =
         (integrity.algorithm().unwrap_or(Algorithm::DEFAULT), draft.prepare(&caller, None).await?);
+    if draft.new.bucket.quota.is_some() {
+        Box::pin(engine.check_quota(&draft.new.bucket, &draft.new.key, body.upload_size()?.unwrap_or(0))).await?;
+    }
     let staged = body.stage(engine, &integrity, algorithm, keying, draft.stowage(engine)).await?;
     let receipt = draft.receipt();
     let written = engine.put_object(draft.new, staged, algorithm, Event::Put).await?;

@@ -53,8 +53,10 @@ impl FormPolicy {
         let expires = written.expiration.parse().ok().filter(|_| written.expiration.contains('T'));
         let expires = expires.ok_or_else(|| invalid("expiration must be a time such as 2030-01-02T03:04:05Z."))?;
         let mut policy = Self { expires, conditions: Vec::new(), sizes: 0..=PUT_BYTES };
-        for condition in &written.conditions {
-            policy.add(condition).ok_or_else(|| invalid(format_args!("{condition} is not a condition.")))?;
+        for (number, condition) in (1..).zip(&written.conditions) {
+            policy
+                .add(condition)
+                .ok_or_else(|| invalid(format_args!("entry {number} of conditions is not a condition.")))?;
         }
         Ok(policy)
     }
@@ -105,6 +107,9 @@ impl FormPolicy {
             };
             if !holds {
                 let operator = if *is_prefix { "starts-with" } else { "eq" };
+                // The message also goes to the audit log.
+                let is_secret = field.ends_with("-customer-key") || field.ends_with("-security-token");
+                let wanted = if is_secret { "..." } else { wanted };
                 return Err(denied(format_args!(
                     "Policy Condition failed: [\"{operator}\", \"${field}\", \"{wanted}\"]"
                 )));
