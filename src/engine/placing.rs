@@ -43,8 +43,7 @@ impl NewBlob {
 impl Placed {
     /// Adds to `batch`, which must give the blob an owner, all that keeps the blob.
     pub fn attach(&self, batch: &mut Batch) {
-        self.reservation.redeem(batch);
-        ledger::record(self.blob, &self.written, None, batch);
+        self.stand_in_for(self.blob, None, batch);
     }
 
     /// Adds to `batch` what makes this copy the place of `blob`, which was at `old` or in the data folder.

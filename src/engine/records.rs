@@ -65,6 +65,13 @@ pub struct BucketRecord {
     pub quota: Option<Quota>,
 }
 
+impl BucketRecord {
+    /// Whether its public-access block keeps this ACL from being set.
+    pub fn blocks(&self, acl: &Acl) -> bool {
+        self.public_access_block.is_some_and(|block| block.block_public_acls) && acl.is_public()
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Encode, Decode)]
 #[cbor(index_only)]
 pub enum Versioning {

@@ -148,8 +148,7 @@ fn check_versioning(bucket: &Bucket) -> Result<()> {
 
 /// Locks belong to one version, and a public ACL stays behind if no client could set it now.
 fn carried(bucket: &Bucket, attributes: &Attributes) -> Attributes {
-    let is_blocked = bucket.public_access_block.is_some_and(|block| block.block_public_acls);
-    let acl = attributes.acl.clone().filter(|acl| !(is_blocked && acl.is_public()));
+    let acl = attributes.acl.clone().filter(|acl| !bucket.blocks(acl));
     Attributes { retention: None, legal_hold: None, acl, ..attributes.clone() }
 }
 

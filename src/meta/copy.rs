@@ -9,7 +9,7 @@ use anyhow::{Result, ensure};
 use tokio::sync::mpsc;
 use uuid::Uuid;
 
-use super::{BULK, Batch, Key, LogPosition, Meta, Outcome, Row, Scan};
+use super::{Batch, KEY_RANGES, Key, LogPosition, Meta, Outcome, Row, Scan};
 use crate::limits::{BACKGROUND_STEP, GROUP_BYTES};
 
 /// Rows of bodies are large.
@@ -47,7 +47,7 @@ pub struct Copy<'c> {
 /// The target's rows in order. It holds no snapshot, which on sled would keep writes out.
 struct Pages<'p> {
     meta: Option<&'p (dyn Meta + 'static)>,
-    /// A scan stays on one side of the border of [`BULK`].
+    /// What is left of [`KEY_RANGES`].
     ranges: VecDeque<(Key, Key)>,
     rows: VecDeque<Row>,
 }
@@ -78,7 +78,7 @@ impl Copy<'_> {
     }
 
     async fn rows(&self, mut source: mpsc::Receiver<Row>) -> Result<(Progress, (Pages<'_>, Batch))> {
-        let ranges = [(1, BULK), (BULK, BULK + 1), (BULK + 1, u8::MAX)].map(|(start, end)| (vec![start], vec![end]));
+        let ranges = KEY_RANGES.map(|(start, end)| (vec![start], vec![end]));
         let mut target = Pages { meta: self.target, ranges: ranges.into(), rows: VecDeque::new() };
         let (mut progress, mut batch, mut bytes) = (Progress::default(), Batch::default(), 0);
         while let Some(row) = source.recv().await {

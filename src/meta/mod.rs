@@ -30,6 +30,9 @@ pub type Key = Vec<u8>;
 /// A scan stays on one side of that border.
 pub const BULK: u8 = b'd';
 
+/// The first bytes of all keys, in order. A scan stays on one side of the borders of [`BULK`].
+const KEY_RANGES: [(u8, u8); 3] = [(1, BULK), (BULK, BULK + 1), (BULK + 1, u8::MAX)];
+
 #[async_trait]
 pub trait Meta: Send + Sync {
     /// Answers each read with its rows, all from one snapshot.

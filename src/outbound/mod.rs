@@ -27,6 +27,10 @@ pub use self::unverified::unverified;
 use crate::config::Secret;
 use crate::limits::{OUTBOUND_BODY_BYTES, OUTBOUND_CALL, OUTBOUND_CONNECT, OUTBOUND_IDLE_CONNECTIONS};
 
+/// These are about what was posted. Any other status may be about the endpoint, and pass once it is put right.
+pub const REJECTIONS: [StatusCode; 3] =
+    [StatusCode::BAD_REQUEST, StatusCode::PAYLOAD_TOO_LARGE, StatusCode::UNPROCESSABLE_ENTITY];
+
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum OutboundError {
     #[error("link-local addresses are refused")]

@@ -7,13 +7,13 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
+use http::HeaderMap;
 use http::header::AUTHORIZATION;
-use http::{HeaderMap, StatusCode};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
 use crate::limits::{LOGGER_FLUSH, WEBHOOK_CONNECTIONS};
-use crate::outbound::{self, Client, OutboundError, Url};
+use crate::outbound::{self, Client, OutboundError, REJECTIONS, Url};
 use crate::telemetry::{Entry, Outbox};
 
 const RETRY: Duration = Duration::from_secs(1);
@@ -79,10 +79,8 @@ impl Poster {
                     self.is_down.store(false, Relaxed);
                     break &self.outbox.sent;
                 }
-                // These are about the entry. It is not logged, since that would be one more for the same logger.
-                Err(OutboundError::Status(
-                    StatusCode::BAD_REQUEST | StatusCode::PAYLOAD_TOO_LARGE | StatusCode::UNPROCESSABLE_ENTITY,
-                )) => break &self.outbox.dropped,
+                // It is not logged, since that would be one more entry for the same logger.
+                Err(OutboundError::Status(status)) if REJECTIONS.contains(&status) => break &self.outbox.dropped,
                 Err(error) if !self.is_down.swap(true, Relaxed) => {
                     tracing::warn!(logger, %error, "entries wait for their logger");
                 }

@@ -13,11 +13,7 @@ use super::{Connection, Message, Verdict};
 use crate::config::TargetSettings;
 use crate::config::blocks::notify::queues::Webhook;
 use crate::limits::{OUTBOUND_BODY_BYTES, WEBHOOK_CONNECTIONS};
-use crate::outbound::{Transfers, secret_header};
-
-/// These are about the event. Any other status may be about the endpoint, and pass once it is put right.
-const REJECTIONS: [StatusCode; 3] =
-    [StatusCode::BAD_REQUEST, StatusCode::PAYLOAD_TOO_LARGE, StatusCode::UNPROCESSABLE_ENTITY];
+use crate::outbound::{REJECTIONS, Transfers, secret_header};
 
 pub struct Hook {
     client: Transfers,

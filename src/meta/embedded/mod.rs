@@ -26,7 +26,7 @@ use self::committer::{Job, Message};
 use self::layout::State;
 use self::mirrors::Mirrors;
 use self::view::View;
-use super::{BULK, Batch, Key, LogEntry, LogPosition, Meta, MetaError, Outcome, Read, Row};
+use super::{Batch, KEY_RANGES, Key, LogEntry, LogPosition, Meta, MetaError, Outcome, Read, Row};
 use crate::blobs::drive::Space;
 
 /// Distinct keys, each with its new value or `None` to delete it.
@@ -189,7 +189,7 @@ impl Meta for Embedded {
             Index::Mirrored { mirrors, .. } => mirrors.first()?.store(),
         };
         on_store(store, move |view| {
-            for (start, end) in [(1, BULK), (BULK, BULK + 1), (BULK + 1, u8::MAX)] {
+            for (start, end) in KEY_RANGES {
                 for row in view.range(&[start], &[end]) {
                     let (key, stored) = row?;
                     rows.blocking_send(layout::row(key, stored)?).map_err(MetaError::failed)?;

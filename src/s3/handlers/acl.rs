@@ -113,7 +113,7 @@ pub fn reaches_beyond(acl: &Acl, accounts: &[AccountId]) -> bool {
 
 /// Holds an ACL to the bucket's settings, and returns it as it is stored.
 pub fn admit(acl: Acl, owner: AccountId, bucket: &BucketRecord) -> Result<Option<Acl>> {
-    if bucket.public_access_block.is_some_and(|block| block.block_public_acls) && acl.is_public() {
+    if bucket.blocks(&acl) {
         return Err(Code::AccessDenied.saying("Access Denied: this bucket blocks public ACLs."));
     }
     Ok((acl != CannedAcl::Private.grants(owner, owner)).then_some(acl))
