@@ -3,21 +3,25 @@
 //! Each API is a table. A call is authenticated and authorized from its row before any handler sees it, and a
 //! parameter that the row does not list is refused.
 
-mod api;
+pub mod api;
 mod call;
+pub mod deputy;
 mod elsewhere;
 mod inquiries;
 mod params;
 mod query;
 mod received;
 
+use std::net::SocketAddr;
 use std::sync::Arc;
 
 use axum::routing::get;
+use rustls::pki_types::CertificateDer;
 
 pub use self::api::PREFIX;
 pub use self::inquiries::Inquiries;
 use crate::access::Authorizer;
+use crate::ambient::Entropy;
 use crate::auth::Authenticator;
 use crate::engine::Engine;
 use crate::events::Events;
@@ -40,6 +44,12 @@ pub struct Parts {
     pub sites: Arc<Sites>,
     pub journal: Arc<Journal>,
     pub inquiries: Inquiries,
+    /// The one that TLS is served with now.
+    pub certificate: Box<dyn Fn() -> Option<CertificateDer<'static>> + Send + Sync>,
+    pub public_url: Option<String>,
+    /// Where S3 is served.
+    pub address: SocketAddr,
+    pub entropy: Arc<dyn Entropy>,
 }
 
 /// Every request carries its `Circumstances` and its `RequestId` as extensions, and its whole body.

@@ -34,7 +34,7 @@ pub struct Args {
 pub fn run(args: Args) -> Result<()> {
     let environment = Environment::from_process();
     let settings = config::load(args.config.as_deref(), &environment)?.settings;
-    telemetry::start_log(LogSettings { level: tracing::Level::WARN, ..settings.log }, &[]);
+    telemetry::log::start(LogSettings { level: tracing::Level::WARN, ..settings.log }, &[]);
     let target = match MetaEngine::named(&args.to) {
         Some(engine) => Target::Embedded(engine),
         None => {

@@ -2,7 +2,7 @@
 
 use std::fmt::Write as _;
 use std::io::Write as _;
-use std::net::{IpAddr, Ipv4Addr};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -12,7 +12,7 @@ use anyhow::{Context, Result};
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::ambient::System;
-use crate::config::{self, Environment, Loaded, PoolSettings};
+use crate::config::{self, Environment, Loaded, PoolSettings, Settings};
 use crate::limits::{BLOCKING_THREADS, THREADS_PER_DRIVE};
 use crate::server::{Origin, Server, Stopped};
 use crate::telemetry;
@@ -61,7 +61,7 @@ pub fn run(args: Args) -> Result<()> {
         settings.buckets.entry(name).or_default();
     }
     let journal = telemetry::Journal::new(&settings.loggers);
-    telemetry::start_log(settings.log, &journal.outboxes);
+    telemetry::log::start(settings.log, &journal.outboxes);
     // For the clients of queues that make their own TLS settings. Their features leave rustls no single default.
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
@@ -72,11 +72,11 @@ pub fn run(args: Args) -> Result<()> {
     let runtime = tokio::runtime::Builder::new_multi_thread().max_blocking_threads(threads).enable_all().build()?;
     let stopped = runtime.block_on(async {
         let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-        let (region, root_access) = (settings.region.clone(), settings.root_access);
+        let shown = settings.clone();
         let server = Server::start(settings, &args.data, args.tls.is_some(), journal, Arc::new(System), Arc::new(System)).await?;
         tracing::info!(address = %server.address, data = %args.data.display(), version = env!("CARGO_PKG_VERSION"), "ready");
         // A closed standard output is no reason to stop serving.
-        let _ = std::io::stdout().write_all(instructions(&server, region.as_deref(), root_access).as_bytes());
+        let _ = std::io::stdout().write_all(instructions(&server, &shown).as_bytes());
         let shutdown = async {
             tokio::select! {
                 _ = terminate.recv() => {}
@@ -97,22 +97,34 @@ pub fn run(args: Args) -> Result<()> {
 }
 
 /// Every line is a comment or a command, so that the whole can be pasted. A secret is shown only when it is made.
-fn instructions(server: &Server, region: Option<&str>, root_access: bool) -> String {
-    let mut address = server.address;
-    if address.ip().is_unspecified() {
-        address.set_ip(IpAddr::V4(Ipv4Addr::LOCALHOST));
-    }
-    let endpoint = format!("http{}://{address}", if server.is_tls { "s" } else { "" });
+fn instructions(server: &Server, settings: &Settings) -> String {
+    let url = |mut address: SocketAddr| {
+        if address.ip().is_unspecified() {
+            address.set_ip(IpAddr::V4(Ipv4Addr::LOCALHOST));
+        }
+        format!("http{}://{address}", if server.is_tls { "s" } else { "" })
+    };
+    let endpoint = url(server.address);
     let quote = |text: &str| shlex::try_quote(text).map_or_else(|_| text.to_owned(), Into::into);
 
     let mut text = format!("# stowd is ready at {endpoint}. To connect, paste this into a shell:\n");
+    let admin = server.admin_address.map(url);
+    admin.iter().for_each(|url| _ = writeln!(text, "# `stowd admin` and IAM take {url} as their endpoint."));
+    if settings.has_console {
+        let urls = [settings.console_url.as_ref(), admin.as_ref(), settings.public_url.as_ref()];
+        let _ = writeln!(
+            text,
+            "# The console is at {}/_stowd/console/",
+            urls.into_iter().flatten().next().unwrap_or(&endpoint)
+        );
+    }
     let mut export = |name: &str, value: &str| _ = writeln!(text, "export {name}={value}");
     export("AWS_ENDPOINT_URL", &quote(&endpoint));
-    export("AWS_DEFAULT_REGION", &quote(region.unwrap_or("us-east-1")));
+    export("AWS_DEFAULT_REGION", &quote(settings.region.as_deref().unwrap_or("us-east-1")));
     if let Some(file) = &server.ca_file {
         export("AWS_CA_BUNDLE", &quote(&file.to_string_lossy()));
     }
-    if !root_access {
+    if !settings.root_access {
         return text + "# Root access is off. Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY to a user's key.\n";
     }
     export("AWS_ACCESS_KEY_ID", &quote(&server.credential.access_key));

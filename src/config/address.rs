@@ -40,3 +40,10 @@ pub fn is_network(text: &str) -> bool {
         _ => false,
     }
 }
+
+pub const ORIGIN: &str = "a URL with no path, such as https://example.net";
+
+pub fn is_origin(text: &str) -> bool {
+    let is_bare = |url: http::Uri| url.path() == "/" && url.query().is_none() && !text.contains(['@', '#']);
+    super::rules::is_url(text, super::rules::HTTP) && text.parse().is_ok_and(is_bare)
+}

@@ -70,7 +70,7 @@ pub fn load(file: Option<&Path>, env: &Environment) -> Result<Loaded, ConfigErro
 /// As `load`, with the clock that decides whether the root credential has expired.
 pub fn load_with_clock(file: Option<&Path>, env: &Environment, clock: &dyn Clock) -> Result<Loaded, ConfigError> {
     let file = file.map(ConfigFile::read).transpose()?.unwrap_or_default();
-    unbuilt::refuse(&file, env)?;
+    unbuilt::refuse(env)?;
     settings::resolve(&file, env, clock.now())
 }
 

@@ -20,6 +20,10 @@ pub struct OpenIdSettings {
     pub issuer: Option<String>,
     /// Never empty.
     pub audiences: Vec<String>,
+    /// Whether `url` is that of a discovery document, which says where a browser logs in.
+    pub has_discovery: bool,
+    pub client_secret: Option<Secret>,
+    pub scopes: Vec<String>,
     /// Empty allows all.
     pub algorithms: Vec<TokenAlgorithm>,
     pub policy_claim: Option<String>,
@@ -62,6 +66,7 @@ pub fn openid(overlay: Overlay, warnings: &mut Vec<String>) -> Result<Option<Ope
     let discovery =
         overlay.secret("openid.discoveryUrl", &block.discovery_url, &["MINIO_IDENTITY_OPENID_CONFIG_URL"])?;
     let jwks = overlay.secret("openid.jwks.url", &block.jwks.url, &["MINIO_IAM_JWKS_URL"])?;
+    let has_discovery = discovery.is_set() && (discovery.is_from_variable() || !jwks.is_set());
     let url = match (discovery.is_set(), jwks.is_set()) {
         (false, false) => return Ok(None),
         (true, false) => discovery,
@@ -85,7 +90,13 @@ pub fn openid(overlay: Overlay, warnings: &mut Vec<String>) -> Result<Option<Ope
     }
     let claim = env.get("MINIO_IDENTITY_OPENID_CLAIM_NAME")?.or(block.policy_claim.as_deref()).unwrap_or("policy");
     let prefix = env.get("MINIO_IDENTITY_OPENID_CLAIM_PREFIX")?.unwrap_or_default();
+    let secret =
+        overlay.secret("openid.clientSecret", &block.client_secret, &["MINIO_IDENTITY_OPENID_CLIENT_SECRET"])?;
+    let scopes: Vec<_> = env.list("MINIO_IDENTITY_OPENID_SCOPES")?.into_iter().map(String::from).collect();
     Ok(Some(OpenIdSettings {
+        has_discovery,
+        client_secret: secret.header()?,
+        scopes: if scopes.is_empty() { block.scopes.clone() } else { scopes },
         url: url.http_url()?,
         issuer: Some(block.issuer.clone()).filter(|issuer| !issuer.is_empty()),
         audiences,

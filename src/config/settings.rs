@@ -8,7 +8,7 @@ use std::time::Duration;
 use ipnet::IpNet;
 use jiff::Timestamp;
 
-use super::address::{DOMAIN, is_domain};
+use super::address::{DOMAIN, ORIGIN, is_domain, is_origin};
 use super::blocks::logger::{LogFormat, LogLevel};
 use super::blocks::provision::BucketSeed;
 use super::blocks::storage::Engine;
@@ -37,6 +37,11 @@ pub struct Loaded {
 pub struct Settings {
     /// HOST:PORT.
     pub address: String,
+    pub admin_address: Option<String>,
+    pub has_console: bool,
+    /// These two end with the host or the port.
+    pub public_url: Option<String>,
+    pub console_url: Option<String>,
     /// In lower case.
     pub domains: Vec<String>,
     pub tls: Option<TlsFiles>,
@@ -119,6 +124,10 @@ pub fn resolve(file: &ConfigFile, env: &Environment, now: Timestamp) -> Result<L
     let overlay = Overlay { file, env };
     let settings = Settings {
         address: config.address.as_ref().map_or("127.0.0.1:9000", |address| &address.0).to_owned(),
+        admin_address: config.admin_address.as_ref().map(|address| address.0.clone()),
+        has_console: env.switch("MINIO_BROWSER")?.unwrap_or(config.console != Some(false)),
+        public_url: origin(&config.public_url, env, "MINIO_SERVER_URL")?,
+        console_url: origin(&config.console_url, env, "MINIO_BROWSER_REDIRECT_URL")?,
         domains: domains(file, env)?,
         tls: tls_files(file, &mut warnings),
         region: region(file, env)?,
@@ -161,6 +170,14 @@ pub fn resolve(file: &ConfigFile, env: &Environment, now: Timestamp) -> Result<L
         },
     };
     Ok(Loaded { settings, warnings })
+}
+
+fn origin(in_file: &str, env: &Environment, variable: &str) -> Result<Option<String>, ConfigError> {
+    match env.get(variable)?.unwrap_or(in_file) {
+        "" => Ok(None),
+        url if is_origin(url) => Ok(Some(url.trim_end_matches('/').to_ascii_lowercase())),
+        _ => Err(ConfigError::in_variable(variable, &format!("expected {ORIGIN}"))),
+    }
 }
 
 fn network(text: &str) -> Option<IpNet> {
@@ -210,13 +227,10 @@ fn buckets(file: &ConfigFile, env: &Environment) -> Result<BTreeMap<String, Buck
     Ok(buckets)
 }
 
-/// Variables that change nothing on a server with no console and no metrics, and are safe to start with.
+/// Variables that change nothing, and are safe to start with.
 fn check_inert_variables(env: &Environment, warnings: &mut Vec<String>) -> Result<(), ConfigError> {
-    if env.switch("MINIO_BROWSER")? == Some(true) {
-        warnings.push("environment variable MINIO_BROWSER: ignored: stowd has no web console yet".to_owned());
-    }
     if env.get("MINIO_PROMETHEUS_AUTH_TYPE")?.is_some() {
-        warnings.push("environment variable MINIO_PROMETHEUS_AUTH_TYPE: ignored: stowd has no metrics yet".to_owned());
+        warnings.push("environment variable MINIO_PROMETHEUS_AUTH_TYPE: ignored: metrics need a key".to_owned());
     }
     Ok(())
 }

@@ -7,8 +7,7 @@ use futures_util::{Stream, stream};
 use http::HeaderMap;
 use http::header::{CONTENT_LENGTH, EXPECT, TRANSFER_ENCODING};
 use http_body::Body;
-use http_body_util::BodyExt;
-use hyper::body::Incoming;
+use http_body_util::{BodyExt, Either, Full};
 
 use super::chunked::Decoder;
 use super::integrity::Integrity;
@@ -18,6 +17,9 @@ use super::{Code, Result, S3Error};
 use crate::auth::Payload;
 use crate::engine::{Algorithm, Digests, Engine, Hasher, Intake, Keying, Staged, Stowage, Wanted};
 use crate::limits::PUT_BYTES;
+
+/// From a socket, or from a part of this process that acts for a user.
+pub type Incoming = Either<hyper::body::Incoming, Full<Bytes>>;
 
 pub struct RequestBody {
     incoming: Incoming,

@@ -25,11 +25,10 @@ use std::time::Duration;
 
 use http::header::{CONNECTION, ORIGIN, SERVER};
 use http::{HeaderValue, Method, Uri};
-use hyper::body::Incoming;
 
 pub use self::address::Hosts;
 use self::body::RequestBody;
-pub use self::body::read_whole;
+pub use self::body::{Incoming, read_whole};
 pub use self::error::{Code, S3Error};
 use self::handlers::cors;
 pub use self::handlers::lifecycle::parse_lifecycle;

@@ -8,6 +8,7 @@ use std::task::{Context, Poll};
 
 use http::header::CONNECTION;
 use http_body::{Body, Frame, SizeHint};
+use http_body_util::Either;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
@@ -49,15 +50,15 @@ pub async fn serve(mut socket: TcpStream, front: Arc<Front>, peer: Peer) {
 /// Returns whether the client may still be sending a request that has been answered.
 async fn speak_http(
     stream: impl AsyncRead + AsyncWrite + Unpin,
-    front: &Front,
+    front: &Arc<Front>,
     peer: Peer,
     activity: &Arc<Activity>,
 ) -> bool {
     let is_closing = AtomicBool::new(false);
-    let service = service_fn(|request| {
+    let service = service_fn(|request: http::Request<_>| {
         let (busy, is_closing) = (activity.begin_request(), &is_closing);
         async move {
-            let response = front.handle(request, peer).await;
+            let response = front.handle(request.map(Either::Left), peer).await;
             is_closing.store(response.headers().contains_key(CONNECTION), Relaxed);
             Ok::<_, Infallible>(response.map(|body| Tracked { body, _busy: busy }))
         }

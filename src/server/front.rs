@@ -10,7 +10,6 @@ use http::header::{REFERER, RETRY_AFTER, USER_AGENT};
 use http::{Method, Request};
 use http_body::Body;
 use http_body_util::BodyExt;
-use hyper::body::Incoming;
 use ipnet::IpNet;
 use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
@@ -20,10 +19,10 @@ use super::{health, proxies, visits};
 use crate::access::Circumstances;
 use crate::admin;
 use crate::ambient::Clock;
-use crate::config::Limits;
+use crate::config::{Limits, Settings};
 use crate::limits::{CALL_BYTES, MATCHED_HEADER_BYTES};
 use crate::meta::Meta;
-use crate::s3::{self, Code, RequestId, Response, ResponseBody, S3Error};
+use crate::s3::{self, Code, Incoming, RequestId, Response, ResponseBody, S3Error};
 use crate::sites::VOUCHER;
 use crate::telemetry::{self, Journal};
 
@@ -50,6 +49,8 @@ pub struct Peer {
     /// Whether the connection is past the cap, and was accepted only to be told so.
     pub is_surplus: bool,
     pub tls_version: Option<&'static str>,
+    /// Whether it came to the listener that has the console, the admin API and IAM.
+    pub serves_admin: bool,
 }
 
 impl Front {
@@ -58,8 +59,7 @@ impl Front {
         admin: admin::Parts,
         meta: Arc<dyn Meta>,
         tls: Option<TlsAcceptor>,
-        limits: Limits,
-        trusted_proxies: Vec<IpNet>,
+        settings: &Settings,
         clock: Arc<dyn Clock>,
     ) -> Self {
         let stopping = CancellationToken::new();
@@ -67,10 +67,10 @@ impl Front {
             journal: admin.journal.clone(),
             own_routes: health::routes(stopping.clone(), meta).merge(admin::routes(admin)),
             tls,
-            limits,
+            limits: settings.limits,
             stopping,
             s3,
-            trusted_proxies,
+            trusted_proxies: settings.trusted_proxies.clone(),
             clock,
         }
     }

@@ -21,7 +21,8 @@ const BACKLOG: u32 = 4096;
 /// After a failed accept, which most often means that no file can be opened.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
-pub async fn bind(address: &str) -> anyhow::Result<TcpListener> {
+/// `setting` is what chose the address.
+pub async fn bind(address: &str, setting: &str) -> anyhow::Result<TcpListener> {
     raise_open_file_limit();
     let listen = |address: SocketAddr| {
         let socket = if address.is_ipv4() { TcpSocket::new_v4()? } else { TcpSocket::new_v6()? };
@@ -34,7 +35,7 @@ pub async fn bind(address: &str) -> anyhow::Result<TcpListener> {
         let address = tokio::net::lookup_host(address).await?.min_by_key(SocketAddr::is_ipv6);
         listen(address.ok_or(io::ErrorKind::AddrNotAvailable)?)
     };
-    listener.await.with_context(|| format!("cannot listen on {address}; choose another with --address"))
+    listener.await.with_context(|| format!("cannot listen on {address}; choose another with {setting}"))
 }
 
 /// Every connection takes a descriptor, and its blob another.
@@ -47,7 +48,25 @@ fn raise_open_file_limit() {
     }
 }
 
-pub async fn accept(listener: TcpListener, front: &Arc<Front>, connections: &TaskTracker) -> Infallible {
+pub struct Listeners {
+    pub main: TcpListener,
+    pub admin: Option<TcpListener>,
+}
+
+impl Listeners {
+    /// Each has a cap of its own, so a flood of S3 clients does not lock the operator out.
+    pub async fn accept(self, front: &Arc<Front>, connections: &TaskTracker) -> Infallible {
+        let Some(admin) = self.admin else { return accept(self.main, true, front, connections).await };
+        tokio::join!(accept(self.main, false, front, connections), accept(admin, true, front, connections)).0
+    }
+}
+
+async fn accept(
+    listener: TcpListener,
+    serves_admin: bool,
+    front: &Arc<Front>,
+    connections: &TaskTracker,
+) -> Infallible {
     let within_cap = Arc::new(Semaphore::new(front.limits.max_connections.min(Semaphore::MAX_PERMITS)));
     let surplus = Arc::new(Semaphore::new(REFUSED_CONNECTIONS));
     loop {
@@ -60,7 +79,7 @@ pub async fn accept(listener: TcpListener, front: &Arc<Front>, connections: &Tas
             }
         };
         let place = within_cap.clone().try_acquire_owned();
-        let peer = Peer { address, is_surplus: place.is_err(), tls_version: None };
+        let peer = Peer { address, is_surplus: place.is_err(), tls_version: None, serves_admin };
         if let Ok(place) = place.or_else(|_| surplus.clone().try_acquire_owned()) {
             let _ = socket.set_nodelay(true);
             let front = front.clone();

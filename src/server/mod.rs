@@ -30,6 +30,7 @@ use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 pub use self::credentials::Origin;
 use self::duties::Duties;
 use self::front::Front;
+use self::listener::Listeners;
 use self::loggers::Loggers;
 pub use self::provision::check_bucket_names;
 use self::store::{Index, Store};
@@ -55,6 +56,7 @@ use crate::telemetry::Journal;
 
 pub struct Server {
     pub address: SocketAddr,
+    pub admin_address: Option<SocketAddr>,
     pub is_tls: bool,
     /// The certificate that clients must trust, if the server made its own.
     pub ca_file: Option<PathBuf>,
@@ -63,7 +65,7 @@ pub struct Server {
     store: Store,
     events: Arc<Events>,
     remotes: Arc<Remotes>,
-    listener: TcpListener,
+    listeners: Listeners,
     front: Arc<Front>,
     /// Those that every gateway runs.
     workers: Vec<Box<dyn Worker>>,
@@ -91,8 +93,12 @@ impl Server {
     ) -> anyhow::Result<Self> {
         check_bucket_names(&settings)?;
         let drive = Drive::open(data)?;
-        let listener = listener::bind(&settings.address).await?;
-        let address = listener.local_addr().context("cannot read the bound address")?;
+        let mut listeners = Listeners { main: listener::bind(&settings.address, "--address").await?, admin: None };
+        if let Some(address) = &settings.admin_address {
+            listeners.admin = Some(listener::bind(address, "adminAddress").await?);
+        }
+        let address = listeners.main.local_addr().context("cannot read the bound address")?;
+        let admin_address = listeners.admin.as_ref().map(TcpListener::local_addr).transpose()?;
         let name = format!("{}:{}", rustix::system::uname().nodename().to_string_lossy(), address.port());
         let loggers = Loggers::start(&journal.outboxes, &name)?;
         let reloader = settings.tls.clone().filter(|_| !self_signed).map(tls::Reloader::start).transpose()?;
@@ -184,6 +190,13 @@ impl Server {
             workers.push(Box::new(inquiries.clone()));
         }
         let admin = admin::Parts {
+            certificate: {
+                let certificates = certificates.clone();
+                Box::new(move || certificates.as_ref()?.leaf())
+            },
+            public_url: settings.public_url.clone(),
+            address,
+            entropy: entropy.clone(),
             journal,
             inquiries,
             authenticator: authenticator.clone(),
@@ -206,18 +219,19 @@ impl Server {
             replicator,
             sites,
             entropy: entropy.clone(),
-            allow_origins: settings.allow_origins,
+            allow_origins: settings.allow_origins.clone(),
             customer_keys_over_http: settings.customer_keys_over_http,
-            hosts: Hosts::new(settings.domains, settings.region.clone()),
-            region: settings.region,
+            hosts: Hosts::new(settings.domains.clone(), settings.region.clone()),
+            region: settings.region.clone(),
             stall_timeout: settings.limits.stall_timeout,
             next_request_id: u64::from_be_bytes(entropy.bytes()).into(),
         };
         let tls = certificates.map(tls::acceptor).transpose()?;
         let is_tls = tls.is_some();
-        let front = Arc::new(Front::new(s3, admin, meta, tls, settings.limits, settings.trusted_proxies, clock));
+        let front = Arc::new(Front::new(s3, admin, meta, tls, &settings, clock));
         Ok(Self {
             address,
+            admin_address,
             is_tls,
             ca_file,
             credential,
@@ -225,7 +239,7 @@ impl Server {
             store,
             events,
             remotes,
-            listener,
+            listeners,
             front,
             workers,
             duties,
@@ -235,7 +249,7 @@ impl Server {
 
     /// Serves until `shutdown`. Then requests under way get the grace period to finish, and the index is closed.
     pub async fn run(self, shutdown: impl Future<Output = ()>) -> Stopped {
-        let Self { store, events, remotes, listener, front, workers, duties, loggers, .. } = self;
+        let Self { store, events, remotes, listeners, front, workers, duties, loggers, .. } = self;
         let (connections, stop_workers) = (TaskTracker::new(), CancellationToken::new());
         for worker in workers {
             tokio::spawn(engine::supervise(worker, stop_workers.clone()));
@@ -247,7 +261,7 @@ impl Server {
         let stopped = tokio::select! {
             () = shutdown => Stopped::AsAsked,
             () = store.failed() => Stopped::IndexFailed,
-            never = listener::accept(listener, &front, &connections) => match never {},
+            never = listeners.accept(&front, &connections) => match never {},
         };
 
         tracing::info!(connections = connections.len(), "stopping");

@@ -28,6 +28,10 @@ impl Certificates {
     pub fn fixed(chain: &[u8], key: &[u8]) -> anyhow::Result<Arc<Self>> {
         Ok(Arc::new(Self(ArcSwap::from_pointee(parse(chain, key)?))))
     }
+
+    pub fn leaf(&self) -> Option<CertificateDer<'static>> {
+        self.0.load().cert.first().cloned()
+    }
 }
 
 impl ResolvesServerCert for Certificates {

@@ -75,12 +75,12 @@ def test_entries_wait_out_an_outage_and_those_that_are_lost_are_counted(launch, 
 
 
 def test_the_error_log_gets_warnings_with_the_console_off(launch, hook):
-    environment = {"MINIO_LOGGER_WEBHOOK_AUTH_TOKEN_main": "Bearer token", "MINIO_BROWSER": "on"}
+    environment = {"MINIO_LOGGER_WEBHOOK_AUTH_TOKEN_main": "Bearer token", "MINIO_PROMETHEUS_AUTH_TYPE": "public"}
     config = logging_to("http", hook.url)
     config["logger"]["console"] = {"enabled": False}
     server = launch(config=config, environment=environment)
     Bucket.create(server)
     server.stop()
     assert {entry["level"] for entry in hook.taken} == {"WARN"}
-    assert any("MINIO_BROWSER" in entry["message"] for entry in hook.taken)
+    assert any("AUTH_TYPE" in entry["message"] for entry in hook.taken)
     assert (hook.requests[0].headers["Authorization"], server.log()) == ("Bearer token", "")

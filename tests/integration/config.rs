@@ -395,13 +395,15 @@ fn each_kind_of_target_is_checked_only_when_enabled() {
 }
 
 #[test]
-fn block_that_is_not_built_fails_the_check_by_name_and_still_migrates() {
-    for (key, value) in [("adminAddress", json!(":9001")), ("publicUrl", json!("https://example.net"))] {
-        let mut document = nested(key, value);
-        let setup = Setup::new(34, document.clone());
-        assert_says(&setup.error(), &format!(": {key}: this release of stowd does not support"));
-        document["version"] = "34".into();
-        assert_eq!(setup.migrated(), document);
+fn public_urls_have_no_path() {
+    for key in ["publicUrl", "consoleUrl"] {
+        assert_eq!(Setup::new(34, nested(key, json!("https://example.net:8443/"))).warnings(), "");
+        for url in ["https://example.net/s3", "example.net", "https://user@example.net"] {
+            assert_says(
+                &Setup::new(34, nested(key, json!(url))).error(),
+                &format!("{key}: expected a URL with no path"),
+            );
+        }
     }
 }
 
@@ -451,7 +453,7 @@ fn loggers_come_from_the_file_and_from_both_generations_of_variables() {
 #[test]
 fn harmless_variables_are_checked_and_do_not_stop_the_start() {
     let setup = empty().env("MINIO_STORAGE_CLASS_STANDARD", "EC:4").env("MINIO_COMPRESS_EXTENSIONS", ".log");
-    assert_says(&setup.env("MINIO_BROWSER", "on").warnings(), "MINIO_BROWSER: ignored");
+    assert_says(&setup.env("MINIO_PROMETHEUS_AUTH_TYPE", "public").warnings(), "AUTH_TYPE: ignored");
     for name in ["MINIO_STORAGE_CLASS_RRS", "MINIO_WORM", "MINIO_DOMAIN"] {
         assert_says(&empty().env(name, "not valid").error(), &format!("{name}: expected"));
     }

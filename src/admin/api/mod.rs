@@ -2,8 +2,10 @@
 //! account can call it, and each needs the route's action on the resource `*`.
 
 mod accounts;
+mod config;
 mod entities;
 mod events;
+mod health;
 mod keys;
 mod metrics;
 mod objects;
@@ -129,7 +131,9 @@ const ROUTES: &[Route] = &[
 ];
 
 pub fn routes() -> Router<Arc<Parts>> {
-    let all = [ROUTES, targets::ROUTES, replication::ROUTES, sites::ROUTES].into_iter().flatten();
+    let all = [ROUTES, targets::ROUTES, replication::ROUTES, sites::ROUTES, config::ROUTES, health::ROUTES]
+        .into_iter()
+        .flatten();
     all.fold(Router::new().route("/_stowd/metrics", get(metrics::serve)), |router, route| {
         let answer = async move |State(parts): State<Arc<Parts>>, received: Received| {
             serve(&parts, &received, route).await.unwrap_or_else(|error| refuse(&received, error))

@@ -1,7 +1,9 @@
 //! `stowd admin`: the admin API from a terminal. No secret is ever an argument, where other users could see it.
 
+mod config;
 mod drives;
 mod events;
+mod health;
 mod identities;
 mod inputs;
 mod kms;
@@ -81,6 +83,11 @@ enum Command {
     /// See and change the group of sites
     #[command(subcommand)]
     Site(sites::Command),
+    /// See the running config, and reload it
+    #[command(subcommand)]
+    Config(config::Command),
+    #[command(flatten)]
+    Health(health::Command),
 }
 
 pub fn run(args: Args) -> Result<()> {
@@ -102,6 +109,8 @@ pub fn run(args: Args) -> Result<()> {
             Command::Target(command) => targets::run(command, remote, format).await,
             Command::Replication(command) => replication::run(command, remote, format).await,
             Command::Site(command) => sites::run(command, remote, format).await,
+            Command::Config(command) => config::run(command, remote, format).await,
+            Command::Health(command) => health::run(command, remote, format).await,
             Command::Kms(command) => kms::run(command, remote, format).await,
         }
     });

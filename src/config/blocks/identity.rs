@@ -36,6 +36,10 @@ pub struct OpenId {
     pub issuer: String,
     /// A token's "aud" must hold one of these. The default is "stowd".
     pub audiences: Vec<String>,
+    /// For logins to the console, whose client id is the first of "audiences". A public client has none.
+    pub client_secret: SecretSource,
+    /// What the console asks for beside "openid".
+    pub scopes: Vec<String>,
     /// The signatures to accept. The default is all of them.
     pub algorithms: Vec<TokenAlgorithm>,
     /// The claim that names policies. The default is "policy", and an empty string means none.

@@ -16,8 +16,8 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::address::{DOMAIN, is_domain, is_network};
-use super::rules::{At, Rules, Text};
+use super::address::{DOMAIN, ORIGIN, is_domain, is_network, is_origin};
+use super::rules::{At, Rules};
 use super::upgrade::CURRENT;
 use super::values::{BoolFlag, ListenAddress};
 
@@ -61,10 +61,14 @@ pub struct Config {
     pub openid: identity::OpenId,
     pub policy: identity::Policy,
     pub ldapserverconfig: identity::Ldap,
-    /// A second listener, for everything but S3, STS and health checks.
+    /// False turns the web console off.
+    pub console: Option<bool>,
+    /// A second listener. With it, the first serves only S3, STS and health checks.
     pub admin_address: Option<ListenAddress>,
-    /// The URL at which users reach this server.
+    /// Where users reach S3, with no path. Shared links are built on it.
     pub public_url: String,
+    /// Where browsers reach the console, with no path, if not at `publicUrl`. An OpenID login returns to it.
+    pub console_url: String,
     pub cors: server::Cors,
     /// The addresses or CIDR ranges whose forwarded headers count.
     pub trusted_proxies: Vec<String>,
@@ -85,8 +89,8 @@ impl Rules for Config {
         at.key("region").expect(is_region(&self.region), REGION);
         at.key("domains").each(is_domain, DOMAIN);
         at.key("trustedProxies").each(is_network, "an IP address, or a range such as 10.0.0.0/8");
-        if self.public_url.is_set() {
-            at.key("publicUrl").http_url(&self.public_url);
+        for (key, url) in [("publicUrl", &self.public_url), ("consoleUrl", &self.console_url)] {
+            at.key(key).expect(url.is_empty() || is_origin(url), ORIGIN);
         }
         self.tls.check(&at.key("tls"));
         self.limits.check(&at.key("limits"));

@@ -66,6 +66,9 @@ impl World {
     fn openid(self: &Arc<Self>, change: impl FnOnce(&mut OpenIdSettings)) -> OpenId {
         let mut settings = OpenIdSettings {
             url: Secret::new(format!("{}/keys", self.url)),
+            has_discovery: false,
+            client_secret: None,
+            scopes: Vec::new(),
             issuer: None,
             audiences: vec!["stowd".into()],
             algorithms: Vec::new(),

@@ -6,10 +6,10 @@ use std::task::{Context, Poll, ready};
 
 use bytes::Bytes;
 use http_body::{Body, Frame, SizeHint};
-use hyper::body::Incoming;
 use parking_lot::Mutex;
 
 use crate::remotes::RemoteError;
+use crate::s3::Incoming;
 
 #[derive(Clone)]
 pub struct Loan(Arc<Mutex<State>>);

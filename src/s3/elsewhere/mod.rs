@@ -10,7 +10,6 @@ use http::header::{CONNECTION, EXPECT, RETRY_AFTER};
 use http::{HeaderValue, StatusCode};
 use http_body::Body;
 use http_body_util::{BodyExt, Full};
-use hyper::body::Incoming;
 
 use self::loan::Loan;
 use self::passage::Passage;
@@ -25,6 +24,7 @@ use crate::access::Circumstances;
 use crate::engine::{Bucket, ByteStream, Error, ObjectKey, VersionId};
 use crate::limits::EARLY_XML_BYTES;
 use crate::remotes::{RemoteBody, RemoteError};
+use crate::s3::Incoming;
 use crate::sites::{Errand, Group, Role};
 use crate::telemetry::without_credentials;
 

@@ -1,0 +1,5 @@
+//! The admin routes for the running config.
+
+use super::Route;
+
+pub(super) const ROUTES: &[Route] = &[];

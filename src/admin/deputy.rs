@@ -1,0 +1,1 @@
+//! Acts for a user inside this process.
