@@ -5,6 +5,7 @@ mod body;
 mod call;
 mod chunked;
 mod dispatch;
+pub mod documents;
 mod elsewhere;
 mod error;
 mod facts;

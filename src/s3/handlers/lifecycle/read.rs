@@ -1,7 +1,6 @@
 //! Reads lifecycle rules, and refuses those that AWS refuses.
 
 use jiff::Timestamp;
-use serde_json::Value;
 
 use super::{ROOT, checked_minimum, transitions};
 use crate::ambient::Entropy;
@@ -10,7 +9,7 @@ use crate::engine::{Tags, Time};
 use crate::limits::{LIFECYCLE_RULES, OBJECT_TAGS};
 use crate::s3::handlers::tagging;
 use crate::s3::xml::Element;
-use crate::s3::{Code, Result, S3Error};
+use crate::s3::{Code, Result, S3Error, documents};
 
 const ID_CHARS: usize = 255;
 const MOST_KEPT: u32 = 100;
@@ -26,31 +25,14 @@ pub fn parse_lifecycle(bytes: &[u8], entropy: &dyn Entropy) -> Result<Lifecycle>
     }
     let json = serde_json::from_str(&text)
         .map_err(|error| Code::InvalidArgument.saying(format!("The rules are not valid JSON: {error}")))?;
-    let mut root = as_element(ROOT, &json);
-    // aws-cli prints this header beside the rules.
+    read_printed(documents::to_element(ROOT, &json).map_err(|why| Code::InvalidArgument.saying(why))?, entropy)
+}
+
+/// Reads rules as aws-cli prints them, with one of the response's headers beside them.
+pub fn read_printed(mut root: Element, entropy: &dyn Entropy) -> Result<Lifecycle> {
     let minimum = root.word(MINIMUM_FIELD)?.map(checked_minimum).transpose()?.map(Into::into);
     root.children.retain(|child| child.name != MINIMUM_FIELD);
     Ok(Lifecycle { transition_minimum: minimum, ..read(&root, entropy)? })
-}
-
-/// A list such as `Rules` becomes one element for each entry, named in the singular.
-fn as_element(name: &str, json: &Value) -> Element {
-    let children = |(name, json): (&String, &Value)| match json {
-        Value::Array(entries) => {
-            entries.iter().map(|entry| as_element(name.strip_suffix('s').unwrap_or(name), entry)).collect()
-        }
-        single => vec![as_element(name, single)],
-    };
-    match json {
-        Value::Object(fields) => {
-            Element { name: name.into(), text: String::new(), children: fields.iter().flat_map(children).collect() }
-        }
-        scalar => Element {
-            name: name.into(),
-            text: scalar.as_str().map_or_else(|| scalar.to_string(), Into::into),
-            children: Vec::new(),
-        },
-    }
 }
 
 pub fn read(config: &Element, entropy: &dyn Entropy) -> Result<Lifecycle> {
