@@ -10,6 +10,7 @@ pub mod blobs;
 pub mod cli;
 pub mod client;
 pub mod config;
+pub mod console;
 pub mod engine;
 pub mod events;
 pub mod iam;

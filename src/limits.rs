@@ -243,6 +243,15 @@ pub const REPLICATION_RULES: usize = 1000;
 /// Debts of one key that are sent in one go.
 pub const DEBTS_PER_KEY: usize = 256;
 
+// The console.
+
+/// A working day. A login at a provider ends with the session that it gives, if that is sooner.
+pub const CONSOLE_SESSION: Duration = Duration::from_secs(12 * 3600);
+/// Objects or requests on one page.
+pub const CONSOLE_ROWS: usize = 100;
+/// Of a text that is previewed.
+pub const PREVIEW_BYTES: usize = 64 * KIB;
+
 // The journal of requests.
 
 /// Of all requests, and as many again of those that failed or were slow. Each takes under a kilobyte, with usual keys.

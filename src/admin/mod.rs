@@ -18,7 +18,7 @@ use std::sync::Arc;
 use axum::routing::get;
 use rustls::pki_types::CertificateDer;
 
-pub use self::api::PREFIX;
+pub use self::api::{PREFIX, engine_error};
 pub use self::inquiries::Inquiries;
 use crate::access::Authorizer;
 use crate::ambient::Entropy;
@@ -52,7 +52,15 @@ pub struct Parts {
     pub entropy: Arc<dyn Entropy>,
 }
 
-/// Every request carries its `Circumstances` and its `RequestId` as extensions, and its whole body.
-pub fn routes(parts: Parts) -> axum::Router {
-    api::routes().route("/", get(query::serve).post(query::serve)).with_state(Arc::new(parts))
+/// Marks a request that came to S3's port, where the config has moved administration to another.
+#[derive(Clone, Copy)]
+pub struct Misdirected;
+
+impl Misdirected {
+    pub const MESSAGE: &str = "This port serves S3 and STS. The console, the admin API and IAM are at adminAddress.";
+}
+
+/// Every request carries its `Circumstances`, `RequestId` and `Entrance` as extensions, and its whole body.
+pub fn routes(parts: Arc<Parts>) -> axum::Router {
+    api::routes().route("/", get(query::serve).post(query::serve)).with_state(parts)
 }

@@ -11,7 +11,7 @@ use http::header::{AUTHORIZATION, CONTENT_TYPE};
 use super::Parts;
 use super::api::engine_error;
 use crate::access::Circumstances;
-use crate::auth::{AuthError, Identity, Message, Query};
+use crate::auth::{AuthError, Identity, Keyholder, Message, Query};
 use crate::iam::{Code, Error, Result};
 use crate::limits::CALL_BYTES;
 use crate::s3::RequestId;
@@ -45,6 +45,10 @@ impl Received {
     }
 
     pub async fn authenticate(&self, parts: &Parts, service: &str) -> Result<Identity> {
+        Ok(self.keyholder(parts, service).await?.identity)
+    }
+
+    pub async fn keyholder(&self, parts: &Parts, service: &str) -> Result<Keyholder> {
         let http::request::Parts { method, uri, headers, .. } = &self.head;
         let message = Message { method, path: uri.path(), query: &self.query()?, headers, host_bucket: None };
         // Sites ask each other while they catch up, so that route cannot wait for it.
@@ -58,8 +62,8 @@ impl Received {
         }
         let of_visit = parts.authenticator.for_visit(self.visit.as_deref());
         let authenticator = of_visit.as_deref().unwrap_or(&parts.authenticator);
-        let identity = authenticator.authenticate_call(&message, service, &self.body).await.map_err(refusal)?;
-        identity.ok_or_else(|| Code::MissingAuthenticationToken.saying("The request has no Authorization header."))
+        let holder = authenticator.authenticate_call(&message, service, &self.body).await.map_err(refusal)?;
+        holder.ok_or_else(|| Code::MissingAuthenticationToken.saying("The request has no Authorization header."))
     }
 
     /// Takes HTTP's Basic scheme as well as a signature.

@@ -41,6 +41,14 @@ impl Identity {
     }
 }
 
+/// Someone who has proved that they hold a key, and the key.
+pub struct Keyholder {
+    pub identity: Identity,
+    pub access_key: String,
+    pub secret: Secret,
+    pub token: Option<Secret>,
+}
+
 /// What a request's signature, or its lack of one, has established.
 pub struct Authenticated {
     pub identity: Identity,
@@ -120,7 +128,7 @@ impl Authenticator {
         message: &Message<'_>,
         service: &str,
         body: &[u8],
-    ) -> Result<Option<Identity>, AuthError> {
+    ) -> Result<Option<Keyholder>, AuthError> {
         let mut headers = message.headers.get_all(AUTHORIZATION).iter();
         let Some(header) = headers.next() else { return Ok(None) };
         if headers.next().is_some() || message.query.has("X-Amz-Signature") {
@@ -139,14 +147,34 @@ impl Authenticator {
     pub async fn authenticate_basic(&self, encoded: &str) -> Result<Option<Identity>, AuthError> {
         let pair = BASE64_STANDARD.decode(encoded).ok().and_then(|bytes| String::from_utf8(bytes).ok());
         let Some((access_key, given)) = pair.as_deref().and_then(|pair| pair.split_once(':')) else { return Ok(None) };
-        match self.look_up(access_key, None).await {
-            // Digests are compared, so that the time taken does not tell the secret's length either.
-            Ok((identity, secret)) => {
-                Ok(bool::from(Sha256::digest(given).ct_eq(&Sha256::digest(secret.expose()))).then_some(identity))
-            }
+        Ok(self.authenticate_secret(access_key, given).await?.map(|holder| holder.identity))
+    }
+
+    /// For a lasting key. Whatever is wrong with it or its secret, the answer is `None`.
+    pub async fn authenticate_secret(&self, access_key: &str, given: &str) -> Result<Option<Keyholder>, AuthError> {
+        self.authenticate_digest(access_key, None, b"", &Sha256::digest(given)).await
+    }
+
+    /// For one who knew the secret when they made `digest` of `salt` and it. Digests are compared, so that the time
+    /// taken does not tell the secret's length either.
+    pub async fn authenticate_digest(
+        &self,
+        access_key: &str,
+        token: Option<&str>,
+        salt: &[u8],
+        digest: &[u8],
+    ) -> Result<Option<Keyholder>, AuthError> {
+        match self.keyholder(access_key, token).await {
+            Ok(holder) => Ok(bool::from(salted_digest(salt, &holder.secret).ct_eq(digest)).then_some(holder)),
             Err(error @ AuthError::Unavailable(_)) => Err(error),
             Err(_) => Ok(None),
         }
+    }
+
+    async fn keyholder(&self, access_key: &str, token: Option<&str>) -> Result<Keyholder, AuthError> {
+        let (identity, secret) = self.look_up(access_key, token).await?;
+        let token = token.filter(|token| !token.is_empty()).map(|token| Secret::new(token.into()));
+        Ok(Keyholder { identity, access_key: access_key.into(), secret, token })
     }
 
     /// The identity that an access key stands for, and the secret that its signatures must have been made with.
@@ -177,6 +205,10 @@ impl Authenticator {
         let server_time = self.clock.now();
         if server_time >= expires { Err(AuthError::Expired { expires, server_time }) } else { Ok(()) }
     }
+}
+
+pub fn salted_digest(salt: &[u8], secret: &Secret) -> Vec<u8> {
+    Sha256::new().chain_update(salt).chain_update(secret.expose()).finalize().to_vec()
 }
 
 /// Reads `20260102T030405Z`, or a date as in HTTP's and mail's headers.

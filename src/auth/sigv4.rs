@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 
 use super::signing_keys::SigningKey;
 use super::{
-    AuthError, Authenticated, Authenticator, ChunkVerifier, Identity, Message, Payload, Signed, URI_COMPONENT,
+    AuthError, Authenticated, Authenticator, ChunkVerifier, Identity, Keyholder, Message, Payload, Signed, URI_COMPONENT,
     URI_PATH, parse_time, payload, place,
 };
 use crate::limits::{CLOCK_SKEW, PRESIGNED_LIFETIME};
@@ -108,10 +108,13 @@ pub async fn verify_call(
     fields: &str,
     service: &str,
     body: &[u8],
-) -> Result<Identity, AuthError> {
+) -> Result<Keyholder, AuthError> {
     let claim = Claim::in_header(message, fields, service)?;
     authenticator.check_skew(claim.time)?;
-    Ok(verify(authenticator, message, &claim, &hex::encode(Sha256::digest(body))).await?.0)
+    // Read first: should the key pass to someone else in between, the signature then fails.
+    let holder = authenticator.keyholder(claim.access_key, message.token()).await?;
+    let (identity, _) = verify(authenticator, message, &claim, &hex::encode(Sha256::digest(body))).await?;
+    Ok(Keyholder { identity, ..holder })
 }
 
 pub async fn verify_query(authenticator: &Authenticator, message: &Message<'_>) -> Result<Authenticated, AuthError> {

@@ -26,7 +26,7 @@
 //! | `G`, `S` | The group of sites, which `sites` and `iam::sharing` keep |
 //! | `K` | Generated secrets, which `server::secrets` shares among gateways |
 //! | `R` | Remote targets, which `remotes` keeps |
-//! | `X` | Questions among gateways about a request, which `admin::inquiries` keeps |
+//! | `X` | Questions among gateways about a request, and logins, which `admin::inquiries` and `console::sessions` keep |
 //! | `k` name | The cursor of a reader of the change log |
 //!
 //! An object's key is stored with one added to each byte, and then a zero. UTF-8 never has 0xFF, so nothing

@@ -80,6 +80,18 @@ impl Client {
         exchange(self.0.post(url.clone()).headers(headers).json(body)).await
     }
 
+    pub async fn post_form<T: DeserializeOwned>(
+        &self,
+        url: &Url,
+        headers: HeaderMap,
+        fields: &[(&str, &str)],
+    ) -> Result<T, OutboundError> {
+        address::check_literal(url)?;
+        let body = form_urlencoded::Serializer::new(String::new()).extend_pairs(fields).finish();
+        let request = self.0.post(url.clone()).headers(headers).body(body);
+        exchange(request.header(CONTENT_TYPE, "application/x-www-form-urlencoded")).await
+    }
+
     /// Posts JSON, and takes any answer with a status of 2xx.
     pub async fn notify(&self, url: &Url, headers: HeaderMap, json: Bytes) -> Result<(), OutboundError> {
         address::check_literal(url)?;

@@ -5,6 +5,7 @@
 mod ldap;
 mod opa;
 mod openid;
+mod throttle;
 
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -15,7 +16,8 @@ use jiff::Timestamp;
 
 use self::ldap::Ldap;
 use self::opa::Opa;
-use self::openid::OpenId;
+pub use self::openid::{Attempt, OpenId};
+pub use self::throttle::Throttle;
 use crate::access::ExternalAuthorizer;
 use crate::ambient::Clock;
 use crate::config::{Secret, Settings};
@@ -81,6 +83,15 @@ pub enum LoginError {
 }
 
 impl Logins {
+    pub fn has_directory(&self) -> bool {
+        self.ldap.is_some()
+    }
+
+    /// The provider, if a browser can log in there.
+    pub fn for_browsers(&self) -> Option<&OpenId> {
+        self.openid.as_ref().filter(|openid| openid.takes_browsers())
+    }
+
     pub async fn with_token(&self, token: &Secret) -> Result<Login, LoginError> {
         self.openid.as_ref().ok_or(LoginError::NotConfigured("OpenID"))?.log_in(token).await
     }

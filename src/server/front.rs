@@ -1,4 +1,4 @@
-//! The first stop of every request: it gets an id, and goes to S3 or to the server's own routes.
+//! The first stop of every request: it gets an id, and goes to S3, the console or the server's own routes.
 
 use std::net::SocketAddr;
 use std::panic::AssertUnwindSafe;
@@ -15,22 +15,31 @@ use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 use tower_service::Service;
 
+use super::inside::Outside;
 use super::{health, proxies, visits};
 use crate::access::Circumstances;
-use crate::admin;
+use crate::admin::{self, Misdirected};
 use crate::ambient::Clock;
 use crate::config::{Limits, Settings};
+use crate::console::{self, Console};
 use crate::limits::{CALL_BYTES, MATCHED_HEADER_BYTES};
 use crate::meta::Meta;
 use crate::s3::{self, Code, Incoming, RequestId, Response, ResponseBody, S3Error};
-use crate::sites::VOUCHER;
+use crate::sites::{PEER_ROUTE, VOUCHER, Visit};
 use crate::telemetry::{self, Journal};
 
 /// No bucket can have this name.
 const OWN_ROUTES: &str = "/_stowd/";
-/// Probes, and those who watch the journal, would fill it.
-const ROUTINE: [&str; 4] =
-    ["/_stowd/health/live", "/_stowd/health/ready", "/_stowd/metrics", "/_stowd/admin/v1/request/list"];
+const PROBES: &str = "/_stowd/health/";
+/// Probes, and those who watch the journal, would fill it. What the console does is in the requests that it makes.
+const ROUTINE: [&str; 6] = [
+    PROBES,
+    "/_stowd/metrics",
+    "/_stowd/admin/v1/request/list",
+    "/_stowd/admin/v1/server/status",
+    "/_stowd/admin/v1/server/traffic",
+    console::ROOT,
+];
 
 pub struct Front {
     pub tls: Option<TlsAcceptor>,
@@ -38,6 +47,8 @@ pub struct Front {
     pub stopping: CancellationToken,
     s3: s3::Service,
     own_routes: axum::Router,
+    console: Option<Console>,
+    outside: Outside,
     trusted_proxies: Vec<IpNet>,
     clock: Arc<dyn Clock>,
     journal: Arc<Journal>,
@@ -62,8 +73,10 @@ impl Front {
         settings: &Settings,
         clock: Arc<dyn Clock>,
     ) -> Self {
-        let stopping = CancellationToken::new();
+        let (stopping, admin) = (CancellationToken::new(), Arc::new(admin));
         Self {
+            console: settings.has_console.then(|| Console::new(admin.clone(), meta.clone(), settings)),
+            outside: Outside::new(settings, admin.address.port()),
             journal: admin.journal.clone(),
             own_routes: health::routes(stopping.clone(), meta).merge(admin::routes(admin)),
             tls,
@@ -75,11 +88,19 @@ impl Front {
         }
     }
 
-    pub async fn handle(&self, request: Request<Incoming>, peer: Peer) -> Response {
-        let (id, circumstances) = (self.s3.new_request_id(), self.circumstances(&request, peer));
-        let (path, method) = (request.uri().path(), request.method().clone());
+    pub fn new_request_id(&self) -> RequestId {
+        self.s3.new_request_id()
+    }
+
+    pub fn handle(self: &Arc<Self>, request: Request<Incoming>, peer: Peer) -> impl Future<Output = Response> {
+        let circumstances = self.circumstances(&request, peer);
+        self.serve(request, peer, circumstances)
+    }
+
+    pub async fn serve(self: &Arc<Self>, request: Request<Incoming>, peer: Peer, circumstances: Circumstances) -> Response {
+        let (id, path, method) = (self.new_request_id(), request.uri().path(), request.method().clone());
         let record = telemetry::Request {
-            is_routine: ROUTINE.contains(&path) && !self.s3.hosts.names_bucket(&request),
+            is_routine: ROUTINE.iter().any(|start| path.starts_with(start)) && !self.s3.hosts.names_bucket(&request),
             received: request.body().size_hint().lower(),
             ..telemetry::Request::new(id.into(), circumstances.time, circumstances.source, method, path)
         };
@@ -87,7 +108,7 @@ impl Front {
     }
 
     async fn answer(
-        &self,
+        self: &Arc<Self>,
         request: Request<Incoming>,
         peer: Peer,
         id: RequestId,
@@ -107,7 +128,7 @@ impl Front {
     }
 
     async fn route(
-        &self,
+        self: &Arc<Self>,
         mut request: Request<Incoming>,
         peer: Peer,
         id: RequestId,
@@ -120,7 +141,7 @@ impl Front {
         }
         let is_own = is_own_route(&request) && !self.s3.hosts.names_bucket(&request);
         // A probe is answered past the cap too, so that a busy server is not taken for a dead one.
-        if peer.is_surplus && !(is_own && request.uri().path().starts_with("/_stowd/health/")) {
+        if peer.is_surplus && !(is_own && request.uri().path().starts_with(PROBES)) {
             tracing::debug!(request_id = %id, peer = %peer.address, status = 503, code = "SlowDown", "refused");
             let message = format!("The server has reached its limit of {} connections.", self.limits.max_connections);
             return Err(Code::SlowDown.saying(message).header(RETRY_AFTER, 1));
@@ -130,15 +151,42 @@ impl Front {
             let message = format!("User-Agent and Referer can each have {MATCHED_HEADER_BYTES} bytes.");
             return Err(Code::RequestHeaderSectionTooLarge.saying(message));
         }
-        if !is_own {
-            return Ok(self.s3.handle(request, id, circumstances).await);
+        if is_own {
+            return Box::pin(self.route_own(request, peer, id, circumstances)).await;
         }
+        let shares_origin = peer.serves_admin && self.console.is_some() && !self.s3.hosts.names_bucket(&request);
+        let mut response = self.s3.handle(request, id, circumstances).await;
+        if shares_origin {
+            console::confine(response.headers_mut());
+        }
+        Ok(response)
+    }
 
+    async fn route_own(
+        self: &Arc<Self>,
+        request: Request<Incoming>,
+        peer: Peer,
+        id: RequestId,
+        circumstances: Circumstances,
+    ) -> Result<Response, S3Error> {
         let (mut head, body) = request.into_parts();
-        telemetry::note(|it| it.api = if head.uri.path() == "/" { "IAM" } else { "Admin" });
+        let path = head.uri.path();
+        telemetry::note(|it| it.api = if path == "/" { "IAM" } else { "Admin" });
+        // The other sites of a group know only S3's port.
+        if !peer.serves_admin && path != PEER_ROUTE && head.extensions.get::<Arc<Visit>>().is_none() {
+            if path != "/" && !path.starts_with(PROBES) {
+                return Err(Code::AccessDenied.saying(Misdirected::MESSAGE));
+            }
+            head.extensions.insert(Misdirected);
+        }
+        let entrance = self.outside.entrance(self, peer, &head.headers, &circumstances);
+        if let Some(console) = self.console.as_ref().filter(|_| console::has_path(head.uri.path())) {
+            return Ok(console.serve(head, body, entrance).await);
+        }
         let body = s3::read_whole(body, &head.headers, self.limits.stall_timeout, CALL_BYTES).await?;
         head.extensions.insert(circumstances);
         head.extensions.insert(id);
+        head.extensions.insert(entrance);
         let Ok(response) = self.own_routes.clone().call(Request::from_parts(head, axum::body::Body::from(body))).await;
         let (head, body) = response.into_parts();
         let body = body.collect().await.map_err(S3Error::internal)?.to_bytes();

@@ -6,6 +6,7 @@ mod credentials;
 mod duties;
 mod front;
 mod health;
+mod inside;
 mod listener;
 mod loggers;
 pub mod migration;

@@ -1,5 +1,6 @@
 //! The admin API. Each route takes a POST of one JSON object and answers in JSON. Only principals of the first
-//! account can call it, and each needs the route's action on the resource `*`.
+//! account can call it, and each needs the route's action on the resource `*`. The deputy's routes differ: anyone
+//! can call them, and S3 authorizes what they do.
 
 mod accounts;
 mod config;
@@ -14,6 +15,7 @@ mod pools;
 mod quotas;
 mod replication;
 mod requests;
+mod simulator;
 mod sites;
 mod storage;
 mod targets;
@@ -30,6 +32,7 @@ use serde_json::{Value, json};
 use super::Parts;
 use super::call::Call;
 use super::call::Handler::{self, Async, AtHome, AtPrimary, Read, Write};
+use super::deputy::{Deputy, Entrance, Failure, TASKS, Task};
 use super::elsewhere::pass_on;
 use super::params::Params;
 use super::received::Received;
@@ -38,6 +41,7 @@ use crate::auth::Identity;
 use crate::engine::AccountId;
 use crate::iam::records::Kind::{self, Group, Role, User};
 use crate::iam::{Code, Directory, Error, Result};
+use crate::telemetry::{self, Refusal};
 
 pub const PREFIX: &str = "/_stowd/admin/v1/";
 
@@ -54,6 +58,7 @@ const NEW_USER: &[&str] = &["account", "name", "accessKey", "secretKey", "expire
 const NEW_ROLE: &[&str] = &["account", "name", "trust", "maxSessionSeconds"];
 const MEMBER: &[&str] = &["account", "name", "user"];
 const HOLDER: &[&str] = &["account", "name", "user", "group", "role"];
+const QUESTION: &[&str] = &["account", "user", "role", "document", "action", "resource", "prefix", "sourceIp", "secure"];
 const KEY: &[&str] = &["account", "accessKey"];
 
 /// Whoever can make a user's key can be that user, so keys take the actions of users. MinIO's own actions for keys
@@ -87,6 +92,7 @@ const ROUTES: &[Route] = &[
     Route("policy/remove", "DeletePolicy", ANY, NAMED, Write(policies::remove)),
     Route("policy/attach", "AttachUserOrGroupPolicy", ANY, HOLDER, Write(policies::set_attached::<true>)),
     Route("policy/detach", "AttachUserOrGroupPolicy", ANY, HOLDER, Write(policies::set_attached::<false>)),
+    Route("policy/simulate", "SimulatePolicy", ANY, QUESTION, Async(simulator::simulate)),
 
     Route("key/list", "ListUsers", ANY, &["account", "user"], Read(keys::list)),
     Route("key/add", "CreateUser", ANY, &["account", "user", "accessKey", "secretKey", "expires"], Write(keys::add)),
@@ -134,7 +140,13 @@ pub fn routes() -> Router<Arc<Parts>> {
     let all = [ROUTES, targets::ROUTES, replication::ROUTES, sites::ROUTES, config::ROUTES, health::ROUTES]
         .into_iter()
         .flatten();
-    all.fold(Router::new().route("/_stowd/metrics", get(metrics::serve)), |router, route| {
+    let router = TASKS.iter().fold(Router::new().route("/_stowd/metrics", get(metrics::serve)), |router, task| {
+        let answer = async move |State(parts): State<Arc<Parts>>, received: Received| {
+            depute(&parts, &received, task).await.unwrap_or_else(|error| refuse(&received, error))
+        };
+        router.route(&[PREFIX, task.0].concat(), post(answer))
+    });
+    all.fold(router, |router, route| {
         let answer = async move |State(parts): State<Arc<Parts>>, received: Received| {
             serve(&parts, &received, route).await.unwrap_or_else(|error| refuse(&received, error))
         };
@@ -156,8 +168,23 @@ async fn serve(
     if let Some(response) = pass_on(parts, received, &call, handler).await? {
         return Ok(response);
     }
-    let value = call.run(parts, handler).await?;
-    Ok(Json(if value.is_null() { json!({}) } else { value }).into_response())
+    call.run(parts, handler).await.map(respond)
+}
+
+async fn depute(parts: &Parts, received: &Received, task: &Task) -> Result<Response> {
+    let holder = received.keyholder(parts, "s3").await?;
+    holder.identity.principal().note_as_caller();
+    let entrance = received.head.extensions.get::<Entrance>().cloned();
+    let deputy = Deputy { holder, entrance: entrance.ok_or_else(|| Code::ServiceFailure.saying("no entrance"))? };
+    let refuse = |failure: Failure| {
+        telemetry::note(|request| request.refusal = Some(Refusal::new(&failure.code, &failure.message, None)));
+        (failure.status, Json(failure)).into_response()
+    };
+    Ok(deputy.run(task, &received.body).await.map_or_else(refuse, respond))
+}
+
+fn respond(value: Value) -> Response {
+    Json(if value.is_null() { json!({}) } else { value }).into_response()
 }
 
 async fn admit(parts: &Parts, received: &Received, identity: Identity, action: &str, kind: Kind) -> Result<Call> {
@@ -171,7 +198,7 @@ fn account(call: &Call, directory: &Directory) -> Result<AccountId> {
     call.params.get("account").map_or(Ok(AccountId::FIRST), |name| Ok(directory.account(name)?.id))
 }
 
-pub(super) fn engine_error(error: crate::engine::Error) -> Error {
+pub fn engine_error(error: crate::engine::Error) -> Error {
     use crate::engine::Error::*;
     use crate::kms::KmsError;
     let code = match error {

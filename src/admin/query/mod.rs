@@ -17,7 +17,7 @@ use axum::response::{IntoResponse, Response};
 use http::header::CONTENT_TYPE;
 use serde_json::json;
 
-use super::Parts;
+use super::{Misdirected, Parts};
 use super::call::{Call, Handler};
 use super::elsewhere::pass_on;
 use super::params::Params;
@@ -65,6 +65,9 @@ pub async fn serve(State(parts): State<Arc<Parts>>, received: Received) -> Respo
 }
 
 async fn admit_iam(parts: &Parts, received: &Received, action: &str, params: Params) -> Result<(Call, Handler)> {
+    if received.head.extensions.get::<Misdirected>().is_some() {
+        return Err(Code::AccessDenied.saying(Misdirected::MESSAGE));
+    }
     let (operation, kind) = operations::find(action).ok_or_else(|| match action {
         "" => Code::InvalidAction.saying("The request names no Action."),
         _ => Code::InvalidAction.saying(format_args!("The action {action} is not implemented.")),

@@ -1,5 +1,6 @@
 //! `stowd admin account`, `user`, `group`, `role`, `policy` and `key`. Each command is one call.
 
+use std::net::IpAddr;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -124,6 +125,33 @@ pub enum Policy {
         #[command(flatten)]
         holder: Holder,
     },
+    /// Say whether a user or a role may do something, and which statement decides it
+    Simulate(Simulation),
+}
+
+#[derive(Args)]
+#[command(group(clap::ArgGroup::new("who").required(true).multiple(true)))]
+pub struct Simulation {
+    /// Such as s3:PutObject
+    action: String,
+    /// BUCKET, BUCKET/KEY or an ARN [default: *]
+    resource: Option<String>,
+    #[arg(long, group = "who")]
+    user: Option<String>,
+    #[arg(long, group = "who", conflicts_with = "user")]
+    role: Option<String>,
+    /// A policy to try, beside those that they have or alone; - is standard input
+    #[arg(long, group = "who", value_name = "FILE")]
+    draft: Option<PathBuf>,
+    /// The prefix of a listing
+    #[arg(long)]
+    prefix: Option<String>,
+    /// Where the request comes from [default: as this one]
+    #[arg(long, value_name = "ADDRESS")]
+    source_ip: Option<IpAddr>,
+    /// Whether it comes over TLS [default: as this one]
+    #[arg(long, value_name = "BOOL")]
+    secure: Option<bool>,
 }
 
 #[derive(Subcommand)]
@@ -264,6 +292,13 @@ fn policy(command: Policy) -> Result<Order> {
         Policy::Remove { name } => ("remove", json!({"name": name})),
         Policy::Attach { name, holder } => ("attach", held(name, holder)),
         Policy::Detach { name, holder } => ("detach", held(name, holder)),
+        Policy::Simulate(Simulation { action, resource, user, role, draft, prefix, source_ip, secure }) => {
+            let fields = json!({
+                "action": action, "resource": resource, "user": user, "role": role, "prefix": prefix,
+                "document": draft.as_deref().map(inputs::read).transpose()?, "sourceIp": source_ip, "secure": secure,
+            });
+            ("simulate", fields)
+        }
     })
 }
 

@@ -1,5 +1,6 @@
 //! `stowd admin`: the admin API from a terminal. No secret is ever an argument, where other users could see it.
 
+mod buckets;
 mod config;
 mod drives;
 mod events;
@@ -8,6 +9,7 @@ mod identities;
 mod inputs;
 mod kms;
 mod lifecycle;
+mod objects;
 mod output;
 mod passes;
 mod pools;
@@ -52,6 +54,12 @@ pub struct Args {
 enum Command {
     #[command(flatten)]
     Identities(identities::Command),
+    /// Make and remove buckets, and see and change their settings
+    #[command(subcommand)]
+    Bucket(buckets::Command),
+    /// List, share, tag, bring back and delete objects
+    #[command(subcommand)]
+    Object(objects::Command),
     /// See what lifecycle rules would remove
     #[command(subcommand)]
     Lifecycle(lifecycle::Command),
@@ -98,6 +106,8 @@ pub fn run(args: Args) -> Result<()> {
         let remote = &mut Remote::new(client.connection());
         match args.command {
             Command::Identities(command) => identities::run(command, remote, format).await,
+            Command::Bucket(command) => buckets::run(command, remote, format).await,
+            Command::Object(command) => objects::run(command, remote, format).await,
             Command::Lifecycle(command) => lifecycle::run(command, remote, format).await,
             Command::Rewind(args) => rewind::run(args, remote, format).await,
             Command::Quota(command) => quotas::run(command, remote, format).await,

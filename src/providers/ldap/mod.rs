@@ -4,7 +4,6 @@
 
 mod directory;
 mod names;
-mod throttle;
 
 use std::collections::BTreeSet;
 use std::net::IpAddr;
@@ -14,8 +13,7 @@ use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
 use self::directory::{Directory, Member};
-use self::throttle::Throttle;
-use super::{Login, LoginError};
+use super::{Login, LoginError, Throttle};
 use crate::ambient::Clock;
 use crate::config::{LdapSettings, Secret};
 use crate::limits::{LDAP_CONNECTIONS, LDAP_CREDENTIAL_BYTES, OUTBOUND_CALL};

@@ -12,6 +12,7 @@ use http::HeaderMap;
 use http::header::AUTHORIZATION;
 use jiff::Timestamp;
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::sync::Mutex;
 
@@ -39,7 +40,7 @@ impl KeySet {
 }
 
 pub struct KeySource {
-    client: Client,
+    pub client: Client,
     url: Url,
     bearer_token_file: Option<PathBuf>,
     clock: Arc<dyn Clock>,
@@ -122,8 +123,7 @@ impl KeySource {
     async fn fetch(&self) -> Result<KeySet, String> {
         let (issuer, document) = match self.get(&self.url).await? {
             Document::Discovery { issuer, jwks_uri } => {
-                let is_as_secure = |url: &Url| url.scheme() == "https" || url.scheme() == self.url.scheme();
-                let url = jwks_uri.parse().ok().filter(is_as_secure).ok_or("its jwks_uri is not an HTTPS URL")?;
+                let url = self.secure_url(&jwks_uri).ok_or("its jwks_uri is not an HTTPS URL")?;
                 (Some(issuer), self.get(&url).await?)
             }
             keys @ Document::Keys { .. } => (None, keys),
@@ -132,7 +132,16 @@ impl KeySource {
         Ok(KeySet { issuer, keys: keys.iter().filter_map(SigningKey::from_jwk).collect(), fetched: self.clock.now() })
     }
 
-    async fn get(&self, url: &Url) -> Result<Document, String> {
+    /// A URL from a discovery document, unless it is less secure than the document's own.
+    pub fn secure_url(&self, text: &str) -> Option<Url> {
+        text.parse().ok().filter(|url: &Url| url.scheme() == "https" || url.scheme() == self.url.scheme())
+    }
+
+    pub async fn discover<T: DeserializeOwned>(&self) -> Result<T, String> {
+        self.get(&self.url).await
+    }
+
+    async fn get<T: DeserializeOwned>(&self, url: &Url) -> Result<T, String> {
         let mut headers = HeaderMap::new();
         // The token is for the host that the config names, whatever other host a document points to.
         if let Some(path) = self.bearer_token_file.as_ref().filter(|_| url.origin() == self.url.origin()) {

@@ -3,6 +3,7 @@
 //! A token counts only with a public-key signature by a current key of the provider, the pinned issuer and audience,
 //! and an expiry. No claim is read before the signature has passed, and nothing in a token chooses where keys come from.
 
+mod browser;
 mod claims;
 mod key_set;
 mod signing_key;
@@ -12,6 +13,7 @@ mod token;
 
 use std::sync::Arc;
 
+pub use self::browser::Attempt;
 use self::claims::Claims;
 use self::key_set::{KeySet, KeySource};
 use self::token::Token;

@@ -1,1 +1,0 @@
-//! Acts for a user inside this process.
