@@ -29,6 +29,16 @@ pub trait Blobs: Send + Sync {
         Ok(())
     }
 
+    /// Like `check`, but it calls the store only if the last call found it out of reach.
+    async fn is_down(&self) -> bool {
+        false
+    }
+
+    /// `None` if the store does not tell.
+    fn room(&self) -> Option<drive::Room> {
+        None
+    }
+
     /// Starts a blob. Until it is finished it may exist in part, and only `delete` removes it.
     async fn create(&self, name: BlobName) -> Result<Box<dyn BlobWriter>, BlobError>;
 

@@ -112,6 +112,7 @@ pub struct Engine {
     storage: Arc<Storage>,
     clock: Arc<dyn Clock>,
     entropy: Arc<dyn Entropy>,
+    started: Time,
     upload_expiry: Duration,
     worm: bool,
     stamps: HybridClock,
@@ -142,6 +143,7 @@ impl Engine {
             storage.pools().keys().cloned().chain([String::new()]).map(|pool| (pool, buffers())).collect();
         Arc::new(Self {
             reservations: Reservations::new(meta.clone(), run, storage.fingerprint),
+            started: clock.now().into(),
             meta,
             storage,
             clock,
@@ -184,6 +186,10 @@ impl Engine {
         ![Some(self.storage.data_folder().check_room(0)), in_pool]
             .iter()
             .any(|room| matches!(room, Some(Err(BlobError::Full))))
+    }
+
+    pub fn started(&self) -> Time {
+        self.started
     }
 
     pub fn now(&self) -> Time {

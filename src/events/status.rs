@@ -40,6 +40,8 @@ pub struct TargetStatus {
     pub backlog: u64,
     /// The changes that the log keeps for it, which is what the limit counts.
     pub held_changes: u64,
+    /// Those as a share of the limit.
+    pub backlog_ratio: f64,
     pub oldest_seconds: Option<u64>,
     pub dead_letters: u64,
     pub lost: u64,
@@ -153,6 +155,7 @@ impl Events {
                 state,
                 backlog,
                 held_changes: self.held_for(report.oldest),
+                backlog_ratio: self.held_for(report.oldest) as f64 / self.settings.backlog_limit as f64,
                 oldest_seconds: report.oldest.map(age),
                 dead_letters,
                 lost: lost?,
@@ -165,30 +168,25 @@ impl Events {
 
     /// In Prometheus's text format.
     pub async fn metrics(&self) -> Result<String> {
-        type Family = (&'static str, &'static str, &'static str, fn(&TargetStatus, f64) -> f64);
+        type Family = (&'static str, &'static str, &'static str, fn(&TargetStatus) -> f64);
         const FAMILIES: [Family; 7] = [
-            ("target_up", "gauge", "0 if the last delivery failed.", |it, _| {
+            ("target_up", "gauge", "0 if the last delivery failed.", |it| {
                 f64::from(matches!(it.state, "up" | "unused"))
             }),
-            ("backlog", "gauge", "Events that wait for the target.", |it, _| it.backlog as f64),
-            ("backlog_ratio", "gauge", "The share of events.backlogLimit in use.", |it, limit| {
-                it.held_changes as f64 / limit
-            }),
-            ("oldest_age_seconds", "gauge", "The age of the first event that waits.", |it, _| {
+            ("backlog", "gauge", "Events that wait for the target.", |it| it.backlog as f64),
+            ("backlog_ratio", "gauge", "The share of events.backlogLimit in use.", |it| it.backlog_ratio),
+            ("oldest_age_seconds", "gauge", "The age of the first event that waits.", |it| {
                 it.oldest_seconds.unwrap_or(0) as f64
             }),
-            ("dead_letters", "gauge", "Events that wait for an operator.", |it, _| it.dead_letters as f64),
-            ("lost_total", "counter", "Events that were dropped at the limit.", |it, _| it.lost as f64),
-            ("reads_missed_total", "counter", "Read events that may have been dropped.", |it, _| {
-                it.missed_reads as f64
-            }),
+            ("dead_letters", "gauge", "Events that wait for an operator.", |it| it.dead_letters as f64),
+            ("lost_total", "counter", "Events that were dropped at the limit.", |it| it.lost as f64),
+            ("reads_missed_total", "counter", "Read events that may have been dropped.", |it| it.missed_reads as f64),
         ];
         let (targets, mut text) = (self.status().await?, String::new());
         for (name, kind, help, value) in FAMILIES {
             // An id has no control characters, and JSON escapes the rest as this format does.
             let label = |target: &TargetStatus| format!("target={}", serde_json::Value::from(&target.name[..]));
-            let samples =
-                targets.iter().map(|target| (label(target), value(target, self.settings.backlog_limit as f64)));
+            let samples = targets.iter().map(|target| (label(target), value(target)));
             write_family(&mut text, (&format!("stowd_events_{name}"), kind, help), samples);
         }
         Ok(text)

@@ -1,7 +1,7 @@
 //! Delivers the log and the audit log to their HTTP loggers, with one POST for each entry.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -30,7 +30,6 @@ struct Poster {
     url: Url,
     headers: HeaderMap,
     server: String,
-    is_down: AtomicBool,
 }
 
 impl Loggers {
@@ -42,8 +41,7 @@ impl Loggers {
             let token = settings.authorization.as_ref().and_then(|token| outbound::secret_header(token.expose()));
             let (headers, client) =
                 (token.map(|token| (AUTHORIZATION, token)).into_iter().collect(), Client::new(None)?);
-            let poster =
-                Poster { outbox: outbox.clone(), client, url, headers, server: server.into(), is_down: false.into() };
+            let poster = Poster { outbox: outbox.clone(), client, url, headers, server: server.into() };
             let mut entries = outbox.entries.lock().take().context("a logger was started twice")?;
             posters.spawn(async move {
                 let entries = stream::poll_fn(move |context| entries.poll_recv(context));
@@ -76,12 +74,12 @@ impl Poster {
         let counter = loop {
             match self.client.notify(&self.url, self.headers.clone(), body.clone()).await {
                 Ok(()) => {
-                    self.is_down.store(false, Relaxed);
+                    self.outbox.is_down.store(false, Relaxed);
                     break &self.outbox.sent;
                 }
                 // It is not logged, since that would be one more entry for the same logger.
                 Err(OutboundError::Status(status)) if REJECTIONS.contains(&status) => break &self.outbox.dropped,
-                Err(error) if !self.is_down.swap(true, Relaxed) => {
+                Err(error) if !self.outbox.is_down.swap(true, Relaxed) => {
                     tracing::warn!(logger, %error, "entries wait for their logger");
                 }
                 Err(_) => {}

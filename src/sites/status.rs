@@ -58,8 +58,12 @@ impl Group {
                 ));
             }
         }
-        let problems = self.peers.iter().flat_map(|peer| self.problems_with(peer)).collect();
-        Ok(Status { epoch: ours.charter.epoch, sites, problems, notes })
+        Ok(Status { epoch: ours.charter.epoch, sites, problems: self.problems(), notes })
+    }
+
+    /// As of the last contact with each peer.
+    pub fn problems(&self) -> Vec<String> {
+        self.peers.iter().flat_map(|peer| self.problems_with(peer)).collect()
     }
 
     pub(super) fn problems_with(&self, peer: &Peer) -> Vec<String> {

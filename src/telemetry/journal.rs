@@ -6,10 +6,12 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use jiff::Timestamp;
 use parking_lot::Mutex;
 
 use super::outbox::{self, Entry, Outbox};
 use super::request::{CURRENT, Request};
+use super::traffic::{Step, Traffic};
 use super::write_family;
 use crate::config::LoggerSettings;
 use crate::limits::{RECENT_REQUESTS, SLOW_REQUEST};
@@ -30,6 +32,7 @@ struct State {
     /// Those that failed or were slow, which ordinary ones do not push out.
     notable: VecDeque<(u64, Arc<Request>)>,
     tallies: BTreeMap<&'static str, Tally>,
+    traffic: Traffic,
 }
 
 #[derive(Clone, Default)]
@@ -74,7 +77,8 @@ impl Journal {
         let audits = self.outboxes.iter().filter(|outbox| outbox.settings.is_audit);
         audits.for_each(|outbox| outbox.offer(Entry::Audit(request.clone())));
         let mut guard = self.state.lock();
-        let State { count, latest, notable, tallies } = &mut *guard;
+        let State { count, latest, notable, tallies, traffic } = &mut *guard;
+        traffic.add(&request);
         let tally = tallies.entry(request.api).or_default();
         *tally.by_status.entry(request.status).or_default() += 1;
         tally.by_duration[BOUNDS.partition_point(|&bound| bound < request.duration.as_secs_f64())] += 1;
@@ -107,6 +111,12 @@ impl Journal {
         // A number from the future is one of an earlier process.
         let start = if after > state.count { 0 } else { ring.partition_point(|&(number, _)| number <= after) };
         ring.range(start..).cloned().collect()
+    }
+
+    /// The S3 requests of the last minutes, oldest first.
+    pub fn traffic(&self, now: Timestamp) -> Vec<Step> {
+        let traffic = self.state.lock().traffic.clone();
+        traffic.until(now)
     }
 
     pub fn metrics(&self) -> String {

@@ -1,12 +1,15 @@
 //! The log, and the journal of requests.
 
 mod journal;
+mod latencies;
 pub mod log;
 mod metrics;
 mod outbox;
 mod request;
+mod traffic;
 
 pub use self::journal::Journal;
+pub use self::latencies::Latencies;
 pub use self::metrics::write_family;
 pub use self::outbox::{Entry, Outbox};
 pub use self::request::{Refusal, Request, Stage, note};

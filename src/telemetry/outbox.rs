@@ -1,7 +1,7 @@
 //! Entries that wait for one HTTP logger. Nothing waits for the logger: what does not fit is dropped, and counted.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use bytes::Bytes;
 use parking_lot::Mutex;
@@ -23,14 +23,16 @@ pub struct Outbox {
     pub entries: Mutex<Option<mpsc::Receiver<Entry>>>,
     pub sent: AtomicU64,
     pub dropped: AtomicU64,
+    /// Whether the last delivery failed.
+    pub is_down: AtomicBool,
     queue: mpsc::Sender<Entry>,
     offered: AtomicU64,
 }
 
 impl Outbox {
     pub(super) fn new(settings: LoggerSettings) -> Arc<Self> {
-        let ((queue, entries), (sent, dropped, offered)) = (mpsc::channel(LOGGER_QUEUE), Default::default());
-        Arc::new(Self { settings, entries: Mutex::new(Some(entries)), sent, dropped, queue, offered })
+        let ((queue, entries), (sent, dropped, is_down, offered)) = (mpsc::channel(LOGGER_QUEUE), Default::default());
+        Arc::new(Self { settings, entries: Mutex::new(Some(entries)), sent, dropped, is_down, queue, offered })
     }
 
     pub(super) fn offer(&self, entry: Entry) {

@@ -109,6 +109,10 @@ impl Request {
         }
     }
 
+    pub fn ended(&self) -> Timestamp {
+        self.time.checked_add(self.duration).unwrap_or(self.time)
+    }
+
     /// One line of a list.
     pub fn summary(&self) -> Value {
         json!({

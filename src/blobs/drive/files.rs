@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use async_trait::async_trait;
 
-use super::{Space, hints, sync};
+use super::{Room, Space, hints, sync};
 use crate::blobs::{BlobError, BlobName, BlobReader, BlobWriter, Blobs, Buffer};
 use crate::limits::MIB;
 
@@ -128,6 +128,10 @@ impl Blobs for DriveBlobs {
     fn check_room(&self, expected_size: u64) -> Result<(), BlobError> {
         // If the drive cannot say, the write itself will report why.
         if self.0.space.has_room(expected_size).unwrap_or(true) { Ok(()) } else { Err(BlobError::Full) }
+    }
+
+    fn room(&self) -> Option<Room> {
+        self.0.space.measure().ok().map(|()| self.0.space.recent())
     }
 
     async fn create(&self, name: BlobName) -> Result<Box<dyn BlobWriter>, BlobError> {

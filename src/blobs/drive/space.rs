@@ -4,6 +4,7 @@
 
 use std::fs::File;
 use std::io;
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -30,7 +31,7 @@ const BALLAST: &str = "ballast";
 pub struct Space {
     /// `None` once closed.
     folder: ArcSwapOption<File>,
-
+    device: u64,
     index_headroom: AtomicU64,
     last: Mutex<Usage>,
 }
@@ -44,6 +45,8 @@ struct Usage {
 
 #[derive(Clone, Copy)]
 pub struct Room {
+    /// The same for all folders of one file system.
+    pub device: u64,
     pub free: u64,
     pub total: u64,
     pub above_floor: u64,
@@ -52,8 +55,9 @@ pub struct Room {
 
 impl Space {
     pub(super) fn new(root: &Path) -> io::Result<Self> {
-        let folder = ArcSwapOption::from_pointee(File::open(root)?);
-        let space = Self { folder, index_headroom: AtomicU64::new(0), last: Mutex::default() };
+        let folder = File::open(root)?;
+        let (device, folder) = (folder.metadata()?.dev(), ArcSwapOption::from_pointee(folder));
+        let space = Self { folder, device, index_headroom: AtomicU64::new(0), last: Mutex::default() };
         space.measure().map(|()| space)
     }
 
@@ -85,7 +89,7 @@ impl Space {
         let usage = *self.last.lock();
         let above_floor = if usage.out_of_inodes { 0 } else { usage.free.saturating_sub(self.floor(&usage)) };
         let for_shards = above_floor.saturating_sub(SHARD_MARGIN_BYTES.min(usage.total / 32));
-        Room { free: usage.free, total: usage.total, above_floor, for_shards }
+        Room { device: self.device, free: usage.free, total: usage.total, above_floor, for_shards }
     }
 
     /// Raises the floor by what the index needs to flush and compact at its present size.

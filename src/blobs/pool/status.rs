@@ -24,12 +24,18 @@ impl DriveSet {
         others.map(|drive| drive.space.recent().for_shards).sum()
     }
 
-    pub fn condition(&self) -> &'static str {
+    /// How many of its drives are out, and how many can be.
+    pub fn drives_out(&self) -> (usize, usize) {
         let state = self.state();
-        match state.roster.voters().count() - state.voters_in(&state.roster) {
+        (state.roster.voters().count() - state.voters_in(&state.roster), state.roster.parity)
+    }
+
+    pub fn condition(&self) -> &'static str {
+        let ((out, parity), state) = (self.drives_out(), self.state());
+        match out {
             0 if state.roster.members.len() > state.roster.voters().count() => "rebuilding",
             0 => "online",
-            out if out <= state.roster.parity => "degraded",
+            _ if out <= parity => "degraded",
             _ => "too many drives are out",
         }
     }

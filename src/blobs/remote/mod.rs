@@ -112,6 +112,10 @@ impl Blobs for RemoteBlobs {
         self.link.check().await.map_err(|failure| self.link.unavailable(&failure))
     }
 
+    async fn is_down(&self) -> bool {
+        self.link.admit().await.is_err()
+    }
+
     async fn create(&self, name: BlobName) -> Result<Box<dyn BlobWriter>, BlobError> {
         self.link.admit().await.map_err(|failure| self.link.unavailable(&failure))?;
         Ok(Box::new(Writer::new(self.link.clone(), self.uploads.clone(), name, self.stem(name))))

@@ -1,10 +1,12 @@
 //! All the places that blobs can be in: the data folder, pools of drives, and remote pools.
 
+mod capacity;
 mod placement;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+pub use self::capacity::Capacity;
 pub use self::placement::{Code, Piece, Placement, Shelf};
 use super::erasure::{ShardReader, ShardWriter};
 use super::pool::{DriveSet, PoolLabel};

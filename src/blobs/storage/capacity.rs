@@ -1,0 +1,58 @@
+//! How large the local places for blobs are, and how much of them is free.
+
+use std::collections::BTreeMap;
+
+use super::{DATA_FOLDER, Pool, Storage};
+use crate::blobs::BlobError;
+use crate::blobs::drive::Room;
+use crate::blobs::pool::DriveSet;
+use crate::config::DEFAULT_POOL;
+
+/// Of whole file systems, before parity, and with whatever else is on them.
+#[derive(Clone, Copy)]
+pub struct Capacity {
+    pub total: u64,
+    pub free: u64,
+    /// Whether new blobs are refused, which starts while some bytes are still free.
+    pub is_full: bool,
+}
+
+impl Capacity {
+    /// Folders on one file system count once.
+    fn of(rooms: impl IntoIterator<Item = Room>, refusal: Option<BlobError>) -> Self {
+        let rooms: BTreeMap<u64, Room> = rooms.into_iter().map(|room| (room.device, room)).collect();
+        Self {
+            total: rooms.values().map(|room| room.total).sum(),
+            free: rooms.values().map(|room| room.free).sum(),
+            is_full: matches!(refusal, Some(BlobError::Full)),
+        }
+    }
+
+    fn of_drives(set: &DriveSet) -> Self {
+        let rooms: Vec<Room> = set.state().usable().map(|drive| drive.space.recent()).collect();
+        Self::of(rooms, set.plan_blob(0, Some(0), false).err())
+    }
+}
+
+impl Storage {
+    /// Of the data folder and of each pool of drives, by name.
+    pub fn capacities(&self) -> BTreeMap<&str, Capacity> {
+        let folder = self.data.room().map(|room| (DATA_FOLDER, Capacity::of([room], self.data.check_room(0).err())));
+        folder.into_iter().chain(self.drive_sets().map(|set| (&set.name[..], Capacity::of_drives(set)))).collect()
+    }
+
+    /// Of the default pool, or else of the data folder. No remote store tells its own.
+    pub fn default_capacity(&self) -> Option<Capacity> {
+        let name = if self.pools.contains_key(DEFAULT_POOL) { DEFAULT_POOL } else { DATA_FOLDER };
+        self.capacities().remove(name)
+    }
+
+    /// Each remote pool, and whether it is in reach. Only one whose last call failed is asked.
+    pub async fn remote_states(&self) -> Vec<(&str, bool)> {
+        let states = self.pools.iter().filter_map(|(name, pool)| match pool {
+            Pool::Remote { direct, .. } => Some(async move { (&name[..], !direct.is_down().await) }),
+            Pool::Drives(_) => None,
+        });
+        futures_util::future::join_all(states.collect::<Vec<_>>()).await
+    }
+}
