@@ -243,6 +243,18 @@ pub const REPLICATION_RULES: usize = 1000;
 /// Debts of one key that are sent in one go.
 pub const DEBTS_PER_KEY: usize = 256;
 
+// The speed test.
+
+/// What one test writes at most. It is seconds of work for fast drives, and cents at a remote store.
+pub const SPEEDTEST_BYTES: u64 = 4 << 30;
+/// Each can leave an entry in the change log, where it counts toward `events.backlogLimit`.
+pub const SPEEDTEST_OBJECTS: usize = 50_000;
+/// A phase waits for the operations under way, so none may take long.
+pub const SPEEDTEST_SIZE: u64 = 256 << 20;
+pub const SPEEDTEST_CONCURRENCY: u64 = 256;
+/// Three phases fit into the minute that clients and proxies wait for an answer.
+pub const SPEEDTEST_SECONDS: u64 = 15;
+
 // The journal of requests.
 
 /// Of all requests, and as many again of those that failed or were slow. Each takes under a kilobyte, with usual keys.

@@ -1,8 +1,8 @@
-//! The receivers of the log and of the audit log, from `logger.http`, `logger.audit` and MinIO's variables.
+//! The receivers of the log, the audit log and traces, from the `logger` block and MinIO's variables.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::blocks::logger::HttpLogger;
+use super::blocks::logger::{HttpLogger, Traces};
 use super::error::ConfigError;
 use super::overlay::Overlay;
 use super::secret::Secret;
@@ -11,16 +11,41 @@ use super::secret::Secret;
 pub struct LoggerSettings {
     /// Its key in the file, such as `logger.audit.main`.
     pub name: String,
-    pub is_audit: bool,
+    pub feed: Feed,
     pub endpoint: Secret,
-    pub authorization: Option<Secret>,
+    pub headers: Vec<(String, Secret)>,
+}
+
+/// What a logger is sent.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Feed {
+    Log,
+    Audit,
+    Traces { service: String, sample_ratio: f64 },
 }
 
 pub fn resolve(overlay: Overlay) -> Result<Vec<LoggerSettings>, ConfigError> {
     let block = &overlay.file.config.logger;
     let mut loggers = of_kind(overlay, "http", &block.http, ["MINIO_LOGGER_HTTP", "MINIO_LOGGER_WEBHOOK"])?;
     loggers.extend(of_kind(overlay, "audit", &block.audit, ["MINIO_AUDIT_LOGGER_HTTP", "MINIO_AUDIT_WEBHOOK"])?);
+    loggers.extend(block.traces.enabled.then(|| traces(overlay, &block.traces)).transpose()?);
     Ok(loggers)
+}
+
+fn traces(overlay: Overlay, block: &Traces) -> Result<LoggerSettings, ConfigError> {
+    let mut headers = Vec::new();
+    for (name, written) in &block.headers {
+        let key = format!("logger.traces.headers.{name}");
+        let field = overlay.secret(&key, written, &[])?;
+        field.required()?;
+        headers.extend(field.header()?.map(|value| (name.clone(), value)));
+    }
+    Ok(LoggerSettings {
+        name: "logger.traces".into(),
+        feed: Feed::Traces { service: block.service_name.clone(), sample_ratio: block.sample_ratio },
+        endpoint: overlay.secret("logger.traces.endpoint", &block.endpoint, &[])?.http_url()?,
+        headers,
+    })
 }
 
 /// An endpoint in a variable of the `old` family switches its logger on too.
@@ -44,7 +69,9 @@ fn of_kind(
         let (key, token) = (format!("{name}.endpoint"), variable(new, "AUTH_TOKEN"));
         let endpoint = overlay.secret(&key, &written.endpoint, &[&current, &former])?.http_url()?;
         let authorization = overlay.text(&key, "", &[&token])?.header()?;
-        loggers.push(LoggerSettings { name, is_audit: kind == "audit", endpoint, authorization });
+        let headers = Vec::from_iter(authorization.map(|value| ("authorization".into(), value)));
+        let feed = if kind == "audit" { Feed::Audit } else { Feed::Log };
+        loggers.push(LoggerSettings { name, feed, endpoint, headers });
     }
     Ok(loggers)
 }

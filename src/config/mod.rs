@@ -49,7 +49,7 @@ pub use database::{DatabaseServer, DatabaseSettings};
 pub use environment::Environment;
 pub use error::ConfigError;
 pub use events::{EventSettings, TargetKind, TargetSettings};
-pub use loggers::LoggerSettings;
+pub use loggers::{Feed, LoggerSettings};
 pub use master_keys::{KmsSettings, MasterKey, VaultSettings};
 pub use migrate::Migration;
 pub use pools::{PoolSettings, RemoteService, RemoteSettings};

@@ -48,6 +48,7 @@ const NEW_IN_34: &[&str] = &[
     "limits",
     "logger.console.format",
     "logger.console.level",
+    "logger.traces",
     "metadata",
     "notify.*.*.caFile",
     "notify.*.*.clientCert",

@@ -14,7 +14,7 @@ use tokio::time::Instant;
 use super::keys::{self, Table};
 use super::manifest::Walk;
 use super::pins::Holds;
-use super::records::{BodyId, Change, Cursor, Part};
+use super::records::{BodyId, Change, Cursor};
 use super::{BucketId, Engine, Error, Result, UploadId, Worker, commit, uploads};
 use crate::blobs::BlobName;
 use crate::limits::BACKGROUND_STEP;
@@ -75,6 +75,7 @@ impl Collector {
         };
         if !self.company.as_ref().is_some_and(is_current) {
             self.engine.reservations.revoke_orphaned(&self.engine).await?;
+            self.engine.clear_probes(false).await?;
             self.company = Some((runs, Instant::now()));
         }
         Ok(())
@@ -162,8 +163,8 @@ impl Collector {
 
     async fn delete_parts(&self, upload: UploadId) -> Result<()> {
         self.drain(keys::parts(upload), |row, batch| {
-            batch.take(row);
-            batch.log(&Change::Discarded(row.record::<Part>()?.blob.name));
+            let part = uploads::take_part(row, batch)?;
+            batch.log(&Change::Discarded(part.blob.name));
             Ok(())
         })
         .await

@@ -66,9 +66,8 @@ impl Engine {
         let mut parts: Vec<Part> = Vec::with_capacity(rows.len());
         for (listed, rows) in claim.parts.iter().zip(rows) {
             let row = rows.first().ok_or(Error::InvalidPart(listed.number))?;
-            let part = row.record()?;
+            let part = uploads::take_part(row, &mut batch)?;
             check_part(listed, &part, kind)?;
-            batch.take(row);
             parts.push(part);
         }
         if let Some(small) = parts.iter().rev().skip(1).rfind(|part| part.blob.size < MIN_PART_BYTES) {

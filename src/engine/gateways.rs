@@ -23,6 +23,9 @@ pub struct Presence {
     pub horizon: u64,
     #[n(2)]
     pub pinned: Vec<BodyId>,
+    /// Absent from a release that does not keep the counters of `held`.
+    #[n(3)]
+    pub keeps_counts: Option<bool>,
 }
 
 impl Record for Presence {
@@ -32,7 +35,7 @@ impl Record for Presence {
 impl Member for Engine {
     fn report(&self) -> Bytes {
         let Holds { horizon, pinned } = self.pins.holds(self.meta.log_bounds().1.sequence);
-        Presence { run: self.run, horizon, pinned: pinned.into_iter().collect() }.to_stored()
+        Presence { run: self.run, horizon, pinned: pinned.into_iter().collect(), keeps_counts: Some(true) }.to_stored()
     }
 
     fn lapse(&self) {
@@ -60,13 +63,22 @@ impl Engine {
         Ok(self.meta.gateways().await?)
     }
 
+    pub(super) async fn all_keep_counts(&self) -> Result<bool> {
+        for gateway in self.gateways().await?.iter().filter(|gateway| !gateway.report.is_empty()) {
+            if Presence::from_stored(&gateway.report)?.keeps_counts.is_none() {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
     /// The runs that hold a lease, and what they all hold back. This process's reads see the log up to `head`.
     pub(super) async fn company(&self, head: u64) -> Result<(BTreeSet<u64>, Holds)> {
         let gateways = self.gateways().await?;
         let (mut runs, mut holds) = (BTreeSet::from([self.run]), self.pins.holds(head));
         // One that has not reported yet has served nothing.
         for gateway in gateways.iter().filter(|gateway| !gateway.is_this && !gateway.report.is_empty()) {
-            let Presence { run, horizon, pinned } = Presence::from_stored(&gateway.report)?;
+            let Presence { run, horizon, pinned, .. } = Presence::from_stored(&gateway.report)?;
             runs.insert(run);
             holds.horizon = holds.horizon.min(horizon);
             holds.pinned.extend(pinned);

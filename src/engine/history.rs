@@ -8,7 +8,7 @@ use super::keys::{self, Table};
 use super::locks::Guard;
 use super::records::{Body, Change, Event, Summary, Version};
 use super::settings::StorageClass;
-use super::{Bucket, Engine, Error, ObjectKey, Result, Stamp, VersionId, lifecycle};
+use super::{Bucket, Engine, Error, ObjectKey, Result, Stamp, VersionId, held, lifecycle};
 use crate::meta::{Batch, Key, Read, Record, Row};
 use crate::telemetry::Stage;
 
@@ -191,7 +191,7 @@ impl<'a> Edit<'a> {
             latest.into_iter().for_each(|latest| self.demote(latest));
             self.current_row(&version.summary)
         };
-        self.batch.put_raw(row, link(version.body), version.to_stored());
+        self.put(row, &version.summary, link(version.body), version.to_stored());
         self.count(&version.summary, 1);
     }
 
@@ -204,7 +204,7 @@ impl<'a> Edit<'a> {
                 self.demote(stored);
             }
         }
-        self.batch.put_raw(self.current_row(&version.summary), link(version.body), version.to_stored());
+        self.put(self.current_row(&version.summary), &version.summary, link(version.body), version.to_stored());
         self.count(&version.summary, 1);
         Ok(())
     }
@@ -213,7 +213,7 @@ impl<'a> Edit<'a> {
     pub fn destroy(&mut self, stored: &Stored) -> Result<()> {
         self.guard.allow_destroying(&stored.version.attributes)?;
         self.remove(stored);
-        self.release(stored.version.body);
+        release(stored.version.body, &mut self.batch);
         self.count(stored.summary(), -1);
         Ok(())
     }
@@ -221,7 +221,12 @@ impl<'a> Edit<'a> {
     /// Makes an older version the current one, once the current one is destroyed.
     pub fn promote(&mut self, stored: &Stored) {
         self.remove(stored);
-        self.batch.put_raw(self.current_row(stored.summary()), stored.row.link.clone(), stored.row.value.clone());
+        self.put(
+            self.current_row(stored.summary()),
+            stored.summary(),
+            stored.row.link.clone(),
+            stored.row.value.clone(),
+        );
     }
 
     /// Stores a changed record in the place of the one that was read. Another body must hold the same bytes.
@@ -229,7 +234,7 @@ impl<'a> Edit<'a> {
         self.batch.check_row(&stored.row);
         self.batch.put_raw(stored.row.key.to_vec(), link(version.body), version.to_stored());
         if version.body != stored.version.body {
-            self.release(stored.version.body);
+            release(stored.version.body, &mut self.batch);
         }
         if version.summary.class != stored.summary().class {
             self.count(stored.summary(), -1);
@@ -257,12 +262,9 @@ impl<'a> Edit<'a> {
         self.batch
     }
 
-    fn release(&mut self, body: Body) {
-        match body {
-            Body::Empty => {}
-            Body::Inline(id) => self.batch.delete(keys::body(id)),
-            Body::Manifest(id) => self.batch.log(&Change::Released(id)),
-        }
+    fn put(&mut self, row: Key, version: &Summary, link: Option<Bytes>, value: Bytes) {
+        held::count_version(&row, version, 1, &mut self.batch);
+        self.batch.put_raw(row, link, value);
     }
 
     fn demote(&mut self, stored: &Stored) {
@@ -271,11 +273,12 @@ impl<'a> Edit<'a> {
         if let Some(alias) = self.alias(stored.summary().id) {
             self.batch.put_raw(alias, Some(older.clone().into()), Bytes::new());
         }
-        self.batch.put_raw(older, stored.row.link.clone(), stored.row.value.clone());
+        self.put(older, stored.summary(), stored.row.link.clone(), stored.row.value.clone());
     }
 
     fn remove(&mut self, stored: &Stored) {
         self.batch.take(&stored.row);
+        held::count_version(&stored.row.key, stored.summary(), -1, &mut self.batch);
         if let Some(alias) = self.alias(stored.summary().id).filter(|_| !stored.is_latest()) {
             self.batch.delete(alias);
         }
@@ -316,7 +319,15 @@ pub(super) fn check_latest(bucket: &Bucket, key: &ObjectKey, latest: Option<&Sto
     }
 }
 
-fn link(body: Body) -> Option<Bytes> {
+pub(super) fn release(body: Body, batch: &mut Batch) {
+    match body {
+        Body::Empty => {}
+        Body::Inline(id) => batch.delete(keys::body(id)),
+        Body::Manifest(id) => batch.log(&Change::Released(id)),
+    }
+}
+
+pub(super) fn link(body: Body) -> Option<Bytes> {
     match body {
         Body::Empty => None,
         Body::Inline(id) | Body::Manifest(id) => Some(keys::body(id).into()),

@@ -16,6 +16,8 @@
 //! | `r` blob | A blob's name that is reserved and not yet committed. In a pool, it holds "POOL FINGERPRINT" |
 //! | `n` bucket, `o` or `b` | Counts a bucket's object versions or their bytes |
 //! | `y` class, `o` or `b` | The same for a storage class other than `STANDARD`, in all buckets |
+//! | `H`, a letter | Counts what holds space, in all buckets. `held` lists the letters |
+//! | `Y` body | An object of a speed test |
 //! | `f` class, class, bucket, key as it is | A key with versions to move from the first class to the second |
 //! | `e` time, bucket, key as it is | A visit by the lifecycle rules |
 //! | `w` bucket | How far new lifecycle rules have been applied |
@@ -59,6 +61,9 @@ pub const KEY_OFFSET: usize = 9;
 pub const BUCKETS: u8 = b'b';
 pub const MOVES: u8 = b'f';
 pub const WALKS: u8 = b'w';
+
+pub const BUCKET_COUNTS: u8 = b'n';
+pub const PROBES: u8 = b'Y';
 
 pub const PARTS: u8 = b'p';
 pub const PARKED: u8 = b'g';
@@ -149,6 +154,10 @@ pub fn parked(id: BodyId) -> Key {
     named(PARKED, id.0)
 }
 
+pub fn probe(id: BodyId) -> Key {
+    named(PROBES, id.0)
+}
+
 pub fn reservation(name: BlobName) -> Key {
     named(RESERVATIONS, name)
 }
@@ -157,7 +166,7 @@ fn named(table: u8, name: BlobName) -> Key {
     [&[table], &name.to_bytes()[..]].concat()
 }
 
-/// The name in the key of a reservation or of a parked manifest.
+/// The name in the key of a reservation, a parked manifest or a probe.
 pub fn name_in(row: &[u8]) -> Result<BlobName> {
     row.get(1..).and_then(BlobName::from_bytes).ok_or_else(malformed)
 }
@@ -188,11 +197,11 @@ pub fn part(id: UploadId, number: u16) -> Key {
 }
 
 pub fn object_count(bucket: BucketId) -> Key {
-    [b"n", &bucket.0.to_be_bytes()[..], b"o"].concat()
+    [&[BUCKET_COUNTS], &bucket.0.to_be_bytes()[..], b"o"].concat()
 }
 
 pub fn byte_count(bucket: BucketId) -> Key {
-    [b"n", &bucket.0.to_be_bytes()[..], b"b"].concat()
+    [&[BUCKET_COUNTS], &bucket.0.to_be_bytes()[..], b"b"].concat()
 }
 
 pub fn class_object_count(class: StorageClass) -> Key {

@@ -7,6 +7,7 @@ mod amend;
 mod announce;
 mod attributes;
 mod buckets;
+mod census;
 mod checksum;
 mod classes;
 mod collector;
@@ -19,6 +20,7 @@ mod duplicate;
 mod error;
 mod expiry;
 mod gateways;
+mod held;
 mod history;
 mod ids;
 mod inflow;
@@ -33,6 +35,7 @@ mod names;
 mod objects;
 mod pins;
 mod placing;
+mod probes;
 mod quotas;
 pub mod records;
 pub mod replica;
@@ -41,6 +44,7 @@ mod rewind;
 mod rewrap;
 pub mod settings;
 mod source;
+mod speedtest;
 mod unpacking;
 pub mod upkeep;
 mod uploads;
@@ -59,6 +63,7 @@ pub use self::amend::Target;
 pub use self::announce::{ReadEvent, backlog_key};
 pub use self::attributes::{Attributes, Header, Tags};
 pub use self::buckets::{Bucket, SHARED_BUCKETS, Usage};
+pub use self::census::Census;
 pub use self::checksum::{Algorithm, Checksum, ChecksumType, Digests, ETag, Hasher, Wanted};
 pub use self::classes::Stowage;
 pub use self::collector::{Collector, collector_cursor};
@@ -69,6 +74,7 @@ pub use self::download::ByteStream;
 pub use self::error::Error;
 pub use self::expiry::UploadExpiry;
 pub use self::gateways::{Intent, Presence, Step};
+pub use self::held::Held;
 pub use self::ids::{AccountId, BucketId, Stamp, Time, UploadId, VersionId};
 pub use self::ingest::{Intake, Keying, Staged};
 pub use self::lifecycle::{Doomed, LifecycleWorker, Planned, TransitionWorker};
@@ -78,6 +84,7 @@ pub use self::objects::{NewObject, Object};
 pub use self::reservations::{Revoker, inherit_reservations};
 pub use self::rewind::{Rewind, RewindPage, Undo};
 pub use self::rewrap::{Rewrap, RewrapPage};
+pub use self::speedtest::{Load, Speed};
 pub use self::upkeep::{PassKind, is_pool_known, note_pool};
 pub use self::uploads::{Upload, UploadStart};
 pub use self::worker::{Worker, supervise};
@@ -129,6 +136,8 @@ pub struct Engine {
     audience: announce::Audience,
     key_locks: Box<[Mutex<()>]>,
     key_hasher: RandomState,
+    /// Held by a speed test until its objects are gone.
+    speedtest: Arc<Mutex<()>>,
     /// By pool, so that a slow one starves no other. The data folder has the empty name.
     upload_buffers: BTreeMap<String, Arc<BufferPool>>,
     download_buffers: Arc<BufferPool>,
@@ -161,6 +170,7 @@ impl Engine {
             audience: announce::Audience::new(aws_targets),
             key_locks: (0..KEY_LOCKS).map(|_| Mutex::new(())).collect(),
             key_hasher: RandomState::new(),
+            speedtest: Arc::default(),
             upload_buffers,
             download_buffers: buffers(),
         })
@@ -170,6 +180,7 @@ impl Engine {
     pub fn workers(self: &Arc<Self>) -> Vec<Box<dyn Worker>> {
         let mut workers = self.upkeep_workers();
         workers.push(Box::new(Collector::new(self.clone())));
+        workers.push(Box::new(Census(self.clone())));
         workers.push(Box::new(UploadExpiry::new(self.clone())));
         workers.push(Box::new(LifecycleWorker::new(self.clone())));
         workers.push(Box::new(TransitionWorker::new(self.clone())));

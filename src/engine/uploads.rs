@@ -2,13 +2,14 @@
 
 use bytes::Bytes;
 
+use super::held::{self, Counter};
 use super::records::{Change, Part, PartDigest, UploadRecord};
 use super::{
     AccountId, Algorithm, Bucket, ChecksumType, Engine, Error, Header, NewObject, ObjectKey, PartNumber, Result,
     Staged, Stowage, UploadId, keys, lifecycle,
 };
 use crate::limits::COMMIT_ATTEMPTS;
-use crate::meta::{Batch, Read, Row, Scan};
+use crate::meta::{Batch, Key, Read, Row, Scan};
 
 /// An unfinished upload. Its id is valid only with the bucket and key that it was started for.
 pub struct Upload {
@@ -30,11 +31,27 @@ impl Upload {
     }
 }
 
+/// Adds to `batch` the start of an upload, whose row has the key `row`.
+pub(super) fn begin(row: Key, record: &UploadRecord, batch: &mut Batch) {
+    batch.put_raw(keys::upload_age(record.id), Some(row.clone().into()), Bytes::new());
+    batch.put(row, record);
+    batch.add(Counter::Uploads.key(), 1);
+}
+
+/// Adds to `batch` the deletion of a part's row. Its blob is the caller's to keep or discard.
+pub(super) fn take_part(row: &Row, batch: &mut Batch) -> Result<Part> {
+    let part = row.record()?;
+    batch.take(row);
+    held::count_part(&part, -1, batch);
+    Ok(part)
+}
+
 /// Adds to `batch` the end of the upload in `row`. The collector deletes whatever parts it still has.
 pub(super) fn end(row: &Row, batch: &mut Batch) -> Result<()> {
     let id = keys::upload_id_in(&row.key)?;
     batch.take(row);
     batch.delete(keys::upload_age(id));
+    batch.add(Counter::Uploads.key(), -1);
     batch.log(&Change::UploadEnded(id));
     Ok(())
 }
@@ -44,9 +61,6 @@ impl Engine {
         let UploadStart { initiator, checksum, conditions } = start;
         let NewObject { mut bucket, key, owner, attributes, class, .. } = new;
         let id = self.new_upload_id();
-        let row = keys::upload(bucket.id, &key, id);
-        let mut batch = Batch::default();
-        batch.put_raw(keys::upload_age(id), Some(row.clone().into()), Bytes::new());
         let (initiated, initiator) = (self.now(), Some(initiator).filter(|&initiator| initiator != owner));
         let record = UploadRecord {
             id,
@@ -58,7 +72,8 @@ impl Engine {
             conditions: Some(conditions).filter(|headers| !headers.is_empty()),
             class,
         };
-        batch.put(row, &record);
+        let mut batch = Batch::default();
+        begin(keys::upload(bucket.id, &key, id), &record, &mut batch);
         for _ in 0..COMMIT_ATTEMPTS {
             let mut batch = batch.clone();
             lifecycle::book_visit(&bucket, key.as_str(), None, initiated, &mut batch);
@@ -123,8 +138,10 @@ impl Engine {
             batch.check_row(upload.first().ok_or(Error::NoSuchUpload)?);
             batch.check(key.clone(), replaced.first().map(|row| row.revision));
             batch.put(key.clone(), part);
-            if let Some(replaced) = replaced.first() {
-                batch.log(&Change::Discarded(replaced.record::<Part>()?.blob.name));
+            held::count_part(part, 1, &mut batch);
+            if let Some(replaced) = replaced.first().map(Row::record::<Part>).transpose()? {
+                held::count_part(&replaced, -1, &mut batch);
+                batch.log(&Change::Discarded(replaced.blob.name));
             }
             if self.commit_in(&mut bucket, batch).await? {
                 return Ok(());

@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 
-use super::{Key, Record, Revision, Row, past_prefix};
+use super::{Key, LOG_BYTES, Record, Revision, Row, past_prefix};
 
 #[derive(Clone, Debug, Default)]
 pub struct Batch {
@@ -97,6 +97,8 @@ impl Batch {
     }
 
     pub fn log(&mut self, record: &impl Record) {
-        self.log.push(record.to_stored());
+        let entry = record.to_stored();
+        self.add(LOG_BYTES.into(), (entry.len() as u64).cast_signed());
+        self.log.push(entry);
     }
 }

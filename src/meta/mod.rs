@@ -30,6 +30,12 @@ pub type Key = Vec<u8>;
 /// A scan stays on one side of that border.
 pub const BULK: u8 = b'd';
 
+/// Counts the bytes of the log's entries. [`Batch::log`] adds to it, and [`Meta::trim_log`] takes from it.
+pub const LOG_BYTES: &[u8] = b"Hl";
+
+/// This row says that the counters whose keys start like it include all that an older release wrote.
+pub const COUNTED: &[u8] = b"H";
+
 /// The first bytes of all keys, in order. A scan stays on one side of the borders of [`BULK`].
 const KEY_RANGES: [(u8, u8); 3] = [(1, BULK), (BULK, BULK + 1), (BULK + 1, u8::MAX)];
 
@@ -62,6 +68,14 @@ pub trait Meta: Send + Sync {
     /// Sends every row of one snapshot, in key order.
     async fn export(&self, rows: mpsc::Sender<Row>) -> Result<(), MetaError>;
 
+    /// From one snapshot, sends the rows whose keys start with one of `tables`, and reads the counters and the log.
+    async fn survey(&self, tables: Vec<u8>, counters: Vec<Key>, rows: mpsc::Sender<Row>) -> Result<Survey, MetaError>;
+
+    /// Whether an older release is known to have made the last commit. The next one then deletes [`COUNTED`].
+    fn is_inherited(&self) -> bool {
+        false
+    }
+
     /// The largest object body that is worth keeping in a row.
     fn inline_limit(&self) -> usize;
 
@@ -82,6 +96,13 @@ pub trait Meta: Send + Sync {
     async fn gateways(&self) -> Result<Vec<Gateway>, MetaError> {
         Ok(Vec::new())
     }
+}
+
+pub struct Survey {
+    /// In the order in which they were asked for.
+    pub counts: Vec<i64>,
+    /// What [`LOG_BYTES`] should stand at.
+    pub log_bytes: i64,
 }
 
 pub struct Gateway {

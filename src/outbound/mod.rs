@@ -89,6 +89,12 @@ impl Client {
             Err(error) => Err(error),
         }
     }
+
+    /// Posts a body whose type is in `headers`, and returns that of the answer.
+    pub async fn post_bytes(&self, url: &Url, headers: HeaderMap, body: Bytes) -> Result<Vec<u8>, OutboundError> {
+        address::check_literal(url)?;
+        fetch(self.0.post(url.clone()).headers(headers).body(body)).await
+    }
 }
 
 fn guarded(tls: rustls::ClientConfig) -> reqwest::ClientBuilder {
@@ -117,6 +123,11 @@ pub fn secret_header(text: &str) -> Option<HeaderValue> {
 }
 
 async fn exchange<T: DeserializeOwned>(request: RequestBuilder) -> Result<T, OutboundError> {
+    // The parser's own errors quote the body.
+    serde_json::from_slice(&fetch(request).await?).map_err(|_| OutboundError::Malformed)
+}
+
+async fn fetch(request: RequestBuilder) -> Result<Vec<u8>, OutboundError> {
     let mut response = request.send().await?;
     if !response.status().is_success() {
         return Err(OutboundError::Status(response.status()));
@@ -128,6 +139,5 @@ async fn exchange<T: DeserializeOwned>(request: RequestBuilder) -> Result<T, Out
         }
         body.extend_from_slice(&chunk);
     }
-    // The parser's own errors quote the body.
-    serde_json::from_slice(&body).map_err(|_| OutboundError::Malformed)
+    Ok(body)
 }

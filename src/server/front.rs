@@ -81,6 +81,7 @@ impl Front {
         let record = telemetry::Request {
             is_routine: ROUTINE.contains(&path) && !self.s3.hosts.names_bucket(&request),
             received: request.body().size_hint().lower(),
+            trace: self.journal.trace(id.into(), request.headers()),
             ..telemetry::Request::new(id.into(), circumstances.time, circumstances.source, method, path)
         };
         self.journal.observe(record, pin!(self.answer(request, peer, id, circumstances))).await

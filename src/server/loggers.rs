@@ -1,5 +1,7 @@
 //! Delivers the log and the audit log to their HTTP loggers, with one POST for each entry.
 
+mod traces;
+
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
@@ -7,11 +9,11 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
-use http::HeaderMap;
-use http::header::AUTHORIZATION;
+use http::{HeaderMap, HeaderName};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
+use crate::config::Feed;
 use crate::limits::{LOGGER_FLUSH, WEBHOOK_CONNECTIONS};
 use crate::outbound::{self, Client, OutboundError, REJECTIONS, Url};
 use crate::telemetry::{Entry, Outbox};
@@ -38,11 +40,19 @@ impl Loggers {
         for outbox in outboxes {
             let settings = &outbox.settings;
             let url = outbound::target(&settings.endpoint).with_context(|| format!("cannot use {}", settings.name))?;
-            let token = settings.authorization.as_ref().and_then(|token| outbound::secret_header(token.expose()));
-            let (headers, client) =
-                (token.map(|token| (AUTHORIZATION, token)).into_iter().collect(), Client::new(None)?);
+            let headers = settings.headers.iter().map(|(name, value)| {
+                name.parse::<HeaderName>()
+                    .ok()
+                    .zip(outbound::secret_header(value.expose()))
+                    .with_context(|| format!("cannot send the header {name} to {}", settings.name))
+            });
+            let (headers, client) = (headers.collect::<Result<_>>()?, Client::new(None)?);
             let poster = Poster { outbox: outbox.clone(), client, url, headers, server: server.into() };
             let mut entries = outbox.entries.lock().take().context("a logger was started twice")?;
+            if let Feed::Traces { service, .. } = &settings.feed {
+                posters.spawn(traces::export(poster, service.clone(), entries));
+                continue;
+            }
             posters.spawn(async move {
                 let entries = stream::poll_fn(move |context| entries.poll_recv(context));
                 entries.for_each_concurrent(WEBHOOK_CONNECTIONS, |entry| poster.deliver(entry)).await;
@@ -92,7 +102,7 @@ impl Poster {
     fn render(&self, entry: Entry) -> Bytes {
         match entry {
             Entry::Line(line) => line,
-            Entry::Audit(request) => request.describe(&self.server).to_string().into(),
+            Entry::Request(request) => request.describe(&self.server).to_string().into(),
         }
     }
 }

@@ -6,14 +6,16 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use http::HeaderMap;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 
 use super::outbox::{self, Entry, Outbox};
 use super::request::{CURRENT, Request};
+use super::trace::{Sampler, Trace};
 use super::traffic::{Step, Traffic};
 use super::write_family;
-use crate::config::LoggerSettings;
+use crate::config::{Feed, LoggerSettings};
 use crate::limits::{RECENT_REQUESTS, SLOW_REQUEST};
 
 /// The upper ends of the histogram's buckets, in seconds.
@@ -21,6 +23,7 @@ const BOUNDS: [f64; 12] = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0
 
 pub struct Journal {
     state: Mutex<State>,
+    sampler: Option<Sampler>,
     pub outboxes: Vec<Arc<Outbox>>,
 }
 
@@ -58,7 +61,20 @@ impl Drop for Ending<'_> {
 
 impl Journal {
     pub fn new(loggers: &[LoggerSettings]) -> Arc<Self> {
-        Arc::new(Self { state: Mutex::default(), outboxes: loggers.iter().cloned().map(Outbox::new).collect() })
+        let sampler = loggers.iter().find_map(|logger| match logger.feed {
+            Feed::Traces { sample_ratio, .. } => Some(Sampler::new(sample_ratio)),
+            Feed::Log | Feed::Audit => None,
+        });
+        Arc::new(Self {
+            state: Mutex::default(),
+            sampler,
+            outboxes: loggers.iter().cloned().map(Outbox::new).collect(),
+        })
+    }
+
+    /// For a request that begins now. `None` if it is not to be traced.
+    pub fn trace(&self, id: u64, headers: &HeaderMap) -> Option<Box<Trace>> {
+        self.sampler.as_ref()?.begin(id, headers)
     }
 
     pub async fn observe<F: Future>(&self, request: Request, work: Pin<&mut F>) -> F::Output {
@@ -74,8 +90,12 @@ impl Journal {
             return;
         }
         let request = Arc::new(request);
-        let audits = self.outboxes.iter().filter(|outbox| outbox.settings.is_audit);
-        audits.for_each(|outbox| outbox.offer(Entry::Audit(request.clone())));
+        let takers = self.outboxes.iter().filter(|outbox| match outbox.settings.feed {
+            Feed::Log => false,
+            Feed::Audit => true,
+            Feed::Traces { .. } => request.trace.is_some(),
+        });
+        takers.for_each(|outbox| outbox.offer(Entry::Request(request.clone())));
         let mut guard = self.state.lock();
         let State { count, latest, notable, tallies, traffic } = &mut *guard;
         traffic.add(&request);

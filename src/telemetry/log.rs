@@ -8,9 +8,9 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
 use super::{Entry, Outbox};
-use crate::config::LogSettings;
+use crate::config::{Feed, LogSettings};
 
-/// Warnings and errors also go to those of the outboxes that are not for the audit log.
+/// Warnings and errors also go to those of the outboxes that are for the log.
 pub fn start(settings: LogSettings, outboxes: &[Arc<Outbox>]) {
     // Below warnings, libraries tell of their own workings and can quote a request.
     let filter =
@@ -22,7 +22,7 @@ pub fn start(settings: LogSettings, outboxes: &[Arc<Outbox>]) {
         lines.with_ansi(stderr().is_terminal()).boxed()
     };
     let mut layers = Vec::from_iter(settings.enabled.then(|| lines.with_filter(filter).boxed()));
-    for outbox in outboxes.iter().filter(|outbox| !outbox.settings.is_audit) {
+    for outbox in outboxes.iter().filter(|outbox| outbox.settings.feed == Feed::Log) {
         let outbox = outbox.clone();
         let posted = tracing_subscriber::fmt::layer().with_writer(move || Posting(outbox.clone()));
         layers.push(posted.json().flatten_event(true).with_filter(LevelFilter::WARN).boxed());

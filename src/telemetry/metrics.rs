@@ -14,3 +14,8 @@ pub fn write_family<V: Display>(
         let _ = writeln!(text, "{name}{labels} {value}");
     }
 }
+
+/// `name="value"`, for a value with any characters.
+pub fn label(name: &str, value: &str) -> String {
+    format!("{name}=\"{}\"", value.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n"))
+}

@@ -1,16 +1,18 @@
-//! The log, and the journal of requests.
+//! The log, the journal of requests, and their traces.
 
 mod journal;
 mod latencies;
 pub mod log;
 mod metrics;
+pub mod otlp;
 mod outbox;
 mod request;
+mod trace;
 mod traffic;
 
 pub use self::journal::Journal;
 pub use self::latencies::Latencies;
-pub use self::metrics::write_family;
+pub use self::metrics::{label, write_family};
 pub use self::outbox::{Entry, Outbox};
 pub use self::request::{Refusal, Request, Stage, note};
 

@@ -7,14 +7,15 @@ use bytes::Bytes;
 use parking_lot::Mutex;
 use tokio::sync::mpsc;
 
-use super::{Request, write_family};
+use super::{Request, label, write_family};
 use crate::config::LoggerSettings;
 use crate::limits::LOGGER_QUEUE;
 
 pub enum Entry {
     /// As JSON.
     Line(Bytes),
-    Audit(Arc<Request>),
+    /// For the audit log, or for traces.
+    Request(Arc<Request>),
 }
 
 pub struct Outbox {
@@ -50,11 +51,14 @@ impl Outbox {
 
 pub(super) fn write_metrics(text: &mut String, outboxes: &[Arc<Outbox>]) {
     let mut write = |family, value: fn(&Outbox) -> u64| {
-        // JSON escapes a quote, a backslash and a new line as Prometheus does.
-        let label = |outbox: &Outbox| format!("logger={}", serde_json::Value::from(outbox.settings.name.as_str()));
-        write_family(text, family, outboxes.iter().map(|outbox| (label(outbox), value(outbox))));
+        write_family(
+            text,
+            family,
+            outboxes.iter().map(|outbox| (label("logger", &outbox.settings.name), value(outbox))),
+        );
     };
     write(("stowd_logger_sent_total", "counter", "Entries that the logger has taken."), |it| it.sent.load(Relaxed));
     write(("stowd_logger_dropped_total", "counter", "Entries that it will never get."), |it| it.dropped.load(Relaxed));
     write(("stowd_logger_backlog", "gauge", "Entries that wait for it."), Outbox::waiting);
+    write(("stowd_logger_up", "gauge", "0 if the last delivery failed."), |it| (!it.is_down.load(Relaxed)).into());
 }

@@ -9,6 +9,7 @@ use http::Method;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
+use super::trace::Trace;
 use super::without_credentials;
 
 /// The questions of access that are kept, and how many more if they were denied.
@@ -47,6 +48,7 @@ pub struct Request {
     /// Until the head of the response was ready.
     pub duration: Duration,
     pub stages: [Duration; Stage::ALL.len()],
+    pub trace: Option<Box<Trace>>,
 }
 
 pub struct Verdict {
@@ -100,6 +102,7 @@ impl Request {
             sent,
             duration,
             stages,
+            trace: None,
         }
     }
 
@@ -192,7 +195,13 @@ impl Stage {
 
 impl Drop for Timer {
     fn drop(&mut self) {
-        note(|request| request.stages[self.0 as usize] += self.1.elapsed());
+        note(|request| {
+            let elapsed = self.1.elapsed();
+            request.stages[self.0 as usize] += elapsed;
+            if let Some(trace) = &mut request.trace {
+                trace.add(self.0, self.1, elapsed);
+            }
+        });
     }
 }
 

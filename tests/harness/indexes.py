@@ -36,6 +36,11 @@ def copy_of_index(server):
     return {"metadata": metadata}
 
 
+def forget_counts(metadata):
+    """Leaves a stopped server's database as a release that did not count what holds space would have."""
+    _psql(metadata, "; ".join(f"DELETE FROM stowd.{table} WHERE key LIKE 'H%'" for table in ("rows", "deltas")))
+
+
 def flip_bit_in_rows(server, marker):
     """Damages the first byte of `marker` in each row that has it, and returns how many did."""
     if not (metadata := index_of(server).get("metadata")):

@@ -19,7 +19,8 @@ class Request:
 class _Handler(BaseHTTPRequestHandler):
     def respond(self):
         sent = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        request = Request(self.path, self.headers, json.loads(sent or "null"), sent)
+        is_protobuf = self.headers.get("Content-Type") == "application/x-protobuf"
+        request = Request(self.path, self.headers, None if is_protobuf else json.loads(sent or "null"), sent)
         self.server.requests.append(request)
         status, body = self.server.answer(request)
         body = body if isinstance(body, bytes) else json.dumps(body).encode()

@@ -2,11 +2,13 @@
 
 mod attention;
 mod certificate;
+pub(super) mod gauges;
+mod speedtest;
 
 use serde_json::{Value, json};
 
 use self::certificate::Validity;
-use super::{ANY, Answer, Async, Route, engine_error};
+use super::{ANY, Answer, Async, Route, engine_error, storage};
 use crate::admin::Parts;
 use crate::admin::call::{Call, date};
 
@@ -14,6 +16,8 @@ use crate::admin::call::{Call, date};
 pub(super) const ROUTES: &[Route] = &[
     Route("server/status", "ServerInfo", ANY, &[], Async(status)),
     Route("server/traffic", "ServerInfo", ANY, &[], Async(traffic)),
+    Route("server/speedtest", "OBDInfo", ANY, &["size", "concurrency", "seconds"], Async(speedtest::run)),
+    Route("usage/recount", "Heal", ANY, &[], Async(storage::recount)),
 ];
 
 fn status<'c>(_: &'c Call, parts: &'c Parts) -> Answer<'c> {

@@ -3,9 +3,11 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::future::join_all;
 use serde_json::{Value, json};
+use tokio::time::{Instant, sleep};
 
 use super::events::after;
 use super::{Answer, engine_error};
@@ -22,6 +24,9 @@ use crate::meta::Gateway;
 
 /// Queued repairs are counted up to this many.
 const COUNTED_REPAIRS: usize = 10_000;
+/// Enough for the census of a small store, so that a call just after its start has numbers.
+const CENSUS_PATIENCE: Duration = Duration::from_secs(3);
+const CENSUS_CHECK: Duration = Duration::from_millis(50);
 
 fn refusal(error: anyhow::Error) -> Error {
     let code = if error.is::<BlobError>() { Code::ServiceUnavailable } else { Code::InvalidInput };
@@ -131,10 +136,29 @@ pub fn gateways<'c>(_: &'c Call, parts: &'c Parts) -> Answer<'c> {
     })
 }
 
+async fn held(parts: &Parts) -> Result<Value> {
+    let deadline = Instant::now() + CENSUS_PATIENCE;
+    loop {
+        let held = parts.engine.held().await.map_err(engine_error)?;
+        if held[0].count.is_some() || Instant::now() >= deadline {
+            return Ok(held.iter().map(|it| json!({"kind": it.kind, "count": it.count, "bytes": it.bytes})).collect());
+        }
+        sleep(CENSUS_CHECK).await;
+    }
+}
+
+pub fn recount<'c>(call: &'c Call, parts: &'c Parts) -> Answer<'c> {
+    Box::pin(async move {
+        parts.engine.recount().await.map_err(engine_error)?;
+        usage(call, parts).await
+    })
+}
+
 /// Classes count the objects' own bytes. Pools count what they store for them, apart from bodies in the index.
 pub fn usage<'c>(_: &'c Call, parts: &'c Parts) -> Answer<'c> {
     Box::pin(async move {
         let (engine, storage) = (&parts.engine, parts.engine.storage());
+        let held = held(parts).await?;
         let classes = engine.class_usage().await.map_err(engine_error)?;
         let classes = classes.iter().map(|(class, usage)| {
             json!({"class": class, "pool": storage.settings.pool_of(class), "objects": usage.objects, "bytes": usage.bytes})
@@ -155,7 +179,8 @@ pub fn usage<'c>(_: &'c Call, parts: &'c Parts) -> Answer<'c> {
             let repairs = engine.queued_repairs(name, COUNTED_REPAIRS).await.map_err(engine_error)?;
             Ok(json!({"pool": name, "kind": kind, "state": state, "storedBytes": bytes, "roomBytes": room, "queuedRepairs": repairs}))
         }));
-        Ok(json!({"classes": classes.collect::<Value>(), "pools": pools.await.into_iter().collect::<Result<Value>>()?}))
+        let pools = pools.await.into_iter().collect::<Result<Value>>()?;
+        Ok(json!({"classes": classes.collect::<Value>(), "pools": pools, "held": held}))
     })
 }
 

@@ -34,8 +34,12 @@ pub enum Command {
         #[arg(long, conflicts_with = "apply")]
         cancel: bool,
     },
-    /// Show what each storage class and each pool holds
-    Usage,
+    /// Show what each storage class and each pool holds, and how much of it is old versions, uploads and the log
+    Usage {
+        /// Count them anew from the index, after an older release has written to it
+        #[arg(long)]
+        recount: bool,
+    },
     /// List the gateways that share the store, and show which one leads
     Gateways,
 }
@@ -119,10 +123,16 @@ pub async fn run(command: Command, remote: &mut Remote, format: Format) -> Resul
             }
             format.print(&gateways)?;
         }
-        Command::Usage => match (remote.call("usage/show", &json!({})).await?, format) {
-            (usage, Format::Json) => format.print(&usage)?,
-            (usage, Format::Table) => format.print_all(&[&usage["classes"], &usage["pools"]])?,
-        },
+        Command::Usage { recount } => {
+            let usage = remote.call(if recount { "usage/recount" } else { "usage/show" }, &json!({})).await?;
+            match format {
+                Format::Json => format.print(&usage)?,
+                Format::Table => format.print_all(&[&usage["classes"], &usage["pools"], &usage["held"]])?,
+            }
+            if usage["held"][0].get("count") == Some(&Value::Null) {
+                note("The index is still being counted. That starts once no gateway runs an older release.");
+            }
+        }
     }
     Ok(())
 }

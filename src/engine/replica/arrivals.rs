@@ -12,7 +12,7 @@ use crate::engine::records::{Body, Extent, Part, PartDigest, UploadRecord, Versi
 use crate::engine::{
     Algorithm, Bucket, Checksum, Engine, Error, Keying, ObjectKey, PartNumber, Result, Stamp, Upload, manifest, uploads,
 };
-use crate::meta::{Batch, Key, Read, Row, Scan};
+use crate::meta::{Batch, Key, Read, Scan};
 
 /// Two sites may have encrypted one version under different keys, so each sender has its own.
 fn prefix(bucket: &Bucket, key: &ObjectKey, stamp: Stamp, sender: LinkId) -> Key {
@@ -55,8 +55,7 @@ impl Engine {
         };
         let (row, mut batch) = ([&prefix[..], &id.0].concat(), Batch::default());
         batch.check_prefix_empty(prefix);
-        batch.put_raw(keys::upload_age(id), Some(row.clone().into()), Bytes::new());
-        batch.put(row, &record);
+        uploads::begin(row, &record, &mut batch);
         self.commit(batch).await.map(drop)
     }
 
@@ -102,11 +101,10 @@ impl Engine {
                 (blob.size, digest.md5) == (piece.size, piece.md5)
                     && piece.seal.is_none_or(|(salt, _)| salt == blob.salt)
             };
-            match rows.first().map(Row::record::<Part>).transpose()?.filter(is_it) {
+            match rows.first().map(|row| uploads::take_part(row, &mut batch)).transpose()?.filter(is_it) {
                 Some(part) => extents.push(Extent { blob: part.blob, part: piece.part.clone() }),
                 None => missing.push(index),
             }
-            rows.iter().for_each(|row| batch.take(row));
         }
         if !missing.is_empty() {
             return Ok(Err(missing));

@@ -8,7 +8,7 @@ use bytes::Bytes;
 use super::Writes;
 use super::layout::{self, LogGroup, State};
 use super::view::View;
-use crate::meta::{Batch, Check, Key, MetaError, Outcome, Record, Revision, Row, Write};
+use crate::meta::{Batch, COUNTED, Check, Key, MetaError, Outcome, Record, Revision, Row, Write};
 
 pub type Reply = Result<Outcome, MetaError>;
 
@@ -25,8 +25,11 @@ pub struct Group<'v> {
 }
 
 impl<'v> Group<'v> {
-    pub fn new(view: &'v dyn View, state: State) -> Self {
-        let (writes, seen) = Default::default();
+    pub fn new(view: &'v dyn View, mut state: State) -> Self {
+        let (mut writes, seen) = (BTreeMap::new(), BTreeMap::new());
+        if state.keeps_counts.replace(true).is_none() {
+            writes.insert(COUNTED.into(), None);
+        }
         Self { view, state, writes, seen, log: LogGroup::default(), accepted: false, bytes: 0 }
     }
 
@@ -114,5 +117,37 @@ impl<'v> Group<'v> {
         }
         self.writes.insert(layout::STATE_KEY.to_vec(), Some(self.state.to_stored()));
         Some((self.state, self.writes.into_iter().collect()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::open::new_state;
+    use super::super::view::Entries;
+    use super::*;
+    use crate::ambient::System;
+
+    struct Empty;
+
+    impl View for Empty {
+        fn get(&self, _: &[u8]) -> Result<Option<Bytes>, MetaError> {
+            Ok(None)
+        }
+
+        fn range(&self, _: &[u8], _: &[u8]) -> Entries<'_> {
+            Box::new(std::iter::empty())
+        }
+    }
+
+    #[test]
+    fn only_the_first_commit_after_an_older_release_has_the_store_counted_again() {
+        let mut state = State { keeps_counts: None, ..new_state(&System) };
+        for is_first in [true, false] {
+            let mut group = Group::new(&Empty, state);
+            group.add(Batch::default(), 0).unwrap();
+            let writes;
+            (state, writes) = group.finish().unwrap();
+            assert_eq!(writes.contains(&(COUNTED.into(), None)), is_first);
+        }
     }
 }

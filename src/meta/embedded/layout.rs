@@ -35,6 +35,9 @@ pub struct State {
     pub log_head: u64,
     #[n(6)]
     pub log_trimmed: u64,
+    /// A release that does not keep the counters under `COUNTED` drops this field with its first commit.
+    #[n(7)]
+    pub keeps_counts: Option<bool>,
 }
 
 impl Record for State {
@@ -70,6 +73,21 @@ pub fn log_entries(key: &[u8], value: &[u8]) -> Result<impl Iterator<Item = (u64
     Ok((before + 1..).zip(entries.into_iter().map(|entry| Vec::from(entry).into())))
 }
 
+/// Of the entries after the sequence `after`, up to and including `through`.
+pub fn log_bytes(view: &dyn View, after: u64, through: u64) -> Result<i64, MetaError> {
+    let mut bytes = 0;
+    for row in view.range(&log_key(after + 1), &log_key(u64::MAX)) {
+        let (key, value) = row?;
+        for (sequence, entry) in log_entries(&key, &value)?.filter(|&(sequence, _)| sequence > after) {
+            if sequence > through {
+                return Ok(bytes);
+            }
+            bytes += (entry.len() as u64).cast_signed();
+        }
+    }
+    Ok(bytes)
+}
+
 pub fn stored_row(revision: Revision, link: Option<&[u8]>, value: &[u8]) -> Bytes {
     let link = link.unwrap_or_default();
     let mut stored = Vec::with_capacity(10 + link.len() + value.len());
@@ -98,11 +116,21 @@ mod tests {
 
     #[test]
     fn the_state_keeps_its_bytes() {
-        let state =
-            State { store: [0xab; 16], format: 1, epoch: 2, group: 3, revision: 4, log_head: 300, log_trimmed: 6 };
+        let state = State {
+            store: [0xab; 16],
+            format: 1,
+            epoch: 2,
+            group: 3,
+            revision: 4,
+            log_head: 300,
+            log_trimmed: 6,
+            keeps_counts: None,
+        };
         let pinned = [&b"\x01\x87\x50"[..], &[0xab; 16], b"\x01\x02\x03\x04\x19\x01\x2c\x06"].concat();
         assert_eq!((STATE_KEY, &state.to_stored()[..]), (&b"\0s"[..], &pinned[..]));
         assert_eq!(State::from_stored(&pinned).unwrap().to_stored(), pinned);
+        let counting = State { keeps_counts: Some(true), ..state };
+        assert_eq!(counting.to_stored(), [b"\x01\x88", &pinned[2..], b"\xf5"].concat());
     }
 
     #[test]

@@ -26,7 +26,7 @@ use self::committer::{Job, Message};
 use self::layout::State;
 use self::mirrors::Mirrors;
 use self::view::View;
-use super::{Batch, KEY_RANGES, Key, LogEntry, LogPosition, Meta, MetaError, Outcome, Read, Row};
+use super::{Batch, KEY_RANGES, Key, LOG_BYTES, LogEntry, LogPosition, Meta, MetaError, Outcome, Read, Row, Survey};
 use crate::blobs::drive::Space;
 
 /// Distinct keys, each with its new value or `None` to delete it.
@@ -101,6 +101,14 @@ impl Embedded {
         }
     }
 
+    /// For a read that takes longer than a mirror is given.
+    fn any_store(&self) -> Result<Arc<dyn Store>, MetaError> {
+        Ok(match &self.index {
+            Index::Single(store) => store.clone(),
+            Index::Mirrored { mirrors, .. } => mirrors.first()?.store(),
+        })
+    }
+
     fn sequence(&self, position: Option<LogPosition>) -> Result<u64, MetaError> {
         let state = self.state.borrow();
         match position {
@@ -115,6 +123,21 @@ async fn on_store<T: Send + 'static>(
     work: impl FnOnce(&dyn View) -> Result<T, MetaError> + Send + 'static,
 ) -> Result<T, MetaError> {
     tokio::task::spawn_blocking(move || work(&*store.view())).await.map_err(MetaError::failed)?
+}
+
+/// Each range is one of first bytes.
+fn send_rows(
+    view: &dyn View,
+    ranges: impl IntoIterator<Item = (u8, u8)>,
+    rows: &mpsc::Sender<Row>,
+) -> Result<(), MetaError> {
+    for (start, end) in ranges {
+        for row in view.range(&[start], &[end]) {
+            let (key, stored) = row?;
+            rows.blocking_send(layout::row(key, stored)?).map_err(MetaError::failed)?;
+        }
+    }
+    Ok(())
 }
 
 #[async_trait]
@@ -172,32 +195,38 @@ impl Meta for Embedded {
     }
 
     async fn trim_log(&self, through: LogPosition) -> Result<(), MetaError> {
-        let (from, through) = (self.sequence(None)?, self.sequence(Some(through))?);
-        let batch = self.off_thread(move |view| {
-            let mut batch = Batch::freeing_space();
+        let through = self.sequence(Some(through))?;
+        let trim = self.off_thread(move |view| {
+            let State { log_trimmed: from, log_head, .. } = layout::state(view)?;
+            let (through, mut batch) = (through.min(log_head).max(from), Batch::freeing_space());
+            batch.add(LOG_BYTES.into(), -layout::log_bytes(view, from, through)?);
             for row in view.range(&layout::log_key(from + 1), &layout::log_key(through + 1)) {
                 batch.delete(row?.0.to_vec());
             }
-            Ok(batch)
+            Ok((batch, through))
         });
-        self.submit(batch.await?, through).await.map(drop)
+        let (batch, through) = trim.await?;
+        self.submit(batch, through).await.map(drop)
     }
 
     async fn export(&self, rows: mpsc::Sender<Row>) -> Result<(), MetaError> {
-        let store = match &self.index {
-            Index::Single(store) => store.clone(),
-            Index::Mirrored { mirrors, .. } => mirrors.first()?.store(),
-        };
-        on_store(store, move |view| {
-            for (start, end) in KEY_RANGES {
-                for row in view.range(&[start], &[end]) {
-                    let (key, stored) = row?;
-                    rows.blocking_send(layout::row(key, stored)?).map_err(MetaError::failed)?;
-                }
-            }
-            Ok(())
+        on_store(self.any_store()?, move |view| send_rows(view, KEY_RANGES, &rows)).await
+    }
+
+    async fn survey(&self, tables: Vec<u8>, counters: Vec<Key>, rows: mpsc::Sender<Row>) -> Result<Survey, MetaError> {
+        on_store(self.any_store()?, move |view| {
+            send_rows(view, tables.into_iter().map(|table| (table, table + 1)), &rows)?;
+            let counters = view.answer(counters.into_iter().map(Read::Counter).collect())?;
+            Ok(Survey {
+                counts: counters.iter().map(|rows| rows.first().map_or(Ok(0), Row::count)).collect::<Result<_, _>>()?,
+                log_bytes: layout::log_bytes(view, layout::state(view)?.log_trimmed, u64::MAX)?,
+            })
         })
         .await
+    }
+
+    fn is_inherited(&self) -> bool {
+        self.state.borrow().keeps_counts.is_none()
     }
 
     fn inline_limit(&self) -> usize {

@@ -69,6 +69,7 @@ impl Embedded {
             revision,
             log_head: sequence,
             log_trimmed: sequence,
+            keeps_counts: Some(true),
         };
         writes.push((STATE_KEY.to_vec(), Some(state.to_stored())));
         store.apply(writes)?;
@@ -141,6 +142,7 @@ pub(super) fn new_state(entropy: &dyn Entropy) -> State {
         revision: 0,
         log_head: 0,
         log_trimmed: 0,
+        keeps_counts: Some(true),
     }
 }
 

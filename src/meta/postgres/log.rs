@@ -9,7 +9,7 @@ use tokio_postgres::Row;
 use tokio_util::sync::CancellationToken;
 
 use super::database::{Line, Pool};
-use crate::meta::{LogEntry, LogPosition, MetaError};
+use crate::meta::{LOG_BYTES, LogEntry, LogPosition, MetaError};
 
 /// How soon the entries of other gateways are noticed.
 const POLL: Duration = Duration::from_millis(100);
@@ -90,9 +90,19 @@ impl Log {
 
     pub async fn trim(&self, through: LogPosition, gateway: i64) -> Result<(), MetaError> {
         let through = self.sequence(Some(through))?.cast_signed();
-        let statement = "UPDATE stowd.store SET log_trimmed = greatest(log_trimmed, least($1, log_head)) \
-                         WHERE EXISTS (SELECT FROM stowd.gateways WHERE id = $2) RETURNING log_trimmed, log_head";
-        let answer = self.lines.take().await.get().ask(statement, &[&through, &gateway]).await?;
+        let statement = "WITH cut AS (
+                SELECT log_trimmed AS since, greatest(log_trimmed, least($1, log_head)) AS through FROM stowd.store
+                WHERE EXISTS (SELECT FROM stowd.gateways WHERE id = $2) FOR UPDATE
+            ), freed AS (
+                INSERT INTO stowd.deltas SELECT $3::bytea, -sum(length(e.entry))
+                FROM cut, stowd.log g, unnest(g.entries) WITH ORDINALITY e (entry, place)
+                WHERE g.last > (SELECT since FROM cut)
+                    AND g.last <= (SELECT min(last) FROM stowd.log WHERE last >= (SELECT through FROM cut))
+                    AND g.last - cardinality(g.entries) + e.place BETWEEN since + 1 AND through
+                HAVING count(*) > 0
+            )
+            UPDATE stowd.store SET log_trimmed = through FROM cut RETURNING log_trimmed, log_head";
+        let answer = self.lines.take().await.get().ask(statement, &[&through, &gateway, &LOG_BYTES]).await?;
         answer.iter().try_for_each(|ends| self.note(ends).map(drop))
     }
 

@@ -13,6 +13,7 @@ mod log;
 mod moving;
 mod reads;
 mod schema;
+mod survey;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -34,7 +35,7 @@ use self::lease::{Heart, Lease};
 use self::log::Log;
 pub use self::moving::{Barrier, Purpose};
 use self::schema::Identity;
-use super::{Batch, Gateway, LogEntry, LogPosition, Meta, MetaError, Outcome, Read, Row, foresight};
+use super::{Batch, Gateway, Key, LogEntry, LogPosition, Meta, MetaError, Outcome, Read, Row, Survey, foresight};
 use crate::ambient::Entropy;
 use crate::config::DatabaseSettings;
 use crate::limits::{COMMIT_QUEUE, DATABASE_HEARTBEAT, DATABASE_INLINE_BYTES, DATABASE_LANES};
@@ -263,6 +264,11 @@ impl Meta for Postgres {
             rows.send(reads::row(&row)?).await.map_err(MetaError::failed)?;
         }
         Ok(())
+    }
+
+    async fn survey(&self, tables: Vec<u8>, counters: Vec<Key>, rows: mpsc::Sender<Row>) -> Result<Survey, MetaError> {
+        let connection = self.database.connect().await?;
+        survey::take(&connection.client, tables, counters, rows).await
     }
 
     fn inline_limit(&self) -> usize {

@@ -1,5 +1,6 @@
 //! What the engine does that is hard to reach over HTTP.
 
+mod census;
 mod collection;
 mod compression;
 mod convergence;

@@ -33,6 +33,6 @@ fn reports_and_bundles_keep_their_bytes() {
         [rows::report("t"), rows::discarded("t"), rows::bundle(3), rows::BUNDLE_COUNT.into(), rows::LISTENERS.into()];
     golden.line("event-keys", &of_events.join(&b' '));
     golden.line("link-keys", &[LinkId(7).report_row(), AWAITED.into()].join(&b' '));
-    golden.record("presence", Presence { run: 1, horizon: 2, pinned: vec![BodyId(NAME)] });
+    golden.record("presence", Presence { run: 1, horizon: 2, pinned: vec![BodyId(NAME)], keeps_counts: None });
     golden.assert_unchanged();
 }

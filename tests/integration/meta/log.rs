@@ -4,7 +4,8 @@ use std::pin::pin;
 
 use futures_util::FutureExt;
 use futures_util::future::join_all;
-use stowd::meta::{Batch, LogEntry, LogPosition, Meta, MetaError};
+use stowd::meta::{Batch, LOG_BYTES, LogEntry, LogPosition, Meta, MetaError};
+use tokio::sync::mpsc;
 
 use super::{Subject, bytes, commit, contract, puts};
 
@@ -12,6 +13,7 @@ contract!(
     concurrent_entries_are_dense_and_in_commit_order,
     pages_of_any_size_give_the_whole_log,
     trimming_keeps_every_later_entry_and_the_numbering,
+    a_survey_and_the_counter_agree_on_what_trimming_leaves,
     a_waiter_wakes_only_for_a_new_entry,
     a_position_from_another_epoch_is_refused,
 );
@@ -67,6 +69,22 @@ async fn trimming_keeps_every_later_entry_and_the_numbering(mut subject: impl Su
     append(subject.meta(), &["f"]).await;
     let position = LogPosition { sequence: 6, ..entries[0].position };
     assert_eq!(whole(subject.meta()).await, [LogEntry { position, value: bytes("f") }]);
+}
+
+async fn a_survey_and_the_counter_agree_on_what_trimming_leaves(subject: impl Subject) {
+    let meta = subject.meta();
+    append(meta, &["1", "22", "4444"]).await;
+    append(meta, &["88888888"]).await;
+    let mut batch = puts(&[("a", ""), ("b1", ""), ("b2", ""), ("c", "")]);
+    batch.add(LOG_BYTES.into(), 15);
+    commit(meta, batch).await;
+    let entries = whole(meta).await;
+    for (through, left) in [(0, 14), (0, 14), (1, 12), (0, 12), (3, 0)] {
+        meta.trim_log(entries[through].position).await.unwrap();
+        let (sender, rows) = mpsc::channel(9);
+        let survey = meta.survey(b"b".into(), vec![LOG_BYTES.into()], sender).await.unwrap();
+        assert_eq!((survey.counts, survey.log_bytes, rows.len()), (vec![left], left, 2));
+    }
 }
 
 async fn a_waiter_wakes_only_for_a_new_entry(subject: impl Subject) {

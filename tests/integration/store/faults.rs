@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
-use stowd::meta::{Batch, LogEntry, LogPosition, Meta, MetaError, Outcome, Read, Row};
+use stowd::meta::{Batch, Key, LogEntry, LogPosition, Meta, MetaError, Outcome, Read, Row, Survey};
 use tokio::sync::mpsc;
 
 /// What really becomes of a commit that is reported as `Unknown`.
@@ -78,6 +78,10 @@ impl Meta for Faulty {
 
     async fn export(&self, rows: mpsc::Sender<Row>) -> Result<(), MetaError> {
         self.inner.export(rows).await
+    }
+
+    async fn survey(&self, tables: Vec<u8>, counters: Vec<Key>, rows: mpsc::Sender<Row>) -> Result<Survey, MetaError> {
+        self.inner.survey(tables, counters, rows).await
     }
 
     fn inline_limit(&self) -> usize {

@@ -13,6 +13,7 @@ use crate::admin::Parts;
 use crate::admin::call::date;
 use crate::blobs::pool::{DriveSet, DriveStatus};
 use crate::blobs::storage::DATA_FOLDER;
+use crate::config::Feed;
 use crate::engine::{PassKind, Result};
 use crate::replication::LinkStatus;
 
@@ -210,7 +211,7 @@ impl Survey<'_> {
                 self.add(Warning, "logs", wrong, "bring its endpoint back before the queue is full");
             }
             if let dropped @ 1.. = outbox.dropped.load(Relaxed) {
-                let level = if outbox.settings.is_audit { Critical } else { Warning };
+                let level = if outbox.settings.feed == Feed::Audit { Critical } else { Warning };
                 let wrong = format!("{name} has lost {dropped} of its entries since the start");
                 self.add(level, "logs", wrong, "find out why its endpoint was down, slow or rejecting them");
             }
