@@ -102,6 +102,7 @@ impl Front {
         let record = telemetry::Request {
             is_routine: ROUTINE.iter().any(|start| path.starts_with(start)) && !self.s3.hosts.names_bucket(&request),
             received: request.body().size_hint().lower(),
+            trace: self.journal.trace(id.into(), request.headers()),
             ..telemetry::Request::new(id.into(), circumstances.time, circumstances.source, method, path)
         };
         self.journal.observe(record, pin!(self.answer(request, peer, id, circumstances))).await
