@@ -236,6 +236,11 @@ pub const LISTEN_LIFETIME: Duration = Duration::from_secs(15 * 60);
 /// Events that a courier holds, and so how far others can get past one that keeps failing.
 pub const HELD_EVENTS: usize = 4096;
 
+// Rate limits.
+
+/// Callers that are counted apart at one time, in about 3 MiB.
+pub const RATED_CALLERS: usize = 100_000;
+
 // Replication.
 
 /// AWS's limit.

@@ -8,6 +8,7 @@ mod decision;
 mod facts;
 pub mod policy;
 mod principal;
+mod rates;
 
 pub use accounts::{Account, Accounts, canonical_id};
 pub use acl::CannedAcl;
@@ -15,3 +16,4 @@ pub use authorize::{Authorizer, ExternalAuthorizer, Question, Resource};
 pub use decision::{Decision, Reason, StatementRef};
 pub use facts::{Circumstances, Facts, KEYS, NoFacts};
 pub use principal::{NamedPolicy, Principal, PrincipalKind};
+pub use rates::{Excess, RateLimiter};

@@ -42,6 +42,8 @@ pub struct Principal {
     pub keys: Vec<(String, Vec<String>)>,
     /// Of the token that it logged in with, for an external authorizer.
     pub claims: serde_json::Map<String, serde_json::Value>,
+    /// For a session in a role, who took it on. It has names and no rights.
+    pub parent: Option<Box<Principal>>,
 }
 
 impl Principal {

@@ -19,6 +19,7 @@ use axum::routing::get;
 use rustls::pki_types::CertificateDer;
 
 pub use self::api::PREFIX;
+pub use self::api::config::{Reload, Reloaded, Running};
 pub use self::inquiries::Inquiries;
 use crate::access::Authorizer;
 use crate::ambient::Entropy;
@@ -44,6 +45,7 @@ pub struct Parts {
     pub sites: Arc<Sites>,
     pub journal: Arc<Journal>,
     pub inquiries: Inquiries,
+    pub config: Arc<dyn Reload>,
     /// The one that TLS is served with now.
     pub certificate: Box<dyn Fn() -> Option<CertificateDer<'static>> + Send + Sync>,
     pub public_url: Option<String>,

@@ -30,7 +30,7 @@ pub fn run(command: Command) -> anyhow::Result<()> {
         Command::Check { file } => {
             let loaded = config::load(Some(&file), &Environment::from_process())?;
             warn(&loaded.warnings);
-            server::check_bucket_names(&loaded.settings)?;
+            server::declared_buckets(&loaded.settings, &System)?;
             iam::check_identities(&loaded.settings, &System, &System)?;
             format!("{} is valid\n", file.display())
         }

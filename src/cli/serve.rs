@@ -12,9 +12,9 @@ use anyhow::{Context, Result};
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::ambient::System;
-use crate::config::{self, Environment, Loaded, PoolSettings, Settings};
+use crate::config::{self, Environment, Loaded, PoolSettings, Settings, Source};
 use crate::limits::{BLOCKING_THREADS, THREADS_PER_DRIVE};
-use crate::server::{Origin, Server, Stopped};
+use crate::server::{Launch, Origin, Server, Stopped};
 use crate::telemetry;
 
 /// Keeps a drive that fails at once from making the server spin.
@@ -54,14 +54,12 @@ enum TlsMode {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let Loaded { mut settings, warnings } = config::load(args.config.as_deref(), &Environment::from_process())?;
-    settings.address = args.address.unwrap_or(settings.address);
+    let source =
+        Source { file: args.config, env: Environment::from_process(), address: args.address, buckets: args.buckets };
+    let (Loaded { mut settings, warnings }, outline) = source.load(&System)?;
     settings.storage.accepts_lost_drives = args.accept_lost_drives;
-    for name in args.buckets {
-        settings.buckets.entry(name).or_default();
-    }
     let journal = telemetry::Journal::new(&settings.loggers);
-    telemetry::log::start(settings.log, &journal.outboxes);
+    let launch = Launch { source, outline, log: telemetry::log::start(settings.log, &journal.outboxes) };
     // For the clients of queues that make their own TLS settings. Their features leave rustls no single default.
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
@@ -72,8 +70,17 @@ pub fn run(args: Args) -> Result<()> {
     let runtime = tokio::runtime::Builder::new_multi_thread().max_blocking_threads(threads).enable_all().build()?;
     let stopped = runtime.block_on(async {
         let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-        let shown = settings.clone();
-        let server = Server::start(settings, &args.data, args.tls.is_some(), journal, Arc::new(System), Arc::new(System)).await?;
+        let mut hangup = signal(SignalKind::hangup())?;
+        let (shown, system) = (settings.clone(), Arc::new(System));
+        let server = Server::start(settings, launch, &args.data, args.tls.is_some(), journal, system.clone(), system);
+        let server = server.await?;
+        let config = server.config.clone();
+        let reloads = async move {
+            while hangup.recv().await.is_some() {
+                // The log has the outcome.
+                let _ = config.clone().reload(false).await;
+            }
+        };
         tracing::info!(address = %server.address, data = %args.data.display(), version = env!("CARGO_PKG_VERSION"), "ready");
         // A closed standard output is no reason to stop serving.
         let _ = std::io::stdout().write_all(instructions(&server, &shown).as_bytes());
@@ -81,6 +88,7 @@ pub fn run(args: Args) -> Result<()> {
             tokio::select! {
                 _ = terminate.recv() => {}
                 _ = interrupt.recv() => {}
+                () = reloads => {}
             }
         };
         anyhow::Ok(server.run(shutdown).await)

@@ -2,6 +2,8 @@
 
 use std::net::{IpAddr, Ipv6Addr};
 
+use super::rules::{HTTP, is_url};
+
 pub const LISTEN_ADDRESS: &str = "HOST:PORT, such as 127.0.0.1:9000, [::1]:9000, or :9000 for every interface";
 pub const DOMAIN: &str = "a domain name such as example.net, with no scheme, port or wildcard";
 
@@ -43,7 +45,8 @@ pub fn is_network(text: &str) -> bool {
 
 pub const ORIGIN: &str = "a URL with no path, such as https://example.net";
 
+/// The scheme is in lower case, which is how its users tell whether it has TLS.
 pub fn is_origin(text: &str) -> bool {
-    let is_bare = |url: http::Uri| url.path() == "/" && url.query().is_none() && !text.contains(['@', '#']);
-    super::rules::is_url(text, super::rules::HTTP) && text.parse().is_ok_and(is_bare)
+    let authority = text.strip_prefix("https://").or_else(|| text.strip_prefix("http://")).unwrap_or("/");
+    is_url(text, HTTP) && !authority.strip_suffix('/').unwrap_or(authority).contains(['/', '@', '?', '#'])
 }

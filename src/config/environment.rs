@@ -19,6 +19,11 @@ impl Environment {
         Self(variables.filter(|(_, value)| !value.is_empty()).collect())
     }
 
+    /// The names of the variables that are meant for this server.
+    pub fn own_names(&self) -> Vec<String> {
+        self.0.keys().filter(|name| name.starts_with("STOWD_") || name.starts_with("MINIO_")).cloned().collect()
+    }
+
     pub(super) fn get(&self, name: &str) -> Result<Option<&str>, ConfigError> {
         let not_text = || ConfigError::in_variable(name, "expected UTF-8 text");
         self.0.get(name).map(|value| value.to_str().ok_or_else(not_text)).transpose()

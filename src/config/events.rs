@@ -19,6 +19,17 @@ pub struct EventSettings {
     pub backlog_limit: u64,
 }
 
+impl EventSettings {
+    /// The name of the enabled target that an ARN stands for. An empty region, on either side, fits any.
+    pub fn target_of(&self, arn: &str, own_region: &str) -> Option<String> {
+        let ["arn", "stowd" | "minio", "sqs", region, id, kind] = arn.split(':').collect::<Vec<_>>()[..] else {
+            return None;
+        };
+        let is_here = region.is_empty() || own_region.is_empty() || region == own_region;
+        Some(format!("{id}:{kind}")).filter(|name| is_here && self.targets.contains_key(name))
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct TargetSettings {
     pub kind: TargetKind,

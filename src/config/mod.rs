@@ -20,6 +20,7 @@ mod identities;
 mod loggers;
 mod master_keys;
 mod migrate;
+mod outline;
 mod overlay;
 mod parse;
 mod pools;
@@ -28,6 +29,7 @@ mod rules;
 mod secret;
 mod settings;
 mod sites;
+mod source;
 mod storage;
 mod text;
 mod unbuilt;
@@ -37,10 +39,11 @@ pub mod values;
 use std::path::Path;
 
 pub use self::identities::{Identities, ProvisionedAccount, ProvisionedUser};
-pub use address::parse_address;
+pub use address::{is_origin, parse_address};
 pub use blocks::identity::{PolicyMap, TokenAlgorithm};
 pub use blocks::provision::BucketSeed;
-pub use blocks::sites::{Foreign, TARGET_NAME, is_origin, is_target_name};
+pub use blocks::rates::RateLimits;
+pub use blocks::sites::{Foreign, TARGET_NAME, is_target_name};
 pub use blocks::storage::CLASS_NAMES;
 pub use cache::CacheSettings;
 pub use compress::CompressSettings;
@@ -52,11 +55,13 @@ pub use events::{EventSettings, TargetKind, TargetSettings};
 pub use loggers::LoggerSettings;
 pub use master_keys::{KmsSettings, MasterKey, VaultSettings};
 pub use migrate::Migration;
+pub use outline::Outline;
 pub use pools::{PoolSettings, RemoteService, RemoteSettings};
 pub use providers::{GroupSearch, LdapSettings, OpaSettings, OpenIdSettings};
 pub use secret::{Secret, SecretSource};
 pub use settings::{Limits, Loaded, LogSettings, MetaEngine, Settings, TlsFiles};
 pub use sites::{RemoteTargetSettings, SiteSettings};
+pub use source::Source;
 pub use storage::{DEFAULT_POOL, Parities, ScrubSettings, StorageSettings};
 
 use crate::ambient::{Clock, System};
@@ -69,9 +74,13 @@ pub fn load(file: Option<&Path>, env: &Environment) -> Result<Loaded, ConfigErro
 
 /// As `load`, with the clock that decides whether the root credential has expired.
 pub fn load_with_clock(file: Option<&Path>, env: &Environment, clock: &dyn Clock) -> Result<Loaded, ConfigError> {
+    read(file, env, clock).map(|(_, loaded)| loaded)
+}
+
+fn read(file: Option<&Path>, env: &Environment, clock: &dyn Clock) -> Result<(ConfigFile, Loaded), ConfigError> {
     let file = file.map(ConfigFile::read).transpose()?.unwrap_or_default();
     unbuilt::refuse(env)?;
-    settings::resolve(&file, env, clock.now())
+    settings::resolve(&file, env, clock.now()).map(|loaded| (file, loaded))
 }
 
 /// The JSON Schema of the current version.

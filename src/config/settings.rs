@@ -11,6 +11,7 @@ use jiff::Timestamp;
 use super::address::{DOMAIN, ORIGIN, is_domain, is_origin};
 use super::blocks::logger::{LogFormat, LogLevel};
 use super::blocks::provision::BucketSeed;
+use super::blocks::rates::RateLimits;
 use super::blocks::storage::Engine;
 use super::blocks::{REGION, is_region};
 use super::credential::{self, Credential};
@@ -52,10 +53,11 @@ pub struct Settings {
     pub database: Option<DatabaseSettings>,
     pub storage: StorageSettings,
     pub events: EventSettings,
-    /// The names have not been checked against S3's rules.
+    /// The names and the documents have not been checked against S3's rules.
     pub buckets: BTreeMap<String, BucketSeed>,
     pub upload_expiry: Duration,
     pub limits: Limits,
+    pub rate_limits: RateLimits,
     pub log: LogSettings,
     pub loggers: Vec<LoggerSettings>,
     pub worm: bool,
@@ -157,6 +159,7 @@ pub fn resolve(file: &ConfigFile, env: &Environment, now: Timestamp) -> Result<L
             stall_timeout: limits.stall_timeout.0,
             shutdown_grace: limits.shutdown_grace.0,
         },
+        rate_limits: config.rate_limits.clone(),
         loggers: loggers::resolve(overlay)?,
         log: LogSettings {
             enabled: console.enabled,
@@ -173,9 +176,9 @@ pub fn resolve(file: &ConfigFile, env: &Environment, now: Timestamp) -> Result<L
 }
 
 fn origin(in_file: &str, env: &Environment, variable: &str) -> Result<Option<String>, ConfigError> {
-    match env.get(variable)?.unwrap_or(in_file) {
+    match env.get(variable)?.unwrap_or(in_file).to_ascii_lowercase().as_str() {
         "" => Ok(None),
-        url if is_origin(url) => Ok(Some(url.trim_end_matches('/').to_ascii_lowercase())),
+        url if is_origin(url) => Ok(Some(url.trim_end_matches('/').to_owned())),
         _ => Err(ConfigError::in_variable(variable, &format!("expected {ORIGIN}"))),
     }
 }

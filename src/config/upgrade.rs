@@ -75,6 +75,7 @@ const NEW_IN_34: &[&str] = &[
     "policy.opa.caFile",
     "pools",
     "provision",
+    "rateLimits",
     "publicUrl",
     "remoteTargets",
     "rootAccess",

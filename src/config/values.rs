@@ -14,6 +14,10 @@ pub(super) trait Spelled: Sized {
     const EXPECTED: &str;
 
     fn parse(text: &str) -> Option<Self>;
+
+    fn from_number(_: u64) -> Option<Self> {
+        None
+    }
 }
 
 /// "on" or "off". An empty string means on.
@@ -141,7 +145,24 @@ impl Spelled for Bandwidth {
     }
 }
 
-/// Bytes, with an optional unit: `KiB`, `MiB` and `GiB` count in 1,024s, and `KB`, `MB` and `GB` in 1,000s.
+/// A number of bytes, or a string such as "500GiB".
+#[derive(Clone, Copy, Debug, PartialEq, Eq, JsonSchema)]
+#[schemars(with = "String", extend("type" = ["integer", "string"]))]
+pub struct Size(pub u64);
+
+impl Spelled for Size {
+    const EXPECTED: &str = r#"a number of bytes, or a size such as "500GiB""#;
+
+    fn parse(text: &str) -> Option<Self> {
+        size(text).ok().map(Self)
+    }
+
+    fn from_number(bytes: u64) -> Option<Self> {
+        Some(Self(bytes))
+    }
+}
+
+/// Bytes, with an optional unit: `KiB` to `TiB` count in 1,024s, and `KB` to `TB` in 1,000s.
 pub fn size(text: &str) -> Result<u64, &'static str> {
     const EXPECTED: &str = "expected a whole number with an optional unit, such as 512, 4KiB or 1MB";
     let (number, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
@@ -150,9 +171,11 @@ pub fn size(text: &str) -> Result<u64, &'static str> {
         "k" | "kib" => 1 << 10,
         "m" | "mib" => 1 << 20,
         "g" | "gib" => 1 << 30,
+        "t" | "tib" => 1 << 40,
         "kb" => 1_000,
         "mb" => 1_000_000,
         "gb" => 1_000_000_000,
+        "tb" => 1_000_000_000_000,
         _ => return Err(EXPECTED),
     };
     number.parse().ok().and_then(|number| factor.checked_mul(number)).ok_or(EXPECTED)
@@ -170,6 +193,10 @@ impl<T: Spelled> Visitor<'_> for Spelling<T> {
     fn visit_str<E: de::Error>(self, text: &str) -> Result<T, E> {
         T::parse(text).ok_or_else(|| E::invalid_value(Unexpected::Other("another string"), &self))
     }
+
+    fn visit_u64<E: de::Error>(self, number: u64) -> Result<T, E> {
+        T::from_number(number).ok_or_else(|| E::invalid_type(Unexpected::Unsigned(number), &self))
+    }
 }
 
 macro_rules! deserialize_spelled {
@@ -182,4 +209,4 @@ macro_rules! deserialize_spelled {
     )*};
 }
 
-deserialize_spelled!(BoolFlag, Interval, SessionLength, Period, Parity, Expiration, ListenAddress, Bandwidth);
+deserialize_spelled!(BoolFlag, Interval, SessionLength, Period, Parity, Expiration, ListenAddress, Bandwidth, Size);

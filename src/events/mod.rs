@@ -156,11 +156,7 @@ impl Events {
 
     /// The `ID:KIND` that an ARN names, if that target is in the config.
     pub fn target_of(&self, arn: &str) -> Option<String> {
-        let ["arn", "stowd" | "minio", "sqs", region, id, kind] = arn.split(':').collect::<Vec<_>>()[..] else {
-            return None;
-        };
-        let is_here = region.is_empty() || self.region.is_empty() || region == self.region;
-        Some(format!("{id}:{kind}")).filter(|name| is_here && self.settings.targets.contains_key(name))
+        self.settings.target_of(arn, &self.region)
     }
 
     pub fn arn_of(&self, target: &str) -> String {

@@ -21,6 +21,7 @@ mod sts;
 
 use std::sync::Arc;
 
+use arc_swap::ArcSwap;
 use jiff::Timestamp;
 use sha2::{Digest, Sha256};
 
@@ -29,7 +30,7 @@ pub use self::edit::{Edit, NewKey};
 pub use self::error::{Code, Error, Result};
 pub use self::names::arn;
 use self::principals::{Resolved, Resolver};
-pub use self::provision::check_identities;
+pub use self::provision::{NOT_OURS, Provisioned, check_identities};
 pub use self::store::GENERATION;
 use self::store::Store;
 pub use self::sts::{Issued, SessionOrder};
@@ -53,7 +54,9 @@ pub struct Iam {
     parts: Parts,
     root_access: bool,
     store: Store,
-    provisioned: Identities,
+    provisioned: ArcSwap<Identities>,
+    /// Whether the config makes another site the primary.
+    is_follower: bool,
     /// Names this run in the lineage.
     author: sharing::Author,
 }
@@ -85,36 +88,44 @@ impl Iam {
         let iam = Self {
             store: Store::new(parts.meta.clone()),
             root_access: settings.root_access,
-            provisioned: settings.identities.clone(),
+            provisioned: ArcSwap::from_pointee(settings.identities.clone()),
+            is_follower: settings.site.as_ref().is_some_and(|site| first_primary(site) != site.name),
             author: sharing::Author::default(),
             parts,
         };
-        match iam.provision(settings).await {
+        let provision = async {
+            if settings.site.is_some() {
+                iam.traced().await?;
+            }
+            iam.provision(&settings.identities, true).await
+        };
+        match provision.await {
             // Only a running server lets the operator make room.
             Err(error) if error.code == Code::StorageFull => {
                 tracing::error!("cannot apply the identities of the provision block: the drive is full")
             }
-            result => result?,
+            result => result?.refused.iter().for_each(|entry| tracing::warn!(entry, "{NOT_OURS}")),
         }
         Ok(Arc::new(iam))
     }
 
     /// In a group, only the block of the site that the config makes primary changes what exists.
-    async fn provision(&self, settings: &Settings) -> Result<()> {
-        if settings.site.is_some() {
-            self.traced().await?;
-        }
-        let is_follower = settings.site.as_ref().is_some_and(|site| first_primary(site) != site.name);
+    pub async fn provision(&self, identities: &Identities, applies: bool) -> Result<Provisioned> {
         let change = |edit: &mut Edit<'_>| {
-            if is_follower && edit.lineage.as_ref().is_some_and(|lineage| !lineage.seen.is_provisional) {
-                return Ok(provision::add_missing(edit, &self.provisioned));
-            }
-            provision::apply(edit, &self.provisioned).map(|()| Vec::new())
+            let old = Directory::clone(edit);
+            let refused = match self.is_follower && edit.lineage.as_ref().is_some_and(|it| !it.seen.is_provisional) {
+                true => provision::add_missing(edit, identities),
+                false => provision::apply(edit, identities).map(|()| Vec::new())?,
+            };
+            Ok(Provisioned { changed: provision::changed(&old, edit, identities), refused })
         };
-        for entry in self.commit(change, true).await? {
-            tracing::warn!(entry, "not applied, since the group has it otherwise; change it at the primary");
+        if !applies {
+            let directory = self.directory().await?;
+            return change(&mut self.edit(&directory));
         }
-        Ok(())
+        let outcome = self.commit(change, true).await?;
+        self.provisioned.store(Arc::new(identities.clone()));
+        Ok(outcome)
     }
 
     /// For a request that another site has passed on, with that site's root credential in the place of this one's.

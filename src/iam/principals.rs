@@ -123,13 +123,15 @@ impl Resolver<'_> {
         })
     }
 
-    /// Of the caller, only what an identity provider said about them remains.
+    /// Of the caller, only their names and what an identity provider said about them remain.
     fn in_role(&self, role: &Entity, assumed: &AssumedRole, caller: Principal) -> Result<Principal> {
         let name = &assumed.session_name;
         let mut principal = self.directory.principal(role, name)?;
         principal.arns.insert(0, format!("arn:aws:sts::{}:assumed-role/{}/{name}", role.account, role.name));
         principal.keys.extend(caller.keys.into_iter().filter(|(key, _)| !key.starts_with("aws:")));
-        Ok(Principal { claims: caller.claims, ..principal })
+        let Principal { kind, account, name, arns, claims, .. } = caller;
+        let parent = Some(Box::new(Principal { kind, account, name, arns, ..Principal::default() }));
+        Ok(Principal { claims, parent, ..principal })
     }
 }
 

@@ -12,6 +12,15 @@ use crate::config::{Credential, Identities, Settings};
 use crate::engine::AccountId;
 use crate::meta::Write;
 
+/// Why an entry is refused.
+pub const NOT_OURS: &str = "not applied, since the group has it otherwise; change it at the primary";
+
+/// Entries, by their keys in the config.
+pub struct Provisioned {
+    pub changed: Vec<String>,
+    pub refused: Vec<String>,
+}
+
 /// Whether the provision block could be applied to a new store.
 pub fn check_identities(settings: &Settings, clock: &dyn Clock, entropy: &dyn Entropy) -> Result<()> {
     let root_key = settings.credential.as_ref().map_or("", |root| &root.access_key);
@@ -66,6 +75,26 @@ pub fn add_missing(edit: &mut Edit<'_>, identities: &Identities) -> Vec<String> 
         attempt("users", name, &seed.credential.access_key, &|edit| user(edit, name, &seed.policies, &seed.credential));
     }
     refused
+}
+
+/// The entries that stand otherwise in `new` than in `old`.
+pub fn changed(old: &Directory, new: &Directory, identities: &Identities) -> Vec<String> {
+    let (first, mut entries) = (AccountId::FIRST, Vec::new());
+    for name in identities.accounts.keys() {
+        let [old, new] =
+            [old, new].map(|it| it.account(name).ok().map(|found| (found, it.keys_of(found.id, None).ok())));
+        entries.extend((old != new).then(|| format!("provision.accounts.{name}")));
+    }
+    for name in identities.policies.keys() {
+        let [old, new] = [old, new].map(|it| it.policy_named(first, name).ok());
+        entries.extend((old != new).then(|| format!("provision.policies.{name}")));
+    }
+    for name in identities.users.keys() {
+        let [old, new] =
+            [old, new].map(|it| (it.entity(first, Kind::User, name).ok(), it.keys_of(first, Some(name)).ok()));
+        entries.extend((old != new).then(|| format!("provision.users.{name}")));
+    }
+    entries
 }
 
 /// The same at every site. With another access key it is another entry.

@@ -33,6 +33,7 @@ use self::dispatcher::Dispatcher;
 pub use self::limits::MESSAGE_BYTES;
 use self::post::Post;
 pub use self::receiver::Receiver;
+pub use self::rules::check_overlaps;
 pub use self::runs::Runs;
 pub use self::status::LinkStatus;
 use self::tombstones::TombstoneExpiry;

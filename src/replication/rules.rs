@@ -49,7 +49,7 @@ impl Replicator {
 }
 
 /// Among the rules for one destination, the priority has to say which one counts.
-fn check_overlaps(rules: &[ReplicationRule]) -> Result<(), String> {
+pub fn check_overlaps(rules: &[ReplicationRule]) -> Result<(), String> {
     for (at, rule) in rules.iter().enumerate() {
         for earlier in &rules[..at] {
             let [a, b] = [rule, earlier].map(|rule| rule.filter.prefix.as_deref().unwrap_or_default());

@@ -3,17 +3,20 @@
 use std::ops::Deref;
 use std::sync::Arc;
 
+use http::header::RETRY_AFTER;
+
 use super::body::RequestBody;
 use super::facts::RequestFacts;
 use super::integrity::Integrity;
 use super::request::{Request, host};
 use super::xml::Element;
 use super::{Code, RequestId, Result, S3Error, Service};
-use crate::access::{Accounts, Decision, Facts, NoFacts, Question, Resource, canonical_id};
+use crate::access::{Accounts, Decision, Excess, Facts, NoFacts, Question, Resource, canonical_id};
 use crate::auth::{Identity, Signed};
 use crate::engine::records::{BucketRecord, Origin};
 use crate::engine::{AccountId, Bucket, Engine, Error, Header, Object, ObjectKey, Upload, VersionId};
 use crate::limits::XML_BYTES;
+use crate::sites::Errand;
 
 pub struct Caller<'c> {
     pub service: &'c Service,
@@ -90,6 +93,22 @@ impl<'c> Caller<'c> {
                 .collect(),
             request_id: self.id.to_string(),
             endpoint: format!("http{}://{}", if circumstances.is_secure { "s" } else { "" }, host(uri, headers)),
+        })
+    }
+
+    /// Counts the request toward its sender's rate limit.
+    pub fn check_rate(&self) -> Result<()> {
+        match self.request.errand() {
+            // The site that asks would take a refusal for a missing object, or count a copy twice.
+            Errand::Look if self.request.method.is_safe() => return Ok(()),
+            Errand::ReadSource => return Ok(()),
+            Errand::Look | Errand::Serve => {}
+        }
+        self.service.tunables.rates.admit(self.identity.principal()).map_err(|excess| {
+            let Excess { rule, caller, per_second, burst } = excess;
+            let message = format!("Please reduce your request rate. The limit is {per_second} a second.");
+            let reason = format!("{caller} is past {rule}: {per_second} a second, with a burst of {burst}");
+            Code::SlowDown.saying(message).header(RETRY_AFTER, 1).because(reason)
         })
     }
 

@@ -81,6 +81,7 @@ impl Service {
         }
 
         let (mut caller, payload) = self.caller(request, authenticated, id);
+        caller.check_rate()?;
         if request.errand() == Errand::ReadSource {
             return Box::pin(far_source::lend(&caller)).await;
         }

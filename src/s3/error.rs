@@ -100,6 +100,8 @@ struct Fault {
 }
 
 impl S3Error {
+    pub(super) const MALFORMED_XML: &str = "The XML you provided was not well-formed or did not validate: ";
+
     pub fn internal(cause: impl Display) -> Self {
         let message = "We encountered an internal error. The server's log has its cause, under this request's id.";
         Code::InternalError.saying(message).logging(cause)
@@ -123,7 +125,7 @@ impl S3Error {
     }
 
     pub fn malformed_xml(why: impl Display) -> Self {
-        Code::MalformedXML.saying(format!("The XML you provided was not well-formed or did not validate: {why}."))
+        Code::MalformedXML.saying(format!("{}{why}.", Self::MALFORMED_XML))
     }
 
     pub fn because(mut self, reason: impl Display) -> Self {

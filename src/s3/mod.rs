@@ -4,6 +4,7 @@ mod address;
 mod body;
 mod call;
 mod chunked;
+mod declared;
 mod dispatch;
 pub mod documents;
 mod elsewhere;
@@ -17,6 +18,7 @@ mod range;
 mod request;
 mod response;
 mod sse;
+mod tunables;
 mod upload_ids;
 mod xml;
 
@@ -30,12 +32,14 @@ use http::{HeaderValue, Method, Uri};
 pub use self::address::Hosts;
 use self::body::RequestBody;
 pub use self::body::{Incoming, read_whole};
+pub use self::declared::DeclaredBucket;
 pub use self::error::{Code, S3Error};
 use self::handlers::cors;
 pub use self::handlers::lifecycle::parse_lifecycle;
 pub use self::operations::{OPERATIONS, operations_page};
 use self::request::Request;
 pub use self::response::{Response, ResponseBody};
+pub use self::tunables::Tunables;
 use crate::access::{Authorizer, Circumstances};
 use crate::ambient::Entropy;
 use crate::auth::Authenticator;
@@ -50,7 +54,7 @@ use crate::telemetry::{self, without_credentials};
 type Result<T, E = S3Error> = std::result::Result<T, E>;
 
 /// What AWS takes a bucket's region to be when none is named.
-const DEFAULT_REGION: &str = "us-east-1";
+pub const DEFAULT_REGION: &str = "us-east-1";
 
 pub struct Service {
     pub engine: Arc<Engine>,
@@ -62,9 +66,7 @@ pub struct Service {
     pub replicator: Arc<Replicator>,
     pub sites: Arc<Sites>,
     pub entropy: Arc<dyn Entropy>,
-    /// For buckets with no CORS rules of their own.
-    pub allow_origins: Vec<String>,
-    pub customer_keys_over_http: bool,
+    pub tunables: Arc<Tunables>,
     pub hosts: Hosts,
     /// `None` accepts every region.
     pub region: Option<String>,

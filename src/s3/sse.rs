@@ -47,7 +47,7 @@ pub fn customer_key(caller: &Caller<'_>, prefix: &str) -> Result<Option<Wrapping
     let key = key?.map(|key| BASE64.decode(key).ok().and_then(|key| <[u8; 32]>::try_from(key).ok()));
     match (algorithm?, key, md5?) {
         (None, None, None) => Ok(None),
-        _ if !request.circumstances.is_secure && !caller.service.customer_keys_over_http => Err(Code::InvalidArgument.saying(
+        _ if !request.circumstances.is_secure && !caller.service.tunables.takes_customer_keys_over_http() => Err(Code::InvalidArgument.saying(
             "Requests specifying Server Side Encryption with Customer provided keys must be made over a secure connection.",
         )),
         (None, ..) => invalid("algorithm", "A customer's key needs an encryption algorithm."),

@@ -11,6 +11,7 @@ mod loggers;
 pub mod migration;
 mod provision;
 mod proxies;
+mod reload;
 mod secrets;
 mod self_signed;
 mod shared_store;
@@ -32,7 +33,10 @@ use self::duties::Duties;
 use self::front::Front;
 use self::listener::Listeners;
 use self::loggers::Loggers;
-pub use self::provision::check_bucket_names;
+use self::provision::Provisioner;
+pub use self::provision::declared_buckets;
+pub use self::reload::Launch;
+use self::reload::{Latecomers, Reloader};
 use self::store::{Index, Store};
 use crate::access::Authorizer;
 use crate::admin;
@@ -62,6 +66,7 @@ pub struct Server {
     pub ca_file: Option<PathBuf>,
     pub credential: Credential,
     pub credential_origin: Origin,
+    pub config: Arc<dyn admin::Reload>,
     store: Store,
     events: Arc<Events>,
     remotes: Arc<Remotes>,
@@ -85,13 +90,14 @@ impl Server {
     /// When this returns the port is bound, the store is open and the named buckets exist.
     pub async fn start(
         settings: Settings,
+        launch: Launch,
         data: &Path,
         self_signed: bool,
         journal: Arc<Journal>,
         clock: Arc<dyn Clock>,
         entropy: Arc<dyn Entropy>,
     ) -> anyhow::Result<Self> {
-        check_bucket_names(&settings)?;
+        let buckets = declared_buckets(&settings, &*entropy)?;
         let drive = Drive::open(data)?;
         let mut listeners = Listeners { main: listener::bind(&settings.address, "--address").await?, admin: None };
         if let Some(address) = &settings.admin_address {
@@ -142,7 +148,6 @@ impl Server {
             store: store_id,
         };
         let events = Events::open(parts).await?;
-        provision::buckets(&engine, &settings).await?;
 
         let Providers { logins, authorizer } = Providers::new(&settings, clock.clone())?;
         let authorizer = Arc::new(Authorizer::new(authorizer));
@@ -172,6 +177,27 @@ impl Server {
             root: credential.clone(),
         };
         let sites = Sites::open(parts, &settings).await?;
+        let tunables = Arc::new(s3::Tunables::default());
+        tunables.set(&settings);
+        let parts = reload::Parts {
+            settings: settings.clone(),
+            provisioner: Provisioner {
+                engine: engine.clone(),
+                kms: kms.clone(),
+                remotes: remotes.clone(),
+                replicator: replicator.clone(),
+                sites: sites.clone(),
+                region: settings.region.clone(),
+            },
+            iam: iam.clone(),
+            tunables: tunables.clone(),
+            clock: clock.clone(),
+            entropy: entropy.clone(),
+        };
+        let config = Reloader::start(parts, launch, buckets).await?;
+        if sites.group().is_some() {
+            workers.push(Box::new(Latecomers(config.clone())));
+        }
         workers.extend(events.local_workers().into_iter().chain(sites.local_workers()));
         let duties: Duties = {
             let (engine, events, replicator, sites) =
@@ -199,6 +225,7 @@ impl Server {
             entropy: entropy.clone(),
             journal,
             inquiries,
+            config: config.clone(),
             authenticator: authenticator.clone(),
             authorizer: authorizer.clone(),
             iam: iam.clone(),
@@ -219,8 +246,7 @@ impl Server {
             replicator,
             sites,
             entropy: entropy.clone(),
-            allow_origins: settings.allow_origins.clone(),
-            customer_keys_over_http: settings.customer_keys_over_http,
+            tunables,
             hosts: Hosts::new(settings.domains.clone(), settings.region.clone()),
             region: settings.region.clone(),
             stall_timeout: settings.limits.stall_timeout,
@@ -236,6 +262,7 @@ impl Server {
             ca_file,
             credential,
             credential_origin,
+            config,
             store,
             events,
             remotes,

@@ -1,48 +1,243 @@
-//! Makes the buckets that the config, the environment and the flags name. Doing it again changes nothing.
+//! Makes the buckets that the config, the environment and the flags name, and gives them their settings.
+//!
+//! Doing it again changes nothing. A bucket's settings change in one commit, and no bucket or object is ever removed.
 
-use anyhow::Context;
+use std::collections::BTreeSet;
+use std::sync::Arc;
 
+use anyhow::{Context, Result, anyhow};
+
+use crate::ambient::Entropy;
 use crate::config::Settings;
-use crate::engine::records::{BucketRecord, Versioning};
-use crate::engine::{AccountId, BucketName, Engine, Error};
+use crate::engine::records::BucketRecord;
+use crate::engine::settings::Standing;
+use crate::engine::{AccountId, Bucket, BucketName, Engine, Error};
+use crate::kms::{Kms, KmsError};
+use crate::remotes::Remotes;
+use crate::replication::Replicator;
+use crate::s3::{DEFAULT_REGION, DeclaredBucket};
+use crate::sites::Sites;
 
-pub fn check_bucket_names(settings: &Settings) -> anyhow::Result<()> {
-    settings
-        .buckets
-        .keys()
-        .try_for_each(|name| BucketName::new(name).map(drop).with_context(|| format!("bucket \"{name}\"")))
-}
-
-pub async fn buckets(engine: &Engine, settings: &Settings) -> anyhow::Result<()> {
+/// Needs no store. Fails with the first fault of each bucket.
+pub fn declared_buckets(settings: &Settings, entropy: &dyn Entropy) -> Result<Vec<DeclaredBucket>> {
+    let (mut buckets, mut faults) = (Vec::new(), Vec::new());
     for (name, seed) in &settings.buckets {
-        match bucket(engine, name, seed.versioning, settings).await {
-            // Only a running server lets the operator make room.
-            Err(Error::Full) => tracing::error!(bucket = name, "cannot set up the bucket: the drive is full"),
-            result => result.with_context(|| format!("cannot set up bucket \"{name}\""))?,
+        match DeclaredBucket::read(name, seed, settings, entropy) {
+            Ok(bucket) => buckets.push(bucket),
+            Err(fault) => faults.push(format!("{fault:#}")),
         }
     }
-    Ok(())
+    if faults.is_empty() { Ok(buckets) } else { Err(anyhow!(faults.join("\n"))) }
 }
 
-async fn bucket(engine: &Engine, name: &str, versioning: Option<bool>, settings: &Settings) -> Result<(), Error> {
-    let (name, region) = (BucketName::new(name)?, settings.region.clone());
-    match engine.create_bucket(&name, BucketRecord { owner: AccountId::FIRST, region, ..BucketRecord::default() }).await
-    {
-        Err(Error::BucketExists) => {}
-        result => result?,
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Pass {
+    /// Waits for no other server.
+    Start,
+    /// Changes no setting.
+    Check,
+    Apply,
+}
+
+#[derive(Default)]
+pub struct Progress {
+    /// The keys that changed something, or in a check would.
+    pub applied: Vec<String>,
+    pub warnings: Vec<String>,
+    /// The buckets whose replication rules wait for the group's primary.
+    pub waiting: Vec<BucketName>,
+}
+
+pub struct Provisioner {
+    pub engine: Arc<Engine>,
+    pub kms: Arc<Kms>,
+    pub remotes: Arc<Remotes>,
+    pub replicator: Arc<Replicator>,
+    pub sites: Arc<Sites>,
+    pub region: Option<String>,
+}
+
+impl Provisioner {
+    pub async fn at_start(&self, buckets: &[DeclaredBucket]) -> Result<Vec<BucketName>> {
+        let mut progress = Progress::default();
+        for declared in buckets {
+            match self.bucket(declared, Pass::Start, &mut progress).await {
+                // Only a running server lets the operator make room.
+                Err(error) if matches!(error.downcast_ref(), Some(Error::Full)) => {
+                    tracing::error!(bucket = declared.name.as_str(), "cannot set up the bucket: the drive is full");
+                }
+                result => result?,
+            }
+        }
+        progress.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+        Ok(progress.waiting)
     }
-    let change = |bucket: &mut BucketRecord| {
-        bucket.versioning = match (versioning, bucket.versioning) {
-            (Some(true), _) => Versioning::Enabled,
-            (Some(false), Versioning::Enabled) => Versioning::Suspended,
-            (_, unchanged) => unchanged,
+
+    pub async fn bucket(&self, declared: &DeclaredBucket, pass: Pass, progress: &mut Progress) -> Result<()> {
+        match self.settle(declared, pass, progress).await {
+            Err(error) if error.is::<Error>() => {
+                Err(error).with_context(|| format!("cannot set up bucket \"{}\"", declared.name))
+            }
+            result => result,
+        }
+    }
+
+    async fn settle(&self, declared: &DeclaredBucket, pass: Pass, progress: &mut Progress) -> Result<()> {
+        let (name, key) = (&declared.name, declared.key());
+        let is_own = self.is_named_for_good(name, pass).await?;
+        let mut changed = match self.find(name).await? {
+            Some(_) => None,
+            None => match declared.region.as_ref().zip(self.region.as_ref()).filter(|(asked, own)| asked != own) {
+                Some((region, _)) => {
+                    progress.warnings.push(format!("{key}: not made here; it is left to a site in {region}"));
+                    return Ok(());
+                }
+                None => self.create(declared, is_own, pass).await?,
+            },
         };
+        if changed.is_some() {
+            progress.applied.push(key.clone());
+        } else {
+            let bucket = self.engine.bucket(name).await?;
+            if let Some(why) = self.why_not_ours(&bucket) {
+                let is_alike = declared.apply(&mut BucketRecord::clone(&bucket), true).is_ok_and(|it| it.is_empty());
+                if !is_alike || self.check_region(declared, &bucket).is_err() {
+                    progress.warnings.push(format!("{key}: not applied, since {why}"));
+                }
+                return Ok(());
+            }
+            let keys = changed.insert(self.update(declared, bucket, is_own, pass).await?);
+            progress.applied.extend(keys.iter().map(|setting| format!("{key}.{setting}")));
+        }
+        if !is_own && declared.apply(&mut BucketRecord::default(), true)?.contains(&"replication") {
+            progress.warnings.push(format!("{key}.replication: waits until the primary has been reached"));
+            progress.waiting.push(name.clone());
+        }
+        let changed = changed.unwrap_or_default();
+        if pass == Pass::Apply && changed.contains(&"replication") {
+            self.probe_destinations(declared, progress).await?;
+        }
         Ok(())
-    };
-    let bucket = engine.bucket(&name).await?;
-    // In a group only its home decides a bucket's settings.
-    if bucket.home.as_ref().zip(settings.site.as_ref()).is_some_and(|(home, site)| home.site != site.name) {
-        return Ok(());
     }
-    engine.update_bucket(bucket, change).await
+
+    /// In a group, a bucket from another config than the primary's gives way to one of its name, but only for as long
+    /// as it has no holders. So its replication rules wait until the primary is known to have no such bucket.
+    async fn is_named_for_good(&self, name: &BucketName, pass: Pass) -> Result<bool> {
+        self.sites.refresh().await?;
+        let Some(group) = self.sites.group().filter(|group| group.primary() != group.name()) else { return Ok(true) };
+        let home = self.find(name).await?.and_then(|bucket| bucket.home.clone());
+        Ok(home.is_some_and(|home| home.standing > Standing::Seeded)
+            || (pass != Pass::Start && group.hear_from_primary(name).await))
+    }
+
+    async fn find(&self, name: &BucketName) -> Result<Option<Bucket>, Error> {
+        match self.engine.bucket(name).await {
+            Err(Error::NoSuchBucket) => Ok(None),
+            found => found.map(Some),
+        }
+    }
+
+    /// `None` if another gateway or a client was first.
+    async fn create(&self, declared: &DeclaredBucket, is_own: bool, pass: Pass) -> Result<Option<Vec<&'static str>>> {
+        let region = declared.region.clone().or(self.region.clone());
+        let mut record = BucketRecord { owner: AccountId::FIRST, region, ..BucketRecord::default() };
+        self.remotes.refresh().await?;
+        self.change(declared, &mut record.clone(), true)?;
+        let changed = self.change(declared, &mut record, is_own)?;
+        if pass != Pass::Check {
+            match self.engine.create_bucket(&declared.name, record).await {
+                Err(Error::BucketExists) => return Ok(None),
+                result => result?,
+            }
+            if let Some(group) = self.sites.group() {
+                group.adopt(&self.engine.bucket(&declared.name).await?).await?;
+            }
+            self.spread(&declared.name, pass).await;
+        }
+        Ok(Some(changed))
+    }
+
+    async fn update(
+        &self,
+        declared: &DeclaredBucket,
+        bucket: Bucket,
+        is_own: bool,
+        pass: Pass,
+    ) -> Result<Vec<&'static str>> {
+        self.check_region(declared, &bucket)?;
+        self.remotes.refresh().await?;
+        let changed = self.change(declared, &mut BucketRecord::clone(&bucket), is_own)?;
+        if pass != Pass::Check && !changed.is_empty() {
+            let change = |record: &mut BucketRecord| match self.why_not_ours(record) {
+                Some(_) => Err(Error::Contended.into()),
+                None => self.change(declared, record, is_own).map(drop),
+            };
+            self.engine.update_bucket(bucket, change).await?;
+            self.spread(&declared.name, pass).await;
+        }
+        Ok(changed)
+    }
+
+    /// Adds the checks that need a running server.
+    fn change(&self, declared: &DeclaredBucket, record: &mut BucketRecord, is_own: bool) -> Result<Vec<&'static str>> {
+        let changed = declared.apply(record, is_own)?;
+        let key_id = record.encryption.as_ref().and_then(|setting| setting.key_id.as_ref());
+        if let Some(id) = key_id.filter(|id| changed.contains(&"encryption") && !self.kms.has_key(id)) {
+            return Err(declared.fault("encryption", KmsError::UnknownKey(id.clone())));
+        }
+        if changed.contains(&"replication") {
+            if let Some(replication) = &mut record.replication {
+                replication.saved = self.engine.now();
+                if let Some(rule) = replication.rules.iter().find(|rule| !self.knows(&rule.target)) {
+                    return Err(declared.fault("replication", format_args!("{} is no remote target", rule.target)));
+                }
+            }
+            self.sites.apply_replication(&declared.name, record, None);
+        }
+        Ok(changed)
+    }
+
+    pub fn knows(&self, target: &str) -> bool {
+        self.remotes.get(target).is_some() || self.sites.group().is_some_and(|group| group.name() == target)
+    }
+
+    fn why_not_ours(&self, bucket: &BucketRecord) -> Option<String> {
+        match bucket.home.as_ref().zip(self.sites.group()) {
+            _ if bucket.owner != AccountId::FIRST => Some("the bucket is another account's".into()),
+            Some((home, group)) if home.site != group.name() => {
+                Some(format!("the bucket's home is the site {}; change it there", home.site))
+            }
+            _ => None,
+        }
+    }
+
+    fn check_region(&self, declared: &DeclaredBucket, bucket: &Bucket) -> Result<()> {
+        let region = bucket.region.as_deref().or(self.region.as_deref()).unwrap_or(DEFAULT_REGION);
+        match declared.region.as_deref().is_none_or(|asked| asked == region) {
+            true => Ok(()),
+            false => Err(declared.fault("region", format_args!("the bucket is in {region}, and cannot move"))),
+        }
+    }
+
+    async fn spread(&self, name: &BucketName, pass: Pass) {
+        if let Some(group) = self.sites.group().filter(|_| pass == Pass::Apply) {
+            group.spread(Some(name)).await;
+        }
+    }
+
+    /// A fault here refuses nothing, since the target's own config may be rolled out later.
+    async fn probe_destinations(&self, declared: &DeclaredBucket, progress: &mut Progress) -> Result<()> {
+        let (bucket, mut seen) = (self.engine.bucket(&declared.name).await?, BTreeSet::new());
+        for rule in bucket.replication.as_ref().map_or(&[][..], |replication| &replication.rules) {
+            // The group makes the bucket at a holder.
+            let is_inner = rule.bucket == bucket.name && bucket.home.iter().any(|home| home.has(&rule.target));
+            if !is_inner
+                && seen.insert(rule.arn())
+                && let Err(why) = self.replicator.check_destination(&bucket, rule).await
+            {
+                progress.warnings.push(format!("{}.replication: saved, but {why}", declared.key()));
+            }
+        }
+        Ok(())
+    }
 }

@@ -102,7 +102,7 @@ impl Group {
         Ok(())
     }
 
-    pub(super) async fn adopt(&self, bucket: &Bucket) -> Result<bool> {
+    pub async fn adopt(&self, bucket: &Bucket) -> Result<bool> {
         let standing = match self.primary() == self.name() {
             _ if self.engine.is_in_use(bucket).await? => Standing::Made,
             true => Standing::SeededAtPrimary,

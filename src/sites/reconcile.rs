@@ -170,7 +170,25 @@ fn adds_nothing(ours: &Bucket, theirs: &BucketRecord) -> bool {
     let is_versioned_alike = ours.versioning == Versioning::Never || ours.versioning == theirs.versioning;
     let plain = BucketRecord { owner: ours.owner, versioning: ours.versioning, ..BucketRecord::default() };
     let is_seed = ours.home.as_ref().is_some_and(|home| home.standing < Standing::Made);
-    like(theirs) || (is_versioned_alike && like(&plain) && (is_seed || ours.owner == theirs.owner))
+    let is_covered = match like(&plain) {
+        true => is_seed || ours.owner == theirs.owner,
+        false => is_seed && ours.owner == theirs.owner && is_part_of(ours, theirs),
+    };
+    like(theirs) || (is_versioned_alike && is_covered)
+}
+
+/// Whether each setting that `ours` has is the same in `theirs`, as when both began from one config.
+fn is_part_of(ours: &BucketRecord, theirs: &BucketRecord) -> bool {
+    fn fits<T: Default + PartialEq>(ours: &T, theirs: &T) -> bool {
+        *ours == T::default() || ours == theirs
+    }
+    macro_rules! all_fit {
+        ($($setting:ident)*) => {{
+            let BucketRecord { id: _, owner: _, created: _, region: _, versioning: _, home: _, $($setting),* } = ours;
+            $(fits($setting, &theirs.$setting))&&*
+        }};
+    }
+    all_fit!(tags acl policy ownership public_access_block lock encryption lifecycle cors website notifications replication quota)
 }
 
 /// Settings from a home that had not heard of a lock, or of versioning, must not undo either.

@@ -61,6 +61,12 @@ impl Group {
         }
     }
 
+    /// Takes in what the primary has under this name. False if it cannot be asked.
+    pub async fn hear_from_primary(&self, name: &BucketName) -> bool {
+        let Some(peer) = self.peer(&self.primary()).ok().filter(|peer| peer.may_answer()) else { return false };
+        matches!(timeout(CATCH_UP_DEADLINE, self.catch_up_with(peer, Some(name))).await, Ok(Ok(())))
+    }
+
     /// Has every peer that answers learn of a change made here: to one bucket, or else to identities or the charter.
     pub async fn spread(&self, bucket: Option<&BucketName>) {
         let peers = self.peers.iter().filter(|peer| peer.may_answer());

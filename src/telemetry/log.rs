@@ -3,18 +3,32 @@
 use std::io::{self, IsTerminal, Write, stderr};
 use std::sync::Arc;
 
+use tracing::Level;
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
+use tracing_subscriber::{Registry, reload};
 
 use super::{Entry, Outbox};
 use crate::config::LogSettings;
 
+pub struct Log(reload::Handle<Targets, Registry>);
+
+impl Log {
+    pub fn set_level(&self, level: Level) {
+        // It fails only if the log is switched off.
+        let _ = self.0.reload(filter(level));
+    }
+}
+
+/// Below warnings, libraries tell of their own workings and can quote a request.
+fn filter(level: Level) -> Targets {
+    Targets::new().with_default(LevelFilter::WARN.min(level.into())).with_target("stowd", level)
+}
+
 /// Warnings and errors also go to those of the outboxes that are not for the audit log.
-pub fn start(settings: LogSettings, outboxes: &[Arc<Outbox>]) {
-    // Below warnings, libraries tell of their own workings and can quote a request.
-    let filter =
-        Targets::new().with_default(LevelFilter::WARN.min(settings.level.into())).with_target("stowd", settings.level);
+pub fn start(settings: LogSettings, outboxes: &[Arc<Outbox>]) -> Log {
+    let (filter, handle) = reload::Layer::new(filter(settings.level));
     let lines = tracing_subscriber::fmt::layer().with_writer(stderr);
     let lines = if settings.json {
         lines.json().flatten_event(true).boxed()
@@ -31,6 +45,7 @@ pub fn start(settings: LogSettings, outboxes: &[Arc<Outbox>]) {
         tracing_subscriber::registry().with(layers).init();
         std::panic::set_hook(Box::new(|panic| tracing::error!(%panic, "panic")));
     }
+    Log(handle)
 }
 
 /// The formatter writes each event in one call.

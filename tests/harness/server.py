@@ -125,3 +125,17 @@ class Server:
         if self.tls:
             settings["AWS_CA_BUNDLE"] = self.ca_bundle
         return programs.run(command, settings | (environment or {}), succeeds=succeeds)
+
+    def rewrite_config(self, **changes):
+        """Replace top-level keys of the config file. `None` removes one."""
+        file = self.folder / "stowd.json"
+        keys = json.loads(file.read_text()) | changes
+        file.write_text(json.dumps({key: value for key, value in keys.items() if value is not None}))
+
+    def reload(self, *flags, **changes):
+        self.rewrite_config(**changes)
+        return json.loads(self.run(programs.stowd_binary(), "admin", "config", "reload", "--json", *flags).stdout)
+
+    def refused_reload(self, **changes):
+        self.rewrite_config(**changes)
+        return self.run(programs.stowd_binary(), "admin", "config", "reload", succeeds=False).stderr

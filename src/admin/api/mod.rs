@@ -2,7 +2,7 @@
 //! account can call it, and each needs the route's action on the resource `*`.
 
 mod accounts;
-mod config;
+pub(super) mod config;
 mod entities;
 mod events;
 mod health;

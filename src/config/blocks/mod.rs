@@ -7,6 +7,7 @@ pub mod kms;
 pub mod logger;
 pub mod notify;
 pub mod provision;
+pub mod rates;
 pub mod server;
 pub mod sites;
 pub mod storage;
@@ -40,6 +41,7 @@ pub struct Config {
     pub domains: Vec<String>,
     pub tls: Option<server::Tls>,
     pub limits: server::Limits,
+    pub rate_limits: rates::RateLimits,
     pub uploads: storage::Uploads,
     pub metadata: storage::Metadata,
     pub logger: logger::Logger,
@@ -90,10 +92,11 @@ impl Rules for Config {
         at.key("domains").each(is_domain, DOMAIN);
         at.key("trustedProxies").each(is_network, "an IP address, or a range such as 10.0.0.0/8");
         for (key, url) in [("publicUrl", &self.public_url), ("consoleUrl", &self.console_url)] {
-            at.key(key).expect(url.is_empty() || is_origin(url), ORIGIN);
+            at.key(key).expect(url.is_empty() || is_origin(&url.to_ascii_lowercase()), ORIGIN);
         }
         self.tls.check(&at.key("tls"));
         self.limits.check(&at.key("limits"));
+        self.rate_limits.check(&at.key("rateLimits"));
         self.metadata.check(&at.key("metadata"));
         self.logger.check(&at.key("logger"));
         self.provision.check(&at.key("provision"));

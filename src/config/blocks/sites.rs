@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::config::rules::{At, HTTP, Rules, Text, is_url};
+use crate::config::address::is_origin;
+use crate::config::rules::{At, Rules, Text};
 use crate::config::secret::SecretSource;
 use crate::config::values::{Bandwidth, Interval};
 
@@ -64,11 +65,6 @@ impl Rules for RemoteTarget {
             }
         }
     }
-}
-
-pub fn is_origin(text: &str) -> bool {
-    let authority = text.strip_prefix("https://").or_else(|| text.strip_prefix("http://")).unwrap_or("/");
-    is_url(text, HTTP) && !authority.strip_suffix('/').unwrap_or(authority).contains(['/', '@', '?', '#'])
 }
 
 /// This server's place in a group of sites.

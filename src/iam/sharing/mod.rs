@@ -127,7 +127,7 @@ impl Iam {
         });
         if let Some(taken) = fresh_start {
             let mut edit = self.edit(&taken.clone().keeping_accounts_of(old));
-            imported.clashes = provision::add_missing(&mut edit, &self.provisioned);
+            imported.clashes = provision::add_missing(&mut edit, &self.provisioned.load());
             new = self.signed(&taken, |author| edit.finish().marked(&taken, author, true));
         }
         Ok((new, imported))

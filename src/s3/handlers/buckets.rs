@@ -107,7 +107,7 @@ async fn settings_in_headers(call: &Call<'_>, name: &BucketName) -> Result<Bucke
     Ok(record)
 }
 
-fn check_location(region: Option<&str>, site: Option<&str>) -> Result<()> {
+pub fn check_location(region: Option<&str>, site: Option<&str>) -> Result<()> {
     let is_name = |region: &str| {
         region.len() <= 64 && region.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
     };

@@ -42,13 +42,17 @@ pub async fn get(_: Call<'_>, bucket: Bucket) -> Result<Response> {
 }
 
 pub async fn put(mut call: Call<'_>, bucket: Bucket) -> Result<Response> {
-    let config = call.short_xml(ROOT, BROWSER_SETTING_BYTES).await?;
+    let rules = read(&call.short_xml(ROOT, BROWSER_SETTING_BYTES).await?)?;
+    call.update_bucket(bucket, |record| record.cors = Some(rules.clone())).await?;
+    Reply::ok().done()
+}
+
+pub fn read(config: &Element) -> Result<Vec<CorsRule>> {
     let rules = config.only(&["CORSRule"])?.all("CORSRule").map(read_rule).collect::<Result<Vec<_>>>()?;
     if !(1..=CORS_RULES).contains(&rules.len()) {
         return Err(S3Error::malformed_xml(format_args!("it must have 1 to {CORS_RULES} rules")));
     }
-    call.update_bucket(bucket, |record| record.cors = Some(rules.clone())).await?;
-    Reply::ok().done()
+    Ok(rules)
 }
 
 fn read_rule(rule: &Element) -> Result<CorsRule> {
@@ -97,7 +101,8 @@ async fn permit(service: &Service, request: &Request, reply: Reply) -> Result<Re
         bucket => bucket.ok(),
     };
     let (all, methods) = (vec!["*".to_owned()], METHODS.map(String::from).into());
-    let origins = service.allow_origins.iter().map(|origin| origin.trim_end_matches('/').into()).collect();
+    let origins =
+        service.tunables.allow_origins.load().iter().map(|origin| origin.trim_end_matches('/').into()).collect();
     let of_server =
         [CorsRule { id: None, origins, methods, headers: all.clone(), exposed_headers: all, max_age: None }];
     let rules = bucket.as_ref().and_then(|bucket| bucket.cors.as_deref()).unwrap_or(&of_server);

@@ -5,7 +5,7 @@ use crate::engine::{Bucket, Error};
 use crate::kms::KmsError;
 use crate::s3::call::Call;
 use crate::s3::response::Reply;
-use crate::s3::xml::Document;
+use crate::s3::xml::{Document, Element};
 use crate::s3::{Code, Response, Result, S3Error, sse};
 
 const ROOT: &str = "ServerSideEncryptionConfiguration";
@@ -36,18 +36,22 @@ pub async fn get(_: Call<'_>, bucket: Bucket) -> Result<Response> {
 }
 
 pub async fn put(mut call: Call<'_>, bucket: Bucket) -> Result<Response> {
-    let config = call.xml(ROOT).await?;
+    let setting = read(&call.xml(ROOT).await?)?;
+    if let Some(id) = setting.key_id.as_ref().filter(|id| !call.service.kms.has_key(id)) {
+        return Err(Error::from(KmsError::UnknownKey(id.clone())).into());
+    }
+    call.update_bucket(bucket, |record| record.encryption = Some(setting.clone())).await?;
+    Reply::ok().done()
+}
+
+pub fn read(config: &Element) -> Result<DefaultEncryption> {
     let rule = config.only(&["Rule"])?.required("Rule")?.only(&[DEFAULT, "BucketKeyEnabled", BLOCKED])?;
     let default =
         rule.optional(DEFAULT)?.map(|default| default.only(&["SSEAlgorithm", "KMSMasterKeyID"])).transpose()?;
     let method = default.map(|default| sse::parse_method(default.required("SSEAlgorithm")?.text.trim())).transpose()?;
     let key_id = default.map(|default| default.word("KMSMasterKeyID")).transpose()?.flatten();
-    match key_id {
-        Some(_) if method != Some(Method::Kms) => {
-            return Err(S3Error::invalid_argument("KMSMasterKeyID", "It needs the algorithm aws:kms."));
-        }
-        Some(id) if !call.service.kms.has_key(id) => return Err(Error::from(KmsError::UnknownKey(id.into())).into()),
-        _ => {}
+    if key_id.is_some() && method != Some(Method::Kms) {
+        return Err(S3Error::invalid_argument("KMSMasterKeyID", "It needs the algorithm aws:kms."));
     }
     let blocks_customer_keys =
         match rule.optional(BLOCKED)?.map(|types| types.word("EncryptionType")).transpose()?.flatten() {
@@ -55,12 +59,10 @@ pub async fn put(mut call: Call<'_>, bucket: Bucket) -> Result<Response> {
             Some(name @ ("SSE-C" | "NONE")) => Some(name == "SSE-C"),
             Some(_) => return Err(S3Error::malformed_xml("EncryptionType must be SSE-C or NONE")),
         };
-    let setting = DefaultEncryption {
+    Ok(DefaultEncryption {
         method,
         key_id: key_id.map(Into::into),
         bucket_key: rule.value("BucketKeyEnabled")?,
         blocks_customer_keys,
-    };
-    call.update_bucket(bucket, |record| record.encryption = Some(setting.clone())).await?;
-    Reply::ok().done()
+    })
 }

@@ -137,12 +137,15 @@ fn default_retention(rule: &Element) -> Result<(Mode, Period)> {
     }
 }
 
-pub async fn put_config(mut call: Call<'_>, bucket: Bucket) -> Result<Response> {
-    let config = call.xml(CONFIG).await?;
+pub fn read_config(config: &Element) -> Result<LockConfig> {
     if config.only(&["ObjectLockEnabled", "Rule"])?.word("ObjectLockEnabled")? != Some("Enabled") {
         return Err(S3Error::malformed_xml("ObjectLockEnabled must be Enabled"));
     }
-    let lock = LockConfig { default: config.optional("Rule")?.map(default_retention).transpose()? };
+    Ok(LockConfig { default: config.optional("Rule")?.map(default_retention).transpose()? })
+}
+
+pub async fn put_config(mut call: Call<'_>, bucket: Bucket) -> Result<Response> {
+    let lock = read_config(&call.xml(CONFIG).await?)?;
     call.update_bucket(bucket, |record| record.lock = Some(lock)).await?;
     Reply::ok().done()
 }

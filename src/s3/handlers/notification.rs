@@ -5,6 +5,7 @@ use std::time::Duration;
 use http::HeaderName;
 use http::header::{CACHE_CONTROL, CONTENT_TYPE, RETRY_AFTER};
 
+use crate::ambient::Entropy;
 use crate::engine::Bucket;
 use crate::engine::records::ObjectChange;
 use crate::engine::settings::{NotificationRule, Selection};
@@ -22,6 +23,18 @@ const LONGEST_PING_SECONDS: u64 = 60;
 
 pub async fn put(mut call: Call<'_>, bucket: Bucket) -> Result<Response> {
     let config = call.short_xml(ROOT, NOTIFICATION_BYTES).await?;
+    let (service, is_aws) = (call.service, |target: &str| call.engine().takes_aws_records(target));
+    let rules = read(&config, |arn| service.events.target_of(arn), is_aws, &*service.entropy)?;
+    call.update_bucket(bucket, |record| record.notifications.clone_from(&rules)).await?;
+    Reply::ok().done()
+}
+
+pub fn read(
+    config: &Element,
+    target_of: impl Fn(&str) -> Option<String>,
+    takes_aws_records: impl Fn(&str) -> bool,
+    entropy: &dyn Entropy,
+) -> Result<Option<Vec<NotificationRule>>> {
     let others =
         ["TopicConfiguration", "CloudFunctionConfiguration", "LambdaFunctionConfiguration", "EventBridgeConfiguration"];
     if let Some(other) = config.children.iter().find(|child| others.contains(&child.name.as_str())) {
@@ -31,8 +44,8 @@ pub async fn put(mut call: Call<'_>, bucket: Bucket) -> Result<Response> {
     }
     let mut rules: Vec<NotificationRule> = Vec::new();
     for element in &config.children {
-        let rule = read_rule(&call, element)?;
-        let is_aws = call.engine().takes_aws_records(&rule.target);
+        let rule = read_rule(element, &target_of, entropy)?;
+        let is_aws = takes_aws_records(&rule.target);
         if rules.iter().any(|earlier| earlier.id == rule.id) {
             return Err(S3Error::invalid_argument("Id", format_args!("Two rules have the id {}.", rule.id)));
         } else if rules
@@ -46,19 +59,21 @@ pub async fn put(mut call: Call<'_>, bucket: Bucket) -> Result<Response> {
         }
         rules.push(rule);
     }
-    let rules = Some(rules).filter(|rules| !rules.is_empty());
-    call.update_bucket(bucket, |record| record.notifications.clone_from(&rules)).await?;
-    Reply::ok().done()
+    Ok(Some(rules).filter(|rules| !rules.is_empty()))
 }
 
-fn read_rule(call: &Call<'_>, rule: &Element) -> Result<NotificationRule> {
+fn read_rule(
+    rule: &Element,
+    target_of: impl Fn(&str) -> Option<String>,
+    entropy: &dyn Entropy,
+) -> Result<NotificationRule> {
     let arn = rule.only(&["Id", "Queue", "Event", "Filter"])?.required("Queue")?.text.trim();
-    let target = call.service.events.target_of(arn).ok_or_else(|| {
+    let target = target_of(arn).ok_or_else(|| {
         let why = format!("{arn} is not an enabled target of this server and region. `stowd admin events` lists them.");
         S3Error::invalid_argument("Queue", why)
     })?;
     let id = rule.optional("Id")?.map(|id| id.text.clone()).filter(|id| !id.is_empty());
-    let id = id.unwrap_or_else(|| hex::encode(call.service.entropy.bytes::<16>()));
+    let id = id.unwrap_or_else(|| hex::encode(entropy.bytes::<16>()));
     if id.chars().count() > ID_CHARS {
         return Err(S3Error::invalid_argument("Id", format_args!("It can have {ID_CHARS} characters.")));
     }

@@ -5,14 +5,14 @@ use http::header::CONTENT_TYPE;
 
 use super::acl;
 use crate::access::policy::{Policy, PolicyKind};
-use crate::engine::Bucket;
 use crate::engine::records::BucketRecord;
 use crate::engine::settings::{Ownership, PublicAccessBlock};
+use crate::engine::{Bucket, BucketName};
 use crate::limits::CALL_BYTES;
 use crate::s3::call::Call;
 use crate::s3::integrity::Integrity;
 use crate::s3::response::Reply;
-use crate::s3::xml::Document;
+use crate::s3::xml::{Document, Element};
 use crate::s3::{Code, Response, ResponseBody, Result, S3Error};
 
 pub async fn get(_: Call<'_>, bucket: Bucket) -> Result<Response> {
@@ -24,17 +24,26 @@ pub async fn get(_: Call<'_>, bucket: Bucket) -> Result<Response> {
         .done()
 }
 
+pub fn read(text: &str, bucket: &BucketName) -> Result<Policy> {
+    Policy::parse(text, PolicyKind::Bucket(bucket.as_str()))
+        .map_err(|error| Code::MalformedPolicy.saying(error.to_string()))
+}
+
+pub fn check_blocks(record: &BucketRecord, is_public: bool) -> Result<()> {
+    if is_public && record.public_access_block.is_some_and(|block| block.block_public_policy) {
+        return Err(Code::AccessDenied.saying("Access Denied: this bucket blocks public policies."));
+    }
+    Ok(())
+}
+
 pub async fn put(call: Call<'_>, bucket: Bucket) -> Result<Response> {
     let malformed = |why: String| Code::MalformedPolicy.saying(why);
     let bytes = call.body.collect(&Integrity::of(call.caller.request)?, CALL_BYTES).await?;
     let text = String::from_utf8(bytes).map_err(|_| malformed("the policy is not UTF-8".into()))?;
     let text = text.trim_start_matches('\u{feff}');
-    let policy =
-        Policy::parse(text, PolicyKind::Bucket(bucket.name.as_str())).map_err(|error| malformed(error.to_string()))?;
-    let change = |record: &mut BucketRecord| {
-        if policy.is_public() && record.public_access_block.is_some_and(|block| block.block_public_policy) {
-            return Err(Code::AccessDenied.saying("Access Denied: this bucket blocks public policies."));
-        }
+    let is_public = read(text, &bucket.name)?.is_public();
+    let change = |record: &mut BucketRecord| -> Result<()> {
+        check_blocks(record, is_public)?;
         record.policy = Some(text.into());
         Ok(())
     };
@@ -65,16 +74,19 @@ pub async fn get_block(_: Call<'_>, bucket: Bucket) -> Result<Response> {
     Reply::xml(xml).done()
 }
 
-pub async fn put_block(mut call: Call<'_>, bucket: Bucket) -> Result<Response> {
-    let config = call.xml(BLOCK).await?;
+pub fn read_block(config: &Element) -> Result<PublicAccessBlock> {
     config.only(&BLOCK_SWITCHES)?;
     let [a, b, c, d] = BLOCK_SWITCHES.map(|name| config.value::<bool>(name).map(Option::unwrap_or_default));
-    let block = PublicAccessBlock {
+    Ok(PublicAccessBlock {
         block_public_acls: a?,
         ignore_public_acls: b?,
         block_public_policy: c?,
         restrict_public_buckets: d?,
-    };
+    })
+}
+
+pub async fn put_block(mut call: Call<'_>, bucket: Bucket) -> Result<Response> {
+    let block = read_block(&call.xml(BLOCK).await?)?;
     call.update_bucket(bucket, |record| record.public_access_block = Some(block)).await?;
     Reply::ok().done()
 }
@@ -108,17 +120,14 @@ pub async fn get_ownership(_: Call<'_>, bucket: Bucket) -> Result<Response> {
     Reply::xml(xml).done()
 }
 
-pub async fn put_ownership(mut call: Call<'_>, bucket: Bucket) -> Result<Response> {
-    let ownership = call
-        .xml("OwnershipControls")
-        .await?
-        .only(&["Rule"])?
-        .required("Rule")?
-        .word("ObjectOwnership")?
-        .and_then(parse_ownership);
-    let ownership = ownership.ok_or_else(|| {
+pub fn read_ownership(config: &Element) -> Result<Ownership> {
+    config.only(&["Rule"])?.required("Rule")?.word("ObjectOwnership")?.and_then(parse_ownership).ok_or_else(|| {
         S3Error::malformed_xml("ObjectOwnership must be ObjectWriter, BucketOwnerPreferred or BucketOwnerEnforced")
-    })?;
+    })
+}
+
+pub async fn put_ownership(mut call: Call<'_>, bucket: Bucket) -> Result<Response> {
+    let ownership = read_ownership(&call.xml("OwnershipControls").await?)?;
     let change = |record: &mut BucketRecord| {
         record.ownership = Some(ownership);
         check_ownership(record)

@@ -1,9 +1,10 @@
 //! A bucket's replication rules.
 
 use super::tagging;
+use crate::ambient::Entropy;
 use crate::engine::records::Versioning;
 use crate::engine::settings::{Filter, FilterForm, Replication, ReplicationRule, StorageClass};
-use crate::engine::{Bucket, BucketName, Tags};
+use crate::engine::{Bucket, BucketName, Tags, Time};
 use crate::limits::{KEY_BYTES, OBJECT_TAGS, REPLICATION_RULES};
 use crate::s3::call::Call;
 use crate::s3::response::Reply;
@@ -17,18 +18,11 @@ const SWITCHES: [&str; 3] = ["DeleteMarkerReplication", "DeleteReplication", "Ex
 const CRITERIA: [&str; 2] = ["ReplicaModifications", "SseKmsEncryptedObjects"];
 
 pub async fn put(mut call: Call<'_>, bucket: Bucket) -> Result<Response> {
-    let config = call.xml(ROOT).await?;
-    let role = config.only(&["Role", "Rule"])?.word("Role")?.unwrap_or_default().to_owned();
-    if !(1..=REPLICATION_RULES).contains(&config.all("Rule").count()) || role.len() > ROLE_BYTES {
-        let why = format!("it must have 1 to {REPLICATION_RULES} rules, and a Role of up to {ROLE_BYTES} bytes");
-        return Err(S3Error::malformed_xml(why));
-    }
+    let replication = read(&call.xml(ROOT).await?, &*call.service.entropy, call.engine().now())?;
     if bucket.versioning != Versioning::Enabled {
         let message = "Versioning must be 'Enabled' on the bucket to apply a replication configuration";
         return Err(Code::InvalidRequest.saying(message));
     }
-    let rules = config.all("Rule").map(|rule| read_rule(&call, rule)).collect::<Result<_>>()?;
-    let replication = Replication { role, rules, saved: call.engine().now() };
     call.service.replicator.set_rules(&call.service.sites, bucket, Some(replication), call.received_at()).await?;
     Reply::ok().done()
 }
@@ -38,11 +32,21 @@ pub async fn delete(call: Call<'_>, bucket: Bucket) -> Result<Response> {
     Reply::no_content().done()
 }
 
-fn read_rule(call: &Call<'_>, rule: &Element) -> Result<ReplicationRule> {
+pub fn read(config: &Element, entropy: &dyn Entropy, saved: Time) -> Result<Replication> {
+    let role = config.only(&["Role", "Rule"])?.word("Role")?.unwrap_or_default().to_owned();
+    if !(1..=REPLICATION_RULES).contains(&config.all("Rule").count()) || role.len() > ROLE_BYTES {
+        let why = format!("it must have 1 to {REPLICATION_RULES} rules, and a Role of up to {ROLE_BYTES} bytes");
+        return Err(S3Error::malformed_xml(why));
+    }
+    let rules = config.all("Rule").map(|rule| read_rule(rule, entropy)).collect::<Result<_>>()?;
+    Ok(Replication { role, rules, saved })
+}
+
+fn read_rule(rule: &Element, entropy: &dyn Entropy) -> Result<ReplicationRule> {
     let fields = ["ID", "Status", "Priority", "Prefix", "Filter", "SourceSelectionCriteria", "Destination"];
     rule.only(&[&fields[..], &SWITCHES].concat())?;
     let id = rule.optional("ID")?.map(|id| id.text.clone()).filter(|id| !id.is_empty());
-    let id = id.unwrap_or_else(|| hex::encode(call.service.entropy.bytes::<16>()));
+    let id = id.unwrap_or_else(|| hex::encode(entropy.bytes::<16>()));
     if id.chars().count() > ID_CHARS {
         return Err(S3Error::invalid_argument("ID", format_args!("It can have {ID_CHARS} characters.")));
     }

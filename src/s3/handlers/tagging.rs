@@ -35,8 +35,12 @@ pub fn write_tags(xml: &mut Document, tags: &Tags) {
     }
 }
 
+pub fn read(tagging: &Element, most: usize) -> Result<Tags> {
+    read_set(tagging.only(&["TagSet"])?.required("TagSet")?, most)
+}
+
 async fn from_body(call: &mut Call<'_>, most: usize) -> Result<Tags> {
-    read_set(call.xml("Tagging").await?.only(&["TagSet"])?.required("TagSet")?, most)
+    read(&call.xml("Tagging").await?, most)
 }
 
 fn render(tags: &Tags) -> Reply {

@@ -7,12 +7,12 @@ use http::HeaderName;
 use percent_encoding::utf8_percent_encode;
 
 pub(super) use self::read::days;
-pub use self::read::parse_lifecycle;
+pub use self::read::{parse_lifecycle, read_printed};
 use super::tagging;
 use crate::auth::URI_COMPONENT;
 use crate::engine::records::Summary;
 use crate::engine::settings::{Expiration, Filter, FilterForm, Lifecycle, Rule};
-use crate::engine::{Bucket, ObjectKey, Tags, Time};
+use crate::engine::{Bucket, Error, ObjectKey, Tags, Time};
 use crate::s3::call::Call;
 use crate::s3::response::{Reply, http_date};
 use crate::s3::xml::Document;
@@ -51,15 +51,22 @@ fn checked_minimum(minimum: &str) -> Result<&str> {
     MINIMUMS.contains(&minimum).then_some(minimum).ok_or_else(invalid)
 }
 
+pub fn check_classes(lifecycle: &Lifecycle, exists: impl Fn(&str) -> bool) -> Result<()> {
+    for (index, rule) in lifecycle.rules.iter().enumerate() {
+        for transition in rule.transitions() {
+            if !exists(transition.class.name()) {
+                return Err(read::in_rule(index, &Error::InvalidStorageClass(transition.class.name().into()).into()));
+            }
+        }
+    }
+    Ok(())
+}
+
 pub async fn put(mut call: Call<'_>, bucket: Bucket) -> Result<Response> {
     let minimum = call.request.header(MINIMUM.as_str())?.map(checked_minimum).transpose()?;
     let mut lifecycle = read::read(&call.xml(ROOT).await?, &*call.service.entropy)?;
     lifecycle.transition_minimum = minimum.map(Into::into);
-    for (index, rule) in lifecycle.rules.iter().enumerate() {
-        for transition in rule.transitions() {
-            call.engine().destination(transition.class.name()).map_err(|error| read::in_rule(index, &error.into()))?;
-        }
-    }
+    check_classes(&lifecycle, |class| call.engine().destination(class).is_ok())?;
     call.update_bucket(bucket, |record| record.lifecycle = Some(lifecycle.clone())).await?;
     Reply::ok().header(MINIMUM, minimum.unwrap_or(MINIMUMS[0])).done()
 }

@@ -73,6 +73,7 @@ pub async fn object(
     (request.headers, request.key) = (as_headers(&fields)?, Some(key.as_str().into()));
 
     let (caller, _) = service.caller(request, authenticated, id);
+    caller.check_rate()?;
     caller.allow("s3:PutObject", Resource::Key(&bucket, key.as_str())).await?;
     features::refuse_unsupported(request)?;
     let integrity = Integrity::of(request)?;

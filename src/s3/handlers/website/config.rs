@@ -59,7 +59,7 @@ fn text(element: &Element, name: &str) -> Result<Option<String>> {
     Ok(element.optional(name)?.map(|child| child.text.clone()))
 }
 
-fn read(config: &Element) -> Result<Website> {
+pub fn read(config: &Element) -> Result<Website> {
     if let Some(target) = config.optional(REDIRECT_ALL)? {
         if config.children.len() > 1 {
             return Err(S3Error::invalid_argument(
