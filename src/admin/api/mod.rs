@@ -3,7 +3,7 @@
 //! can call them, and S3 authorizes what they do.
 
 mod accounts;
-mod config;
+pub(super) mod config;
 mod entities;
 mod events;
 mod health;
