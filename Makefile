@@ -21,6 +21,7 @@ SHA256 := $(if $(shell command -v sha256sum),sha256sum,shasum -a 256)
 
 VENV := .tools/venv
 ACTIONLINT := .tools/actionlint/bin/actionlint
+BIOME := .tools/biome/bin/biome
 CLIENTS := .tools/clients
 PYTEST := $(VENV)/bin/python -m pytest
 ON_POSTGRES := PYTHONPATH=tests $(VENV)/bin/python -m harness.postgres
@@ -35,13 +36,14 @@ test: $(VENV)/installed
 	$(CARGO) build --locked
 	STOWD_BIN="$(DEV_BIN)" $(PYTEST) -n 2 tests/clients $(ARGS)
 
-# Needs micromamba, for actionlint.
-lint: $(VENV)/installed $(VENV)/installed-lint $(ACTIONLINT)
+# Needs micromamba, for actionlint and Biome.
+lint: $(VENV)/installed $(VENV)/installed-lint $(ACTIONLINT) $(BIOME)
 	$(CARGO) fmt --check
 	$(CARGO) clippy --locked --all-targets -- -D warnings
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/ruff format --check
 	$(VENV)/bin/mypy --strict bench
+	$(BIOME) ci --error-on-warnings
 	$(VENV)/bin/shellcheck .ci/run
 	$(ACTIONLINT) -shellcheck $(VENV)/bin/shellcheck .github/workflows/*.yml
 
@@ -97,7 +99,7 @@ version:
 	@echo $(VERSION)
 
 # What the tests and the linters install.
-tools: $(ACTIONLINT) $(VENV)/installed-lint $(VENV)/installed-services $(CLIENTS)/installed
+tools: $(ACTIONLINT) $(BIOME) $(VENV)/installed-lint $(VENV)/installed-services $(CLIENTS)/installed
 
 $(VENV)/installed: tests/requirements.txt
 	$(PYTHON) -m venv --clear $(VENV)
@@ -111,6 +113,9 @@ $(VENV)/installed-%: tests/requirements-%.txt $(VENV)/installed
 $(ACTIONLINT):
 	micromamba create --quiet --yes --prefix "$(CURDIR)/.tools/actionlint" --override-channels --channel conda-forge \
 		actionlint=1.7.12
+
+$(BIOME):
+	micromamba create --quiet --yes --prefix "$(CURDIR)/.tools/biome" --override-channels --channel conda-forge biome=2.4.10
 
 $(CLIENTS)/installed: tests/services/conda-packages.txt
 	rm -rf $(CLIENTS)

@@ -18,8 +18,8 @@ use std::sync::Arc;
 use axum::routing::get;
 use rustls::pki_types::CertificateDer;
 
-pub use self::api::{PREFIX, engine_error};
 pub use self::api::config::{Reload, Reloaded, Running};
+pub use self::api::{PREFIX, engine_error};
 pub use self::inquiries::Inquiries;
 use crate::access::Authorizer;
 use crate::ambient::Entropy;

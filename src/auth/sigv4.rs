@@ -9,8 +9,8 @@ use sha2::{Digest, Sha256};
 
 use super::signing_keys::SigningKey;
 use super::{
-    AuthError, Authenticated, Authenticator, ChunkVerifier, Identity, Keyholder, Message, Payload, Signed, URI_COMPONENT,
-    URI_PATH, parse_time, payload, place,
+    AuthError, Authenticated, Authenticator, ChunkVerifier, Identity, Keyholder, Message, Payload, Signed,
+    URI_COMPONENT, URI_PATH, parse_time, payload, place,
 };
 use crate::limits::{CLOCK_SKEW, PRESIGNED_LIFETIME};
 

@@ -95,7 +95,8 @@ impl Console {
         let (role_arn, name, seconds, policy, policy_arns) = Default::default();
         let (circumstances, facts) = (&entrance.circumstances, &NoFacts);
         let order = SessionOrder { action, role_arn, name, seconds, policy, policy_arns, circumstances, facts };
-        let Issued { access_key, secret, token, principal, .. } = self.parts.iam.session_for_login(login, &order).await?;
+        let Issued { access_key, secret, token, principal, .. } =
+            self.parts.iam.session_for_login(login, &order).await?;
         principal.note_as_caller();
         self.sessions.begin(&access_key, &secret, Some(&token), entrance).await
     }

@@ -80,7 +80,8 @@ impl Sessions {
         let Some(cookie) = sent(headers, entrance).filter(is_current) else { return Ok(None) };
         let Some(row) = self.meta.get(key_of(&cookie)).await.map_err(iam::Error::from)? else { return Ok(None) };
         let Row { access_key, token, digest } = row.record().map_err(iam::Error::from)?;
-        let holder = self.parts.authenticator.authenticate_digest(&access_key, token.as_deref(), &cookie, &digest).await;
+        let holder =
+            self.parts.authenticator.authenticate_digest(&access_key, token.as_deref(), &cookie, &digest).await;
         let token = hex::encode(Sha256::digest([b"token", &cookie[..]].concat()));
         Ok(holder.map_err(|error| Code::ServiceUnavailable.saying(error))?.map(|holder| Session { holder, token }))
     }

@@ -11,7 +11,8 @@ use crate::admin::deputy::{header, of_object, with_header};
 use crate::outbound::s3::{Request, escape_query};
 use crate::s3::{Incoming, Response};
 
-const RELAYED: [&str; 6] = ["content-type", "content-length", "content-range", "accept-ranges", "etag", "last-modified"];
+const RELAYED: [&str; 6] =
+    ["content-type", "content-length", "content-range", "accept-ranges", "etag", "last-modified"];
 
 pub fn named(view: &View<'_>, method: Method) -> Result<Request> {
     of_object(method, view.get("bucket"), view.get("key"), view.fields.given("versionId"))

@@ -97,7 +97,12 @@ impl Front {
         self.serve(request, peer, circumstances)
     }
 
-    pub async fn serve(self: &Arc<Self>, request: Request<Incoming>, peer: Peer, circumstances: Circumstances) -> Response {
+    pub async fn serve(
+        self: &Arc<Self>,
+        request: Request<Incoming>,
+        peer: Peer,
+        circumstances: Circumstances,
+    ) -> Response {
         let (id, path, method) = (self.new_request_id(), request.uri().path(), request.method().clone());
         let record = telemetry::Request {
             is_routine: ROUTINE.iter().any(|start| path.starts_with(start)) && !self.s3.hosts.names_bucket(&request),

@@ -10,7 +10,9 @@ from harness.identities import BUILT_IN, Caller, allow
 
 # The routes come from the server's own tables, so that a new one is walked too.
 ADMIN_SOURCE = Path(__file__).parents[2] / "src" / "admin"
-ADMIN_ROUTES = re.findall(r'Route\("([a-z/-]+)", "(\w+)"', (ADMIN_SOURCE / "api" / "mod.rs").read_text())
+TABLES = "".join(path.read_text() for path in sorted(ADMIN_SOURCE.rglob("*.rs")))
+ADMIN_ROUTES = re.findall(r'Route\("([a-z/-]+)", "(\w+)"', TABLES)
+DEPUTED_ROUTES = re.findall(r'Task\("([a-z/-]+)", ', TABLES)
 KINDS = {"ALL": ["User", "Group", "Role"], "TAGGED": ["User", "Role"]}
 IAM_ACTIONS = [
     name.replace("%", kind)
@@ -38,6 +40,21 @@ def test_every_admin_route_refuses_strangers_users_with_no_rights_and_other_acco
         path = f"/_stowd/admin/v1/{route}"
         answers = [wire.send(server, "POST", path, "{}"), *(caller.post("s3", path, "{}") for caller in callers)]
         assert [answer.status for answer in answers] == [403] * 5, route
+
+
+def test_every_route_for_buckets_and_objects_is_refused_as_s3_would(server, root, versioned):
+    version = versioned.put("key", b"text")["VersionId"]
+    values = {"bucket": versioned.name, "key": "key", "versionId": version, "setting": "cors", "name": "tag"}
+    values["document"] = "{}"
+    nobody, forger = root.new_user(), Caller(server, secret_key="not the secret")
+    assert len(DEPUTED_ROUTES) > 10
+    for route in DEPUTED_ROUTES:
+        path, fields = f"/_stowd/admin/v1/{route}", dict(values)
+        assert [wire.send(server, "POST", path, "{}").status, forger.post("s3", path, "{}").status] == [403, 403]
+        while (answer := nobody.post("s3", path, json.dumps(fields))).status == 501:
+            del fields[json.loads(answer.body)["message"].split()[2]]
+        assert answer.status == 403, (route, answer.body)
+    assert versioned.read("key") == b"text"
 
 
 def test_an_admin_action_opens_its_own_routes_and_no_others(root):

@@ -41,19 +41,19 @@ class Vault(Daemon):
     def unseal(self):
         assert not self.post("sys/unseal", key=self.unseal_key)["sealed"]
 
-    def _call(self, path, body, token):
+    def call(self, path, body, token):
         request = urllib.request.Request(f"{self.url}/v1/{path}", body, {"X-Vault-Token": token or self.root_token})
         with self._opener.open(request, timeout=DEADLINE_SECONDS) as response:
             return json.loads(response.read() or "{}")
 
     def get(self, path, token=None):
-        return self._call(path, None, token)["data"]
+        return self.call(path, None, token)["data"]
 
     def public(self, path):
-        return self._call(path, None, None)
+        return self.call(path, None, None)
 
     def post(self, path, /, **fields):
-        return self._call(path, json.dumps(fields).encode(), None)
+        return self.call(path, json.dumps(fields).encode(), None)
 
     def approle(self, paths, **role):
         """Make a role that may use `paths` and nothing else. Returns its id and secret."""

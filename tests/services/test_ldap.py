@@ -164,3 +164,21 @@ def test_logins_resume_when_the_directory_is_back(serve, slapd):
     finally:
         slapd.start()
     assert with_password(server, "ann", PASSWORD).status == 200
+
+
+def test_the_console_takes_a_password_and_gives_the_groups_rights(serve, tab):
+    user = tab(serve())
+    user.open()
+    with user.refused_page():
+        user.fill({"User name": "ann", "Password": "wrong"})
+        user.go("Log in", "button")
+    user.fill({"Password": PASSWORD})
+    user.go("Log in", "button")
+    user.submit("Create bucket", {"Name": "anns"}, "Create")
+    user.has_names("anns")
+    user.press("Log out")
+    user.sees("Use an access key")
+    user.fill({"User name": "bob", "Password": PASSWORD})
+    user.go("Log in", "button")
+    user.submit("Create bucket", {"Name": "bobs"}, "Create")
+    assert [bucket["Name"] for bucket in user.server.s3.list_buckets()["Buckets"]] == ["anns"]

@@ -2,9 +2,11 @@
 
 import json
 import secrets
+from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
+from harness.browser import ROOT
 from harness.bucket import Bucket
 from harness.logins import home_policy, through_session, with_token
 from harness.sdk import refused
@@ -121,3 +123,35 @@ def test_bearer_token_does_not_follow_a_discovery_document_to_another_host(launc
         server = launch(config={"openid": {"discoveryUrl": provider.url, "bearerTokenFile": str(tmp_path / "token")}})
         assert with_token(server, issuer.token()).error() == INVALID
     assert [request.headers["Authorization"] for request in other.requests] == [None]
+
+
+@pytest.mark.parametrize("client_type", ["confidential", "public"])
+def test_the_console_logs_in_by_the_code_flow(launch, tab, vault, issuer, client_type):
+    name, back = issuer.key, f"http://console.test{ROOT}login/callback"
+    vault.post(f"identity/oidc/scope/{name}", template='{"policy": "readwrite"}')
+    client = {"redirect_uris": [back], "assignments": ["allow_all"], "key": name, "client_type": client_type}
+    vault.post(f"identity/oidc/client/{name}", **client)
+    vault.post(f"identity/oidc/provider/{name}", allowed_client_ids=["*"], scopes_supported=[name])
+    client, provider = vault.get(f"identity/oidc/client/{name}"), f"identity/oidc/provider/{name}"
+    block = issuer.block(audiences=[client["client_id"]], scopes=[name])
+    block["discoveryUrl"] = f"{vault.url}/v1/{provider}/.well-known/openid-configuration"
+    block |= {"clientSecret": client["client_secret"]} if client_type == "confidential" else {}
+    server = launch(config={"openid": block, "consoleUrl": "http://console.test"})
+
+    def approved(user):
+        """Does through Vault's API what its own login page does."""
+        user.open()
+        start = user.page.get_by_role("link", name="Log in with single sign-on").get_attribute("href")
+        query = urlsplit(user.page.request.get(server.url + start, max_redirects=0).headers["location"]).query
+        assert parse_qs(query)["redirect_uri"] == [back]
+        answer = vault.call(f"{provider}/authorize?{query}", None, issuer.login["client_token"])
+        return {"code": answer["code"], "state": answer["state"]}
+
+    user, victim = tab(server), tab(server)
+    answer, own = approved(user), approved(victim)
+    for foreign in answer, own | {"code": answer["code"]}:
+        with victim.refused_page():
+            victim.open("login/callback", **foreign)
+    user.open("login/callback", **approved(user))
+    user.submit("Create bucket", {"Name": "ours"}, "Create")
+    user.has_names("ours")

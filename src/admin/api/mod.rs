@@ -58,7 +58,8 @@ const NEW_USER: &[&str] = &["account", "name", "accessKey", "secretKey", "expire
 const NEW_ROLE: &[&str] = &["account", "name", "trust", "maxSessionSeconds"];
 const MEMBER: &[&str] = &["account", "name", "user"];
 const HOLDER: &[&str] = &["account", "name", "user", "group", "role"];
-const QUESTION: &[&str] = &["account", "user", "role", "document", "action", "resource", "prefix", "sourceIp", "secure"];
+const QUESTION: &[&str] =
+    &["account", "user", "role", "document", "action", "resource", "prefix", "sourceIp", "secure"];
 const KEY: &[&str] = &["account", "accessKey"];
 
 /// Whoever can make a user's key can be that user, so keys take the actions of users. MinIO's own actions for keys

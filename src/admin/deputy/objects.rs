@@ -61,7 +61,8 @@ pub fn empty<'c>(deputy: &'c Deputy, params: &'c Params) -> Answer<'c> {
         let (order, apply) = (Order::of(params)?, params.flag("apply")?);
         let (items, mut next) = listing::page(deputy, &order).await?;
         if apply {
-            let requests = items.iter().map(|it| of_object(Method::DELETE, order.bucket, &it.key, it.version_id.as_deref()));
+            let requests =
+                items.iter().map(|it| of_object(Method::DELETE, order.bucket, &it.key, it.version_id.as_deref()));
             let deletes = stream::iter(requests.collect::<Result<Vec<_>>>()?).map(|request| deputy.send(request));
             deletes.buffer_unordered(DELETES_AT_ONCE).try_collect::<Vec<_>>().await?;
             // The version that it names is gone, and so is all before it.

@@ -57,7 +57,9 @@ pub fn show<'c>(deputy: &'c Deputy, params: &'c Params) -> Answer<'c> {
 }
 
 pub fn set<'c>(deputy: &'c Deputy, params: &'c Params) -> Answer<'c> {
-    Box::pin(async move { store(deputy, params.text("bucket")?, params.text("setting")?, params.text("document")?).await })
+    Box::pin(
+        async move { store(deputy, params.text("bucket")?, params.text("setting")?, params.text("document")?).await },
+    )
 }
 
 pub async fn store(deputy: &Deputy, bucket: &str, setting: &str, text: &str) -> Result<Value> {

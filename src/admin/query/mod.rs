@@ -17,11 +17,11 @@ use axum::response::{IntoResponse, Response};
 use http::header::CONTENT_TYPE;
 use serde_json::json;
 
-use super::{Misdirected, Parts};
 use super::call::{Call, Handler};
 use super::elsewhere::pass_on;
 use super::params::Params;
 use super::received::Received;
+use super::{Misdirected, Parts};
 use crate::access::Resource;
 use crate::iam::{Code, Result};
 

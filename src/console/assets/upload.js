@@ -70,7 +70,8 @@ async function put(query, blob, signal, advance) {
 
 /** @param {string} query @param {File} file @param {AbortSignal} stop @param {(bytes: number) => void} advance */
 async function putInParts(query, file, stop, advance) {
-  const post = (step, fields, signal) => send("POST", `do/upload/${step}?${query}`, new URLSearchParams(fields), signal);
+  const post = (step, fields, signal) =>
+    send("POST", `do/upload/${step}?${query}`, new URLSearchParams(fields), signal);
   const { uploadId } = await post("begin", { type: file.type });
   const size = Math.max(PART_BYTES, Math.ceil(file.size / MOST_PARTS));
   const failure = new AbortController();
@@ -106,7 +107,8 @@ async function upload({ file, path, query }) {
   } catch (error) {
     if (batch.stop.signal.aborted) return row.remove();
     batch.failed += 1;
-    own.outerHTML = error.html ?? '<div class="alert bad">The file cannot be read, or the server did not take it.</div>';
+    own.outerHTML =
+      error.html ?? '<div class="alert bad">The file cannot be read, or the server did not take it.</div>';
   }
 }
 

@@ -38,7 +38,19 @@ pub struct Form {
 impl Form {
     fn new(style: Style, label: &str, action: Link) -> Self {
         let (subject, explanation, fields, class, submit, then, adds) = Default::default();
-        Self { style, label: label.into(), subject, action, explanation, fields, class, submit, done: "Done", then, adds }
+        Self {
+            style,
+            label: label.into(),
+            subject,
+            action,
+            explanation,
+            fields,
+            class,
+            submit,
+            done: "Done",
+            then,
+            adds,
+        }
     }
 
     pub fn inline(label: &str, action: Link) -> Self {

@@ -77,7 +77,7 @@ impl Page {
 #[derive(Default, Template)]
 #[template(path = "card.html")]
 pub struct Card {
-    title: &'static str,
+    pub title: &'static str,
     explanation: &'static str,
     actions: Vec<Html>,
     parts: Vec<Html>,

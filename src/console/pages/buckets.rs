@@ -20,12 +20,14 @@ pub async fn page(view: &View<'_>) -> Page {
         Ok(answer) => answer,
         Err(failure) => {
             let open = Form::search("Open", Link::to("objects")).field(Field::text("bucket", "Bucket").required());
-            let card = Card::new("Open a bucket by name").saying("You may be able to use a bucket that you cannot list.");
+            let card =
+                Card::new("Open a bucket by name").saying("You may be able to use a bucket that you cannot list.");
             return page.with(view.failure(&failure).await).with(card.with(open));
         }
     };
     let has_usage = view.may("GetBucketQuota").await && add_usage(view, &mut answer["items"]).await;
-    let empty = if view.get("prefix").is_empty() { "No buckets yet. Create one to start." } else { "No bucket matches." };
+    let empty =
+        if view.get("prefix").is_empty() { "No buckets yet. Create one to start." } else { "No bucket matches." };
     let table = Table::of(list(&answer["items"]), empty).column("Name", |row| {
         kit::link_with_icon(&Link::to("objects").with("bucket", word(row, "bucket")), "bucket", word(row, "bucket"))
     });
@@ -62,7 +64,9 @@ fn creation(view: &View<'_>) -> Form {
         .field(Field::text("bucket", "Name").required().hint("3 to 63 lower-case letters, digits, dots and hyphens."))
         .field(region.value(own).hint("A bucket stays in its region for life."))
         .field(Field::check("versioning", "Keep versions", false).hint("Overwrites and deletions can then be undone."))
-        .field(Field::check("lock", "Object Lock", false).hint("Lets versions be protected. It keeps versions for good."))
+        .field(
+            Field::check("lock", "Object Lock", false).hint("Lets versions be protected. It keeps versions for good."),
+        )
 }
 
 /// Leads to the next page of a list, and back to its first.
@@ -85,5 +89,7 @@ pub fn for_bucket(view: &View<'_>, route: &str) -> Link {
 pub async fn frame(view: &View<'_>, current: &str) -> Page {
     let rewind = view.may("RewindBucket").await.then_some(("rewind", "Rewind"));
     let page = Page::new(view.get("bucket")).under(Link::to("buckets"), "Buckets");
-    TABS.into_iter().chain(rewind).fold(page, |page, (tab, label)| page.tab(of_bucket(view, tab), label, tab == current))
+    TABS.into_iter()
+        .chain(rewind)
+        .fold(page, |page, (tab, label)| page.tab(of_bucket(view, tab), label, tab == current))
 }

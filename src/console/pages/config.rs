@@ -26,7 +26,9 @@ pub async fn page(view: &View<'_>) -> Page {
 
 pub fn reloaded(answer: &Value, is_check: bool) -> Html {
     let (summary, facts) = match is_check {
-        true => ("The file is valid. Nothing was changed.", "applied:Would be applied, needsRestart:Would need a restart"),
+        true => {
+            ("The file is valid. Nothing was changed.", "applied:Would be applied, needsRestart:Would need a restart")
+        }
         false => ("The config was reloaded.", "applied, needsRestart:Needs a restart"),
     };
     let warnings = list(&answer["warnings"]).iter().filter_map(Value::as_str).map(|words| kit::alert("warn", words));

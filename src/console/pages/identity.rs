@@ -38,7 +38,13 @@ pub async fn frame(view: &View<'_>, current: &str) -> Page {
 }
 
 /// A choice among the account's users, groups or policies. It is typed in if the user may not list them.
-pub async fn chooser(view: &View<'_>, family: &str, name: &'static str, label: &'static str, none: Option<&str>) -> Field {
+pub async fn chooser(
+    view: &View<'_>,
+    family: &str,
+    name: &'static str,
+    label: &'static str,
+    none: Option<&str>,
+) -> Field {
     let Ok(all) = view.ask(&format!("{family}/list"), "account").await else { return Field::text(name, label) };
     let names = kit::list(&all).iter().map(|it| (word(it, "name"), word(it, "name")));
     Field::select(name, label, none.map(|none| ("", none)).into_iter().chain(names))
@@ -97,8 +103,10 @@ pub async fn one(view: &View<'_>, kind: &str) -> Page {
             let join = Form::dialog("Add to group", held("group/add-member")).words("Add", "Added");
             let join = join.field(chooser(view, "group", "name", "Group", None).await.required());
             let leave = |group: &str| Form::button("Leave", held("group/remove-member").with("name", group));
-            let groups = Card::new("Groups").action(join).with(names(view, &entity["groups"], "group", "In no group.", leave));
-            let keys = Card::new("Access keys").action(key_creation(held("key/add"))).with(key_table(view, Some(name)).await);
+            let groups =
+                Card::new("Groups").action(join).with(names(view, &entity["groups"], "group", "In no group.", leave));
+            let keys =
+                Card::new("Access keys").action(key_creation(held("key/add"))).with(key_table(view, Some(name)).await);
             page.action(kit::button(&to(view, "simulator").with("user", name), "Simulate")).with(groups).with(keys)
         }
         "group" => {
@@ -106,9 +114,16 @@ pub async fn one(view: &View<'_>, kind: &str) -> Page {
             let add = Form::dialog("Add member", member("group/add-member")).words("Add", "Added");
             let add = add.field(chooser(view, "user", "user", "User", None).await.required());
             let remove = |user: &str| Form::button("Remove", member("group/remove-member").with("user", user));
-            page.with(Card::new("Members").action(add).with(names(view, &entity["members"], "user", "No members.", remove)))
+            page.with(Card::new("Members").action(add).with(names(
+                view,
+                &entity["members"],
+                "user",
+                "No members.",
+                remove,
+            )))
         }
-        _ => page.with(Card::new("Who may assume it").with(kit::listing("Trust policy", &format!("{:#}", entity["trust"])))),
+        _ => page
+            .with(Card::new("Who may assume it").with(kit::listing("Trust policy", &format!("{:#}", entity["trust"])))),
     }
 }
 
@@ -166,7 +181,11 @@ pub async fn accounts(view: &View<'_>) -> Page {
     let table = view.ask("account/list", "").await.map(|all| {
         let remove = |row: &Value| {
             let action = Link::action("account/remove").with("name", word(row, "name"));
-            vec![Form::danger("Delete", action, "It must have no buckets or identities.").about(word(row, "name")).into()]
+            vec![
+                Form::danger("Delete", action, "It must have no buckets or identities.")
+                    .about(word(row, "name"))
+                    .into(),
+            ]
         };
         Table::of(kit::list(&all), "")
             .column("Name", |row| kit::link(&Link::to("users").with("account", word(row, "name")), word(row, "name")))

@@ -16,7 +16,8 @@ const NAMED: &str = "bucket key versionId";
 const FACTS: &str = "bytes:Size, modified, contentType, contentEncoding, etag:ETag, versionId:Version, class, \
     encryption, kmsKey:KMS key, lockMode, retainUntil, legalHold, replication, expiration, restore";
 const IMAGES: [&str; 7] = ["png", "jpeg", "gif", "webp", "avif", "bmp", "svg+xml"];
-const LIFETIMES: [(&str, &str); 4] = [("3600", "1 hour"), ("43200", "12 hours"), ("86400", "1 day"), ("604800", "7 days")];
+const LIFETIMES: [(&str, &str); 4] =
+    [("3600", "1 hour"), ("43200", "12 hours"), ("86400", "1 day"), ("604800", "7 days")];
 
 /// In an `img`, an SVG runs no script and loads nothing.
 #[derive(Template)]
@@ -57,7 +58,8 @@ pub async fn page(view: &View<'_>) -> Page {
     };
     let delete = Form::danger("Delete", action("object/remove"), consequence).about(name);
     let download = kit::button(&Link::to("download").keeping(&view.fields, NAMED), "Download");
-    let page = page.action(delete.then(of_bucket(view, "objects").with("prefix", folder))).action(share).action(download);
+    let page =
+        page.action(delete.then(of_bucket(view, "objects").with("prefix", folder))).action(share).action(download);
 
     let mut facts = Facts::of(&object, FACTS).and("S3 URI", kit::code(&format!("s3://{bucket}/{key}")));
     if object["metadata"] != json!({}) {
@@ -86,7 +88,8 @@ async fn preview(view: &View<'_>, object: &Value) -> Result<Html> {
         ("application", "pdf") => kit::block("empty", [kit::button(&source, "Open the PDF")]),
         _ => {
             let range = format!("bytes=0-{}", PREVIEW_BYTES - 1);
-            let (_, bytes) = view.deputy.fetch(with_header(transfers::named(view, Method::GET)?, "range", &range)?).await?;
+            let (_, bytes) =
+                view.deputy.fetch(with_header(transfers::named(view, Method::GET)?, "range", &range)?).await?;
             let is_cut = object["bytes"] != bytes.len();
             let cut = is_cut.then(|| kit::note("Only the beginning is shown."));
             let shown = || kit::all([kit::listing("Preview", &String::from_utf8_lossy(&bytes))].into_iter().chain(cut));
@@ -119,10 +122,15 @@ async fn versions(view: &View<'_>) -> Card {
         }
         let table = Table::of(&rows, "No versions.").column("Version", |row| match word(row, "versionId") {
             id if row["kind"] == "marker" => kit::code(id),
-            id => kit::block("code", [kit::link(&of_bucket(view, "object").with("key", key).with("versionId", id), id)]),
+            id => {
+                kit::block("code", [kit::link(&of_bucket(view, "object").with("key", key).with("versionId", id), id)])
+            }
         });
         let table = table.column("State", version).columns("bytes:Size, modified");
-        kit::all([table.actions(|row| version_actions(view, row)).into(), super::buckets::pager(view, "object", NAMED, &answer)])
+        kit::all([
+            table.actions(|row| version_actions(view, row)).into(),
+            super::buckets::pager(view, "object", NAMED, &answer),
+        ])
     });
     Card::new("Versions").with(view.or_why(table).await)
 }

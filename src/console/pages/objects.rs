@@ -17,7 +17,10 @@ struct Uploader<'u> {
 
 /// Its value is the action that deletes the row.
 #[derive(Template)]
-#[template(ext = "html", source = r#"<input type="checkbox" data-choice value="{{ action }}" aria-label="{{ label }}">"#)]
+#[template(
+    ext = "html",
+    source = r#"<input type="checkbox" data-choice value="{{ action }}" aria-label="{{ label }}">"#
+)]
 struct Choice {
     action: Link,
     label: String,
@@ -41,7 +44,8 @@ pub async fn page(view: &View<'_>) -> Page {
 
     let here = of_bucket(view, "objects").keeping(&view.fields, "versions");
     let above = folders(prefix).map(|(path, name)| kit::link(&here.clone().with("prefix", path), name));
-    let path = kit::block("path", [kit::link_with_icon(&here, "bucket", &format!("{bucket}/"))].into_iter().chain(above));
+    let path =
+        kit::block("path", [kit::link_with_icon(&here, "bucket", &format!("{bucket}/"))].into_iter().chain(above));
     let search = Form::search("Find", of_bucket(view, "objects").with("prefix", prefix))
         .field(Field::of("search", "find", "Names that start with").value(find))
         .field(Field::check("versions", "Versions and deleted objects", has_versions));
@@ -56,7 +60,8 @@ pub async fn page(view: &View<'_>) -> Page {
     // The empty object that stands for this folder.
     let is_own = |row: &&Value| row["key"] == prefix && row["bytes"] == 0 && !has_versions;
     let rows: Vec<Value> = list(&answer["items"]).iter().filter(|row| !is_own(row)).cloned().collect();
-    let empty = if find.is_empty() { "Nothing here yet. Drop files or folders on this page." } else { "No name matches." };
+    let empty =
+        if find.is_empty() { "Nothing here yet. Drop files or folders on this page." } else { "No name matches." };
     let table = Table::of(&rows, empty).choices(|row| choice(view, row)).column("Name", |row| name(view, row));
     let table = table.columns("bytes:Size, modified, class");
     let table = if has_versions { table.column("Version", version) } else { table };
@@ -89,7 +94,9 @@ fn name(view: &View<'_>, row: &Value) -> Html {
 fn choice(view: &View<'_>, row: &Value) -> Html {
     let key = word(row, "key");
     let action = match word(row, "kind") {
-        "folder" => for_bucket(view, "bucket/empty").with("prefix", key).with("apply", "true").keeping(&view.fields, "versions"),
+        "folder" => {
+            for_bucket(view, "bucket/empty").with("prefix", key).with("apply", "true").keeping(&view.fields, "versions")
+        }
         _ => for_bucket(view, "object/remove").with("key", key).with("versionId", word(row, "versionId")),
     };
     Choice { action, label: format!("Select {}", kit::visible(shown(view, row))) }.into()

@@ -28,7 +28,11 @@ fn summary(status: &Value, now: Timestamp) -> Html {
         [Some(total), Some(free)] => {
             let used = total.saturating_sub(free);
             let words = kit::note(&format!("{} of {} in use", HumanBytes(used), HumanBytes(total)));
-            tile("Capacity", &format!("{} free", HumanBytes(free)), vec![kit::meter("Space in use", used, total), words])
+            tile(
+                "Capacity",
+                &format!("{} free", HumanBytes(free)),
+                vec![kit::meter("Space in use", used, total), words],
+            )
         }
         _ => tile("Capacity", "No fixed limit", vec![kit::note("Objects are in a remote store")]),
     };
@@ -40,15 +44,16 @@ fn summary(status: &Value, now: Timestamp) -> Html {
     let uptime = word(status, "started").parse().map(|started| now.duration_since(started).as_secs()).unwrap_or(0);
     let name = kit::note(&format!("{}, stowd {}", word(status, "name"), word(status, "version")));
     let server = tile("Server", &format!("Up for {}", kit::span(uptime as f64)), vec![name]);
-    let alerts = attention.iter().map(|item| {
-        kit::alert(if item["level"] == "critical" { "bad" } else { "warn" }, word(item, "message"))
-    });
+    let alerts = attention
+        .iter()
+        .map(|item| kit::alert(if item["level"] == "critical" { "bad" } else { "warn" }, word(item, "message")));
     let card = (!attention.is_empty()).then(|| Card::new("Needs attention").with(kit::all(alerts)).into());
     kit::all([kit::block("tiles", [health, capacity, server])].into_iter().chain(card))
 }
 
 fn charts(steps: &[Value]) -> Html {
-    let values = |name: &str, per: u32| steps.iter().map(|it| it[name].as_f64().unwrap_or(0.0) / f64::from(per)).collect();
+    let values =
+        |name: &str, per: u32| steps.iter().map(|it| it[name].as_f64().unwrap_or(0.0) / f64::from(per)).collect();
     let (rate, plain) = (|name| values(name, STEP_SECONDS), |name| values(name, 1));
     let per_second = |rate: f64| if rate < 10.0 { format!("{rate:.1}/s") } else { format!("{rate:.0}/s") };
     let bytes = |rate: f64| format!("{}/s", indicatif::DecimalBytes(format!("{rate:.0}").parse().unwrap_or(0)));

@@ -41,7 +41,8 @@ pub async fn editor(view: &View<'_>) -> Page {
         if needs_name {
             card = card.saying("It is built in, so it can only be saved under a name of your own.");
         } else {
-            let delete = Form::danger("Delete", action(view, "policy/remove").with("name", name), "It must not be attached.");
+            let delete =
+                Form::danger("Delete", action(view, "policy/remove").with("name", name), "It must not be attached.");
             page = page.action(delete.about(name).then(to(view, "policies")));
             form = Form::inline("Save policy", action(view, "policy/put").with("name", name)).primary();
         }
@@ -59,7 +60,8 @@ pub async fn editor(view: &View<'_>) -> Page {
 
 pub async fn simulator(view: &View<'_>) -> Page {
     let role = chooser(view, "role", "role", "Or role", Some("None")).await;
-    let card = Card::new("Can this user do that?").saying("Asks the evaluator that judges real requests, and changes nothing.");
+    let card = Card::new("Can this user do that?")
+        .saying("Asks the evaluator that judges real requests, and changes nothing.");
     frame(view, "simulator").await.with(card.with(question(view, "None").await.field(role)))
 }
 
@@ -67,7 +69,9 @@ async fn question(view: &View<'_>, nobody: &str) -> Form {
     let connections = [("", "As mine"), ("true", "HTTPS"), ("false", "Plain HTTP")];
     Form::inline("Check", action(view, "policy/simulate"))
         .field(Field::text("action", "Action").example("s3:PutObject").required())
-        .field(Field::text("resource", "Resource").example("bucket/key").hint("A bucket, a bucket and a key, or an ARN."))
+        .field(
+            Field::text("resource", "Resource").example("bucket/key").hint("A bucket, a bucket and a key, or an ARN."),
+        )
         .field(Field::text("sourceIp", "From the address").hint("Yours, if it is empty."))
         .field(Field::select("secure", "Connection", connections))
         .field(chooser(view, "user", "user", "User", Some(nobody)).await.value(view.get("user")))
@@ -75,7 +79,8 @@ async fn question(view: &View<'_>, nobody: &str) -> Form {
 
 pub fn verdict(answer: &Value) -> Html {
     let decision = word(answer, "decision");
-    let sentence = format!("{}{}.", decision.get(..1).unwrap_or_default().to_uppercase(), decision.get(1..).unwrap_or_default());
+    let sentence =
+        format!("{}{}.", decision.get(..1).unwrap_or_default().to_uppercase(), decision.get(1..).unwrap_or_default());
     let alert = kit::alert(if answer["allowed"] == true { "good" } else { "bad" }, &sentence);
     kit::all([alert, Facts::of(answer, "action, resource").into()])
 }

@@ -54,7 +54,8 @@ pub async fn explain(view: &View<'_>) -> Page {
         None if status >= 400 => format!("{api} ended with {}: {}", word(&request, "code"), word(&request, "message")),
         None => format!("{api} succeeded."),
     };
-    let facts = "status, code, message, cause, caller, principal, source:From, time, server, about, receivedBytes, sentBytes";
+    let facts =
+        "status, code, message, cause, caller, principal, source:From, time, server, about, receivedBytes, sentBytes";
     let facts = Facts::of(&request, facts).and(word(&request, "method"), path(&request));
 
     let total = request["ms"].as_f64().unwrap_or(0.0).max(0.001);
@@ -64,7 +65,8 @@ pub async fn explain(view: &View<'_>) -> Page {
     let stages = stages.column("Share", |stage| Share(stage["ms"].as_f64().unwrap_or(0.0) / total).into());
     let decision = |it: &Value| kit::styled(if is_denied(it) { "denied" } else { "" }, word(it, "decision"));
     let access = Table::of(list(&request["access"]), "No policy was asked.").columns("action, resource");
-    let cards = [Card::new("Request").with(facts), Card::new("Time").with(stages).with(Facts::of(&request, "ms:In all"))];
+    let cards =
+        [Card::new("Request").with(facts), Card::new("Time").with(stages).with(Facts::of(&request, "ms:In all"))];
     page.with(kit::alert(if status < 400 { "good" } else { "bad" }, &summary))
         .with(Card::new("Access").with(access.column("Decision", decision)))
         .with(kit::block("pairs", cards.map(Html::from)))

@@ -41,7 +41,8 @@ pub async fn plan(view: &View<'_>) -> Result<Html> {
     if is_whole && rows.is_empty() {
         return Ok(kit::alert("good", "Nothing has changed since then."));
     }
-    let (is_cut, [keys, restored, hidden]) = (restored + hidden > rows.len() as u64, [keys, restored, hidden].map(HumanCount));
+    let (is_cut, [keys, restored, hidden]) =
+        (restored + hidden > rows.len() as u64, [keys, restored, hidden].map(HumanCount));
     let of = if is_whole { format!("Of {keys} keys") } else { format!("Of the first {keys} keys, and there are more") };
     let summary = format!("{of}, {restored} would get an old version back, and {hidden} would be hidden.");
     let table = Table::of(&rows, "").column("Key", |row| kit::text(word(row, "key"))).column("Change", |row| {

@@ -32,7 +32,7 @@ pub async fn write(view: &View<'_>, setting: &str, document: &Value) -> Result<(
 
 /// A form that is filled in from the setting.
 async fn choice(view: &View<'_>, setting: &str, card: Card, fields: fn(&Value) -> Vec<Field>) -> Html {
-    let form = Form::inline("Save", for_bucket(view, "setting/choose").with("setting", setting)).about(setting);
+    let form = Form::inline("Save", for_bucket(view, "setting/choose").with("setting", setting)).about(card.title);
     let form = read(view, setting).await.map(|document| fields(&document).into_iter().fold(form, Form::field).into());
     card.with(view.or_why(form).await).into()
 }
@@ -117,7 +117,8 @@ pub async fn access(view: &View<'_>) -> Page {
     let mut card = Card::new("Bucket policy").saying("Who else may use the bucket. With none, it is private.");
     let editor = read(view, "policy").await;
     if editor.as_ref().is_ok_and(|document| !document.is_null()) {
-        card = card.action(Form::danger("Remove", action("setting/remove"), "What it allows or denies ends.").about("policy"));
+        card = card
+            .action(Form::danger("Remove", action("setting/remove"), "What it allows or denies ends.").about("policy"));
     } else if editor.is_ok() {
         let public = Form::dialog("Allow public downloads", action("setting/choose")).words("Allow", "Policy saved");
         let prefix = Field::text("prefix", "Only keys that start with").example("public/");
@@ -129,7 +130,8 @@ pub async fn access(view: &View<'_>) -> Page {
         Form::inline("Save", action("setting/set")).about("policy").field(field).into()
     });
     let block = Card::new("Public access").saying("Keeps the bucket private, whatever its policy and ACLs say.");
-    let fields = |document: &Value| BLOCKS.map(|(name, label)| Field::check(name, label, document[name] == true)).into();
+    let fields =
+        |document: &Value| BLOCKS.map(|(name, label)| Field::check(name, label, document[name] == true)).into();
     let page = frame(view, "access").await.with(card.with(view.or_why(editor).await));
     page.with(choice(view, "publicAccessBlock", block, fields).await).with(rules::card(view, "cors").await)
 }
@@ -149,7 +151,9 @@ pub async fn choose(view: &View<'_>) -> Result<()> {
             let mut rule = read(view, setting).await?["Rules"][0].as_object().cloned().unwrap_or_default();
             let key = given("key").filter(|_| given("method") == Some("aws:kms"));
             rule.shift_remove(DEFAULT_KEY);
-            rule.extend(given("method").map(|it| (DEFAULT_KEY.into(), json!({"SSEAlgorithm": it, "KMSMasterKeyID": key}))));
+            rule.extend(
+                given("method").map(|it| (DEFAULT_KEY.into(), json!({"SSEAlgorithm": it, "KMSMasterKeyID": key}))),
+            );
             if rule.is_empty() { Value::Null } else { json!({"Rules": [rule]}) }
         }
         "policy" => {

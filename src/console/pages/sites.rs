@@ -28,9 +28,11 @@ pub async fn page(view: &View<'_>) -> Page {
     let mut page = Page::new("Sites");
     let mut answers = Vec::new();
     let is_in_group = view.parts.sites.group().is_some();
-    for (route, action) in
-        [("site/status", "SiteReplicationInfo"), ("target/list", "GetBucketTarget"), ("replication/status", "ReplicationInfo")]
-    {
+    for (route, action) in [
+        ("site/status", "SiteReplicationInfo"),
+        ("target/list", "GetBucketTarget"),
+        ("replication/status", "ReplicationInfo"),
+    ] {
         let is_asked = (is_in_group || route != "site/status") && view.may(action).await;
         answers.push(match if is_asked { view.ask(route, "").await } else { Ok(Value::Null) } {
             Ok(answer) => answer,
@@ -58,10 +60,12 @@ fn map(view: &View<'_>, sites: &[Value], targets: &[Value], links: &[Value]) -> 
     };
     let (own, others): (Vec<&Value>, Vec<&Value>) = sites.iter().partition(|site| site["state"] == "this site");
     let outsiders = targets.iter().filter(|target| sites.iter().all(|site| site["site"] != target["name"]));
-    let peers = others.into_iter().map(|site| (site, "site", "locality")).chain(outsiders.map(|it| (it, "name", "endpoint")));
+    let peers =
+        others.into_iter().map(|site| (site, "site", "locality")).chain(outsiders.map(|it| (it, "name", "endpoint")));
     let peers = peers.map(|(peer, name, place)| {
         let name = word(peer, name);
-        let own: Vec<&Value> = links.iter().filter(|link| word(link, "target").split(':').next() == Some(name)).collect();
+        let own: Vec<&Value> =
+            links.iter().filter(|link| word(link, "target").split(':').next() == Some(name)).collect();
         let lag = own.iter().filter_map(|link| link["lagSeconds"].as_f64()).fold(0.0, f64::max);
         let backlog: u64 = own.iter().filter_map(|link| link["backlog"].as_u64()).sum();
         let (tone, traffic) = match backlog {
@@ -74,14 +78,21 @@ fn map(view: &View<'_>, sites: &[Value], targets: &[Value], links: &[Value]) -> 
     });
     let peers: Vec<Peer<'_>> = peers.collect();
     match own.first() {
-        _ if peers.is_empty() => kit::empty("This server stands alone. Add a remote target to replicate buckets to it."),
-        Some(site) => Map { name: word(site, "site"), locality: word(site, "locality"), marks: marks(site), peers }.into(),
-        None => Map { name: "This server", locality: &view.deputy.entrance.region, marks: Html::default(), peers }.into(),
+        _ if peers.is_empty() => {
+            kit::empty("This server stands alone. Add a remote target to replicate buckets to it.")
+        }
+        Some(site) => {
+            Map { name: word(site, "site"), locality: word(site, "locality"), marks: marks(site), peers }.into()
+        }
+        None => {
+            Map { name: "This server", locality: &view.deputy.entrance.region, marks: Html::default(), peers }.into()
+        }
     }
 }
 
 pub fn links(links: &[Value]) -> Html {
-    let bucket = |link: &Value| kit::link(&Link::to("replication").with("bucket", word(link, "bucket")), word(link, "bucket"));
+    let bucket =
+        |link: &Value| kit::link(&Link::to("replication").with("bucket", word(link, "bucket")), word(link, "bucket"));
     let table = Table::of(links, "No bucket is replicated.").column("Bucket", bucket);
     table.columns("target, state, lagSeconds, backlog, setAside, lastError").into()
 }
@@ -98,7 +109,8 @@ fn target_card(targets: &[Value]) -> Card {
     let buttons = |target: &Value| {
         let name = word(target, "name");
         let test = Form::button("Test", Link::action("target/test").with("name", name)).words("", "The target works");
-        let remove = Form::danger("Remove", Link::action("target/remove").with("name", name), "No rule may still use it.");
+        let remove =
+            Form::danger("Remove", Link::action("target/remove").with("name", name), "No rule may still use it.");
         let remove = (target["from"] != "config").then_some(remove);
         [test].into_iter().chain(remove).map(|form| form.about(name).into()).collect()
     };

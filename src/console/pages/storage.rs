@@ -52,8 +52,10 @@ fn held(usage: &Value) -> Html {
         })
     };
     let held = Table::of(list(&usage["held"]), "").column("Kind", kind).columns("count, bytes:Size");
-    let classes = Table::of(list(&usage["classes"]), "Nothing is stored yet.").columns("class, pool, objects, bytes:Size");
-    let pools = Table::of(list(&usage["pools"]), "").columns("pool, kind, state, storedBytes, roomBytes, queuedRepairs");
+    let classes =
+        Table::of(list(&usage["classes"]), "Nothing is stored yet.").columns("class, pool, objects, bytes:Size");
+    let pools =
+        Table::of(list(&usage["pools"]), "").columns("pool, kind, state, storedBytes, roomBytes, queuedRepairs");
     let cards = [Card::new("What holds space").with(held), Card::new("Storage classes").with(classes)];
     kit::all([kit::block("pairs", cards.map(Html::from)), Card::new("Pools").with(pools).into()])
 }

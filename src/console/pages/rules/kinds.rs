@@ -56,7 +56,7 @@ static KINDS: [Kind; 5] = [
             ]
         },
         build: |form, _| {
-            let days = |field, name| form.given(field).map(|days| json!({name: days}));
+            let days = |field: &str, name: &str| form.given(field).map(|days| json!({name: days}));
             json!({
                 "ID": form.given("name"), "Status": "Enabled", "Filter": {"Prefix": form.get("prefix")},
                 "Expiration": days("expire", "Days"), "NoncurrentVersionExpiration": days("older", "NoncurrentDays"),
@@ -114,7 +114,8 @@ static KINDS: [Kind; 5] = [
         },
         build: |form, _| {
             let events = EVENTS.into_iter().map(|event| event.0).filter(|name| form.given(name).is_some());
-            let filters = ["prefix", "suffix"].into_iter().filter_map(|it| Some(json!({"Name": it, "Value": form.given(it)?})));
+            let filters =
+                ["prefix", "suffix"].into_iter().filter_map(|it| Some(json!({"Name": it, "Value": form.given(it)?})));
             json!({
                 "Id": form.given("name"), "QueueArn": form.get("target"), "Events": events.collect::<Value>(),
                 "Filter": {"Key": {"FilterRules": filters.collect::<Value>()}},
@@ -218,6 +219,7 @@ fn deeds(rule: &Value) -> Vec<String> {
             Some(format!("{deed}{class} {}", when(step)?))
         })
     });
-    let markers = (rule["Expiration"]["ExpiredObjectDeleteMarker"] == true).then(|| "Remove lone delete markers".into());
+    let markers =
+        (rule["Expiration"]["ExpiredObjectDeleteMarker"] == true).then(|| "Remove lone delete markers".into());
     steps.chain(markers).collect()
 }

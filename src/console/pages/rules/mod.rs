@@ -19,7 +19,8 @@ pub async fn page(view: &View<'_>, tab: &str) -> Page {
     match tab {
         "lifecycle" if view.may("PreviewLifecycle").await => {
             let form = Form::inline("Preview", for_bucket(view, "lifecycle/preview"));
-            let card = Card::new("What would happen").saying("Lists what the rules would do by then, and changes nothing.");
+            let card =
+                Card::new("What would happen").saying("Lists what the rules would do by then, and changes nothing.");
             page.with(card.with(form.field(Field::of("datetime-local", "at", "By").hint("Now, if it is empty."))))
         }
         "replication" if view.may("ReplicationInfo").await => {
@@ -108,7 +109,9 @@ async fn change(view: &View<'_>, edit: impl FnOnce(&Kind, &mut Vec<Value>) -> Re
 }
 
 pub fn preview(page: &Value) -> Html {
-    let table = Table::of(list(&page["items"]), "Nothing would be due.").columns("key, action, size, rule, due, protected");
-    let more = page["next"].as_str().map(|_| kit::note("These are the first keys. stowd admin lifecycle preview has all."));
+    let table =
+        Table::of(list(&page["items"]), "Nothing would be due.").columns("key, action, size, rule, due, protected");
+    let more =
+        page["next"].as_str().map(|_| kit::note("These are the first keys. stowd admin lifecycle preview has all."));
     kit::all([table.into()].into_iter().chain(more))
 }
