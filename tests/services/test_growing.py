@@ -57,6 +57,12 @@ def refusal(server, command=None):
     return said
 
 
+def usage(server):
+    """Without the log, to which every start adds."""
+    usage = Caller(server).admin("usage")
+    return usage | {"held": [each for each in usage["held"] if each["kind"] != "log"]}
+
+
 def versions(bucket):
     return [page.get(kind) for page in bucket.pages("list_object_versions") for kind in ("Versions", "DeleteMarkers")]
 
@@ -98,14 +104,16 @@ def test_a_store_goes_through_every_engine_and_back_with_all_that_it_has(databas
         for step, metadata in enumerate(steps, 1):
             bucket.put(f"owed-{step}", b"an event")
             bucket.delete_object(Key=f"owed-{step}")
-            before = (versions(bucket), Caller(server).admin("usage"), Caller(server).admin("user", "list"))
+            before = (versions(bucket), usage(server), Caller(server).admin("user", "list"))
             server.stop()
             assert "and verified them" in migrate(server, metadata)
             for old in server.data.glob("old-index-*"):
                 shutil.rmtree(old)
             server.start()
-            assert (versions(bucket), Caller(server).admin("usage"), Caller(server).admin("user", "list")) == before
+            assert (versions(bucket), usage(server), Caller(server).admin("user", "list")) == before
             assert_holds(bucket, objects)
+        Caller(server).admin("usage", "--recount")
+        assert "now includes" not in server.log()
         upload.send(1, b"sent six migrations later")
         upload.complete()
         hook.status = 200

@@ -34,5 +34,6 @@ fn reports_and_bundles_keep_their_bytes() {
     golden.line("event-keys", &of_events.join(&b' '));
     golden.line("link-keys", &[LinkId(7).report_row(), AWAITED.into()].join(&b' '));
     golden.record("presence", Presence { run: 1, horizon: 2, pinned: vec![BodyId(NAME)], keeps_counts: None });
+    golden.record("counting", Presence { run: 1, horizon: 2, pinned: vec![BodyId(NAME)], keeps_counts: Some(true) });
     golden.assert_unchanged();
 }
