@@ -7,7 +7,7 @@ use anyhow::Context;
 use clap::Subcommand;
 
 use crate::ambient::System;
-use crate::config::{self, Environment, Migration};
+use crate::config::{self, Environment, Migration, Settings};
 use crate::{iam, server};
 
 #[derive(Subcommand)]
@@ -30,7 +30,7 @@ pub fn run(command: Command) -> anyhow::Result<()> {
         Command::Check { file } => {
             let loaded = config::load(Some(&file), &Environment::from_process())?;
             warn(&loaded.warnings);
-            server::declared_buckets(&loaded.settings, &System)?;
+            check_buckets(&loaded.settings)?;
             iam::check_identities(&loaded.settings, &System, &System)?;
             format!("{} is valid\n", file.display())
         }
@@ -42,6 +42,20 @@ pub fn run(command: Command) -> anyhow::Result<()> {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         result => result.context("cannot write to standard output"),
     }
+}
+
+/// Only the store knows the targets that were added by command.
+fn check_buckets(settings: &Settings) -> anyhow::Result<()> {
+    let is_known = |target: &String| {
+        settings.remote_targets.contains_key(target) || settings.site.iter().any(|site| site.name == *target)
+    };
+    for bucket in server::declared_buckets(settings, &System)? {
+        for target in bucket.targets.iter().filter(|target| !is_known(target)) {
+            let why = format_args!("{target} is not in remoteTargets, so `stowd admin target add` must have added it");
+            warn(&[bucket.fault("replication", why).to_string()]);
+        }
+    }
+    Ok(())
 }
 
 fn migrate(file: &Path, write: bool) -> anyhow::Result<String> {

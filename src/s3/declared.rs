@@ -1,5 +1,6 @@
 //! A bucket as the config declares it. Each document goes through the reader of its S3 operation, with no server at hand.
 
+use std::collections::BTreeSet;
 use std::fmt::Display;
 
 use anyhow::{Context, anyhow};
@@ -24,6 +25,8 @@ type Setter = Box<dyn Fn(&mut BucketRecord) -> Result<()> + Send + Sync>;
 pub struct DeclaredBucket {
     pub name: BucketName,
     pub region: Option<String>,
+    /// The remote targets that its replication rules name.
+    pub targets: BTreeSet<String>,
     /// By their keys in the config.
     setters: Vec<(&'static str, Setter)>,
 }
@@ -33,13 +36,15 @@ impl DeclaredBucket {
     pub fn read(name: &str, seed: &BucketSeed, settings: &Settings, entropy: &dyn Entropy) -> anyhow::Result<Self> {
         let name = BucketName::new(name).with_context(|| format!("bucket \"{name}\""))?;
         let region = seed.region.clone().filter(|region| !region.is_empty());
-        let mut bucket = Self { name, region, setters: Vec::new() };
+        let mut bucket = Self { name, region, targets: BTreeSet::new(), setters: Vec::new() };
         // Another site of a group may serve it.
         let served = settings.region.as_deref().filter(|_| settings.site.is_none());
         buckets::check_location(bucket.region.as_deref(), served).map_err(|error| bucket.refusal("region", &error))?;
         bucket.read_history(seed, entropy)?;
         bucket.read_documents(seed, settings, entropy)?;
-        bucket.apply(&mut BucketRecord::default(), true)?;
+        let mut record = BucketRecord::default();
+        bucket.apply(&mut record, true)?;
+        bucket.targets = record.replication.into_iter().flat_map(|it| it.rules).map(|rule| rule.target).collect();
         Ok(bucket)
     }
 

@@ -85,18 +85,18 @@ impl Provisioner {
     async fn settle(&self, declared: &DeclaredBucket, pass: Pass, progress: &mut Progress) -> Result<()> {
         let (name, key) = (&declared.name, declared.key());
         let is_own = self.is_named_for_good(name, pass).await?;
-        let mut changed = match self.find(name).await? {
-            Some(_) => None,
-            None => match declared.region.as_ref().zip(self.region.as_ref()).filter(|(asked, own)| asked != own) {
-                Some((region, _)) => {
-                    progress.warnings.push(format!("{key}: not made here; it is left to a site in {region}"));
-                    return Ok(());
-                }
-                None => self.create(declared, is_own, pass).await?,
-            },
-        };
-        if changed.is_some() {
+        let is_absent = self.find(name).await?.is_none();
+        if let Some((region, own)) = declared.region.as_ref().zip(self.region.as_ref())
+            && is_absent
+            && region != own
+        {
+            progress.warnings.push(format!("{key}: not made here; it is left to a site in {region}"));
+            return Ok(());
+        }
+        self.remotes.refresh().await?;
+        let changed = if is_absent && let Some(changed) = self.create(declared, is_own, pass).await? {
             progress.applied.push(key.clone());
+            changed
         } else {
             let bucket = self.engine.bucket(name).await?;
             if let Some(why) = self.why_not_ours(&bucket) {
@@ -106,15 +106,14 @@ impl Provisioner {
                 }
                 return Ok(());
             }
-            let keys = changed.insert(self.update(declared, bucket, is_own, pass).await?);
-            progress.applied.extend(keys.iter().map(|setting| format!("{key}.{setting}")));
-        }
-        if !is_own && declared.apply(&mut BucketRecord::default(), true)?.contains(&"replication") {
+            let changed = self.update(declared, bucket, is_own, pass).await?;
+            progress.applied.extend(changed.iter().map(|setting| format!("{key}.{setting}")));
+            changed
+        };
+        if !is_own && !declared.targets.is_empty() {
             progress.warnings.push(format!("{key}.replication: waits until the primary has been reached"));
             progress.waiting.push(name.clone());
-        }
-        let changed = changed.unwrap_or_default();
-        if pass == Pass::Apply && changed.contains(&"replication") {
+        } else if pass == Pass::Apply && changed.contains(&"replication") {
             self.probe_destinations(declared, progress).await?;
         }
         Ok(())
@@ -141,7 +140,7 @@ impl Provisioner {
     async fn create(&self, declared: &DeclaredBucket, is_own: bool, pass: Pass) -> Result<Option<Vec<&'static str>>> {
         let region = declared.region.clone().or(self.region.clone());
         let mut record = BucketRecord { owner: AccountId::FIRST, region, ..BucketRecord::default() };
-        self.remotes.refresh().await?;
+        // Rules that have to wait are checked now too.
         self.change(declared, &mut record.clone(), true)?;
         let changed = self.change(declared, &mut record, is_own)?;
         if pass != Pass::Check {
@@ -150,7 +149,10 @@ impl Provisioner {
                 result => result?,
             }
             if let Some(group) = self.sites.group() {
-                group.adopt(&self.engine.bucket(&declared.name).await?).await?;
+                // A peer's news, or another gateway's start, can have it adopted first.
+                while let Some(bucket) = self.find(&declared.name).await?.filter(|bucket| bucket.home.is_none()) {
+                    group.adopt(&bucket).await?;
+                }
             }
             self.spread(&declared.name, pass).await;
         }
@@ -165,7 +167,6 @@ impl Provisioner {
         pass: Pass,
     ) -> Result<Vec<&'static str>> {
         self.check_region(declared, &bucket)?;
-        self.remotes.refresh().await?;
         let changed = self.change(declared, &mut BucketRecord::clone(&bucket), is_own)?;
         if pass != Pass::Check && !changed.is_empty() {
             let change = |record: &mut BucketRecord| match self.why_not_ours(record) {

@@ -14,7 +14,6 @@ use super::provision::{Pass, Progress, Provisioner, declared_buckets};
 use crate::admin::{Reload, Reloaded, Running};
 use crate::ambient::{Clock, Entropy};
 use crate::config::{Loaded, Outline, Settings, Source};
-use crate::engine::records::BucketRecord;
 use crate::engine::{self, BucketName, Worker};
 use crate::iam::{self, Code, Iam};
 use crate::s3::{DeclaredBucket, Tunables};
@@ -130,11 +129,10 @@ impl Reloader {
     /// Not if it names a key, a class, a target or a region that only a restart brings.
     fn can_have(&self, bucket: &DeclaredBucket, new: &Settings) -> bool {
         let Parts { settings, provisioner, entropy, .. } = &self.parts;
-        let (name, mut record) = (bucket.name.as_str(), BucketRecord::default());
-        let is_to_come = |target: &str| new.remote_targets.contains_key(target) && !provisioner.knows(target);
+        let name = bucket.name.as_str();
+        let is_to_come = |target: &String| new.remote_targets.contains_key(target) && !provisioner.knows(target);
         DeclaredBucket::read(name, &new.buckets[name], settings, &**entropy).is_ok()
-            && bucket.apply(&mut record, true).is_ok()
-            && !record.replication.iter().flat_map(|it| &it.rules).any(|rule| is_to_come(&rule.target))
+            && !bucket.targets.iter().any(is_to_come)
     }
 
     async fn provision(&self, plan: &Plan, pass: Pass, progress: &mut Progress) -> Result<()> {

@@ -1,5 +1,6 @@
 //! Config files and environment variables, through `stowd config` and, for the values that result, `config::load`.
 
+mod buckets;
 mod database;
 mod services;
 mod sites;
@@ -392,6 +393,18 @@ fn each_kind_of_target_is_checked_only_when_enabled() {
         target["enable"] = false.into();
         assert_eq!(setup(&target).warnings(), "");
     }
+}
+
+#[test]
+fn rate_limit_must_be_able_to_admit_a_request() {
+    for (limits, words) in [
+        (json!({"default": {"perSecond": 0}}), "rateLimits.default.perSecond: expected a whole number from 1"),
+        (json!({"keys": {"app": {"perSecond": 5, "burst": 0}}}), "rateLimits.keys.app.burst: expected a whole"),
+        (json!({"users": {"app": {"burst": 5}}}), "rateLimits.users.app.perSecond: expected a value beside burst"),
+    ] {
+        assert_says(&Setup::new(34, json!({"rateLimits": limits})).error(), words);
+    }
+    assert_says(&Setup::new(33, json!({"rateLimits": {"default": {"perSecond": 5}}})).warnings(), "rateLimits");
 }
 
 #[test]
