@@ -48,10 +48,12 @@ def second_key(root, user):
 
 
 def refusal_of(request):
-    with pytest.raises(ClientError) as caught:
-        for _ in range(MANY):
+    for _ in range(MANY):
+        try:
             request()
-    return caught.value.response
+        except ClientError as error:
+            return error.response
+    pytest.fail("no request was refused")
 
 
 def test_the_default_counts_each_key_with_its_sessions(root):

@@ -83,6 +83,8 @@ def test_reload_applies_what_it_can_and_names_the_rest_until_that_is_undone(serv
     assert outcome(server.reload("--check", **changes)) == (applied, waiting)
     assert (names(server), shown(server), Caller(server).admin("user", "list")) == (["first"], before, [])
     assert "served" not in server.log()
+    table = Caller(server).command("config", "reload", "--check").stdout
+    assert ["worm", "needs", "a", "restart"] in [line.split() for line in table.splitlines()]
 
     assert outcome(server.reload()) == (applied, waiting)
     bucket = Bucket(server, "second", Caller(server, APP["accessKey"], APP["secretKey"]).s3)
