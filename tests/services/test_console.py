@@ -49,7 +49,7 @@ def test_a_new_user_uploads_shares_explains_a_refusal_and_rewinds(launch, tab, t
     assert stored["ETag"].endswith('-64"')
     with (tmp_path / "large.bin").open("rb") as large:
         assert digest_of(stored["Body"]) == digest_of(large)
-    admin.has_names("large.bin", "trip/")
+    admin.has_names("trip/", "large.bin")
 
     for name in "trip/", "day 1/", "b+c é.txt":
         admin.go(name)
@@ -88,7 +88,7 @@ def test_a_new_user_uploads_shares_explains_a_refusal_and_rewinds(launch, tab, t
     admin.sees("3 would get an old version back")
     assert bucket.names() == ["large.bin"]
     admin.go("Rewind now", "button")
-    admin.has_names("large.bin", "trip/")
+    admin.has_names("trip/", "large.bin")
     assert {key: bucket.read(key) for key in files} == files
 
 
@@ -120,6 +120,9 @@ def test_dropped_files_and_folders_are_uploaded_where_the_page_is(tab, server, b
     user.fill({"Names that start with": "09"})
     user.go("Find", "button")
     user.has_names(*(f"09{number}" for number in range(10)))
+    user.fill({"Select all on this page": True})
+    user.submit("Delete selected", {}, "Delete")
+    assert bucket.names() == [f"to\r\nhere/{name}" for name in names if "/09" not in name]
 
 
 def test_an_upload_that_a_quota_stops_leaves_no_parts(tab, server, bucket, tmp_path):
@@ -299,7 +302,7 @@ def test_the_trace_is_live_and_the_config_hides_secrets_and_reloads(launch, tab)
     user.sees("/while-watching")
 
     user.go("Config")
-    user.sees("app-key")
+    user.sees('"secretKey": "<hidden>"')
     assert not [secret for secret in ("marker-secret", server.secret_key) if secret in user.page.content()]
     file = server.folder / "stowd.json"
     config = json.loads(file.read_text())

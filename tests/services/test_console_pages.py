@@ -105,7 +105,9 @@ def test_an_uploaded_page_cannot_use_the_session(tab, server, host):
         visitor.goto(f"{user.url}/{bucket.name}/{key}")
         expect(visitor.locator(":root")).to_have_attribute("data-worked", "")
         user.open("object", bucket=bucket.name, key=key)
-        visitor.goto(f"{user.url}{ROOT}preview?bucket={bucket.name}&key={key}")
-        assert visitor.evaluate("window.origin") == "null"
         assert user.page.locator("[data-worked]").count() == 0
+        # The console forbids sniffing, so that one is downloaded.
+        if key != "sniffed":
+            visitor.goto(f"{user.url}{ROOT}preview?bucket={bucket.name}&key={key}")
+            assert visitor.evaluate("window.origin") == "null"
     assert "stolen" not in [entry["Name"] for entry in server.s3.list_buckets()["Buckets"]]

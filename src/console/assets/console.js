@@ -128,7 +128,9 @@ document.addEventListener("click", (event) => {
 });
 
 document.addEventListener("change", ({ target }) => {
-  if (target.matches("[data-choice]")) document.querySelector('[data-open="chosen"]').disabled = !chosen().length;
+  if (target.matches("[data-all]"))
+    for (const box of document.querySelectorAll("[data-choice]")) box.checked = target.checked;
+  if (target.matches(".choice input")) document.querySelector('[data-open="chosen"]').disabled = !chosen().length;
   if (target.matches('.search [type="checkbox"]')) target.form.requestSubmit();
 });
 

@@ -67,6 +67,10 @@ pub fn button(to: &Link, label: &str) -> Html {
     Piece::Anchor { class: "button", to, content: text(label) }.into()
 }
 
+pub fn primary_button(to: &Link, label: &str) -> Html {
+    Piece::Anchor { class: "button primary", to, content: text(label) }.into()
+}
+
 pub fn time(time: &str) -> Html {
     Piece::Time { time }.into()
 }
@@ -84,7 +88,11 @@ pub fn empty(words: &str) -> Html {
 }
 
 pub fn alert(tone: &str, words: &str) -> Html {
-    Piece::Alert { tone, content: text(words) }.into()
+    alert_of(tone, [text(words)])
+}
+
+pub fn alert_of(tone: &str, parts: impl IntoIterator<Item = Html>) -> Html {
+    Piece::Alert { tone, content: all(parts) }.into()
 }
 
 pub fn listing(label: &str, text: &str) -> Html {
@@ -111,5 +119,5 @@ pub fn failure(failure: &Failure, may_explain: bool) -> Html {
         [text("Request"), styled("code request-id", id)].into_iter().chain(explain)
     });
     let details = block("details", [code(&failure.code)].into_iter().chain(request));
-    Piece::Alert { tone: "bad", content: all([block("", failure.message.lines().map(note)), details]) }.into()
+    alert_of("bad", [block("", failure.message.lines().map(note)), details])
 }

@@ -44,7 +44,7 @@ fn quantity(name: &str, number: f64, whole: Option<u64>) -> Html {
         }
         "bytesPerSecond" | "bandwidthBytes" => format!("{}/s", HumanBytes(rounded)),
         _ if name == "bytes" || name == "size" || name.ends_with("Bytes") => HumanBytes(rounded).to_string(),
-        _ if name == "ms" || name.ends_with("Ms") => format!("{number:.1} ms"),
+        _ if name == "ms" || name.ends_with("Ms") => format!("{number:.*} ms", if number < 1.0 { 2 } else { 1 }),
         _ if name.ends_with("Seconds") => span(number),
         _ => HumanCount(rounded).to_string(),
     };

@@ -43,8 +43,10 @@ async fn add_usage(view: &View<'_>, rows: &mut Value) -> bool {
     let first = word(&rows[0], "bucket");
     let before = first.get(..first.len().saturating_sub(1)).unwrap_or_default();
     let Ok(usage) = view.call("quota/list", serde_json::json!({"after": before})).await else { return false };
+    // A site counts only what it holds itself.
+    let is_near = |row: &Value| view.parts.sites.group().is_none() || row["region"] == **view.deputy.entrance.region;
     for held in list(&usage["items"]) {
-        if let Some(row) = rows.iter_mut().find(|row| row["bucket"] == held["bucket"]) {
+        if let Some(row) = rows.iter_mut().find(|row| row["bucket"] == held["bucket"] && is_near(row)) {
             (row["objects"], row["bytes"]) = (held["objects"].clone(), held["bytes"].clone());
         }
     }

@@ -21,7 +21,7 @@ pub async fn page(view: &View<'_>) -> Page {
     }
     page.action(Form::button("Check the file", Link::action("config/reload").with("check", "true")))
         .action(Form::button("Reload", Link::action("config/reload")).primary())
-        .with(card.with(Facts::of(&shown, "file")).with(listing))
+        .with(card.with(Facts::of(&shown, "file, variables")).with(listing))
 }
 
 pub fn reloaded(answer: &Value, is_check: bool) -> Html {

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use crate::console::Result;
 use crate::console::kit::{self, Card, Facts, Field, Form, Html, Link, Page, Table, word};
 use crate::console::view::View;
+use crate::engine::AccountId;
 
 /// Its page, its label, and the action that it needs.
 const TABS: [(&str, &str, &str); 7] = [
@@ -180,6 +181,9 @@ pub async fn accounts(view: &View<'_>) -> Page {
         .field(Field::of("email", "email", "Email"));
     let table = view.ask("account/list", "").await.map(|all| {
         let remove = |row: &Value| {
+            if row["id"] == AccountId::FIRST.to_string() {
+                return Vec::new();
+            }
             let action = Link::action("account/remove").with("name", word(row, "name"));
             vec![
                 Form::danger("Delete", action, "It must have no buckets or identities.")

@@ -59,7 +59,8 @@ pub async fn page(view: &View<'_>) -> Page {
     };
     // The empty object that stands for this folder.
     let is_own = |row: &&Value| row["key"] == prefix && row["bytes"] == 0 && !has_versions;
-    let rows: Vec<Value> = list(&answer["items"]).iter().filter(|row| !is_own(row)).cloned().collect();
+    let mut rows: Vec<Value> = list(&answer["items"]).iter().filter(|row| !is_own(row)).cloned().collect();
+    rows.sort_by_key(|row| row["kind"] != "folder");
     let empty =
         if find.is_empty() { "Nothing here yet. Drop files or folders on this page." } else { "No name matches." };
     let table = Table::of(&rows, empty).choices(|row| choice(view, row)).column("Name", |row| name(view, row));

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::chart::Chart;
 use super::storage;
-use crate::console::kit::{self, Card, Html, Page, list, word};
+use crate::console::kit::{self, Card, Html, Link, Page, list, word};
 use crate::console::view::View;
 
 /// Of `server/traffic`.
@@ -44,11 +44,26 @@ fn summary(status: &Value, now: Timestamp) -> Html {
     let uptime = word(status, "started").parse().map(|started| now.duration_since(started).as_secs()).unwrap_or(0);
     let name = kit::note(&format!("{}, stowd {}", word(status, "name"), word(status, "version")));
     let server = tile("Server", &format!("Up for {}", kit::span(uptime as f64)), vec![name]);
-    let alerts = attention
-        .iter()
-        .map(|item| kit::alert(if item["level"] == "critical" { "bad" } else { "warn" }, word(item, "message")));
+    let alerts = attention.iter().map(concern);
     let card = (!attention.is_empty()).then(|| Card::new("Needs attention").with(kit::all(alerts)).into());
     kit::all([kit::block("tiles", [health, capacity, server])].into_iter().chain(card))
+}
+
+/// Its message has commands in backticks.
+fn concern(item: &Value) -> Html {
+    let pieces = word(item, "message").split('`').enumerate();
+    let words = pieces.map(|(index, piece)| if index % 2 == 0 { kit::text(piece) } else { kit::code(piece) });
+    let page = match word(item, "topic") {
+        "drives" | "space" | "damage" => Some(("storage", "Open Storage")),
+        "replication" | "sites" => Some(("sites", "Open Sites")),
+        "events" => Some(("queues", "Open Queues")),
+        _ => None,
+    };
+    let link = page.map(|(page, label)| kit::block("details", [kit::link(&Link::to(page), label)]));
+    kit::alert_of(
+        if item["level"] == "critical" { "bad" } else { "warn" },
+        [kit::block("", words)].into_iter().chain(link),
+    )
 }
 
 fn charts(steps: &[Value]) -> Html {

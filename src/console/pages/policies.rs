@@ -15,7 +15,7 @@ pub async fn all(view: &View<'_>) -> Page {
             .columns("version, attachments:Attached to")
             .into()
     });
-    let page = frame(view, "policies").await.action(kit::button(&to(view, "policy"), "Create policy"));
+    let page = frame(view, "policies").await.action(kit::primary_button(&to(view, "policy"), "Create policy"));
     page.with(Card::new("").with(view.or_why(table).await))
 }
 
@@ -53,28 +53,32 @@ pub async fn editor(view: &View<'_>) -> Page {
     let mut cards = vec![card.with(form.field(document_field(&document))).into()];
     if view.may("SimulatePolicy").await {
         let trial = Card::new("Try it").saying("Tests the document as it stands in the editor, before it is saved.");
-        cards.push(trial.with(question(view, "A user with only this policy").await.adding("draft")).into());
+        cards.push(trial.with(question(view, [user(view, "Only this policy").await]).adding("draft")).into());
     }
     page.with(kit::block("pairs", cards))
 }
 
 pub async fn simulator(view: &View<'_>) -> Page {
-    let role = chooser(view, "role", "role", "Or role", Some("None")).await;
+    let who = [user(view, "None").await, chooser(view, "role", "role", "Or role", Some("None")).await];
     let card = Card::new("Can this user do that?")
         .saying("Asks the evaluator that judges real requests, and changes nothing.");
-    frame(view, "simulator").await.with(card.with(question(view, "None").await.field(role)))
+    frame(view, "simulator").await.with(card.with(question(view, who)))
 }
 
-async fn question(view: &View<'_>, nobody: &str) -> Form {
+async fn user(view: &View<'_>, nobody: &str) -> Field {
+    chooser(view, "user", "user", "User", Some(nobody)).await.value(view.get("user"))
+}
+
+fn question(view: &View<'_>, who: impl IntoIterator<Item = Field>) -> Form {
     let connections = [("", "As mine"), ("true", "HTTPS"), ("false", "Plain HTTP")];
-    Form::inline("Check", action(view, "policy/simulate"))
+    who.into_iter()
+        .fold(Form::inline("Check", action(view, "policy/simulate")), Form::field)
         .field(Field::text("action", "Action").example("s3:PutObject").required())
         .field(
             Field::text("resource", "Resource").example("bucket/key").hint("A bucket, a bucket and a key, or an ARN."),
         )
         .field(Field::text("sourceIp", "From the address").hint("Yours, if it is empty."))
         .field(Field::select("secure", "Connection", connections))
-        .field(chooser(view, "user", "user", "User", Some(nobody)).await.value(view.get("user")))
 }
 
 pub fn verdict(answer: &Value) -> Html {

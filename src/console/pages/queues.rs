@@ -19,7 +19,7 @@ pub async fn page(view: &View<'_>) -> Page {
         Table::of(list(&targets), "No targets. Add one to the notify block of the config, and buckets can send to it.")
             .columns("arn:Target, state, backlog, oldestSeconds")
             .column("Rejected", dead)
-            .columns("lost, lastError")
+            .columns("lost, lastError, lastErrorAt:When")
             .actions(test)
             .into()
     });

@@ -9,17 +9,21 @@ use crate::console::view::View;
 use crate::limits::CONSOLE_ROWS;
 
 const REFRESH_SECONDS: u32 = 2;
+const TABS: [(&str, &str); 3] = [("", "S3"), ("admin", "Administration"), ("notable", "Failed or slow")];
 
 #[derive(Template)]
 #[template(ext = "html", source = r#"<button type="button" aria-pressed="false" data-pause>Pause</button>"#)]
 struct Pause;
 
 pub async fn trace(view: &View<'_>) -> Page {
-    let is_notable = view.fields.given("notable").is_some();
-    let table = view.ask("request/list", "notable").await.map(|page| {
-        let rows: Vec<Value> = list(&page["items"]).iter().rev().take(CONSOLE_ROWS).cloned().collect();
-        let empty = if is_notable { "No request has failed or been slow." } else { "No requests yet." };
-        Table::of(&rows, empty)
+    let shown = view.get("show");
+    let is_shown = |row: &&Value| {
+        let is_s3 = !matches!(word(row, "api"), "Admin" | "IAM" | "Console" | "ConsoleLogin" | "ConsoleLogout");
+        shown == "notable" || is_s3 == shown.is_empty()
+    };
+    let table = view.call("request/list", json!({"notable": shown == "notable"})).await.map(|page| {
+        let rows: Vec<Value> = list(&page["items"]).iter().rev().filter(is_shown).take(CONSOLE_ROWS).cloned().collect();
+        Table::of(&rows, "None lately. New requests appear here as they end.")
             .column("Operation", |row| kit::link(&Link::to("request").with("id", word(row, "id")), word(row, "api")))
             .columns("status")
             .column("Path", path)
@@ -28,10 +32,9 @@ pub async fn trace(view: &View<'_>) -> Page {
     });
     let id = Field::text("id", "Request ID").example("From x-amz-request-id").required();
     let card = Card::new("").with(Form::search("Explain", Link::to("request")).field(id));
-    Page::new("Requests")
-        .action(Pause)
-        .tab(Link::to("requests"), "All", !is_notable)
-        .tab(Link::to("requests").with("notable", "true"), "Failed or slow", is_notable)
+    let tab = |page: Page, (name, label)| page.tab(Link::to("requests").with("show", name), label, name == shown);
+    TABS.into_iter()
+        .fold(Page::new("Requests").action(Pause), tab)
         .with(card.with(kit::live(REFRESH_SECONDS, [view.or_why(table).await])))
 }
 

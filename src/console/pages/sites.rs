@@ -114,6 +114,8 @@ fn target_card(targets: &[Value]) -> Card {
         let remove = (target["from"] != "config").then_some(remove);
         [test].into_iter().chain(remove).map(|form| form.about(name).into()).collect()
     };
-    let table = Table::of(targets, "No remote targets.").columns("name, endpoint, state, lastError").actions(buttons);
+    let table = Table::of(targets, "No remote targets.")
+        .columns("name, endpoint, state, lastError, lastErrorAt:When")
+        .actions(buttons);
     Card::new("Remote targets").action(add).with(table)
 }

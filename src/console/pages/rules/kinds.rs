@@ -100,7 +100,7 @@ static KINDS: [Kind; 5] = [
         purpose: "Send events to a target of the server's config.",
         empty: "No events are sent.",
         addition: "Add notification",
-        columns: "name, arn:Target, events, filter",
+        columns: "arn:Target, events, filter, name",
         describe: |rule| {
             let filters = list(&rule["Filter"]["Key"]["FilterRules"]).iter();
             let filter: Value = filters.map(|filter| (word(filter, "Name"), word(filter, "Value"))).collect();
