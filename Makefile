@@ -51,6 +51,7 @@ lint: $(VENV)/installed $(VENV)/installed-lint $(ACTIONLINT) $(BIOME)
 bench: release
 	$(PYTHON) bench/compare.py "$(RELEASE_BIN)" $(ARGS)
 	$(PYTHON) bench/replication.py "$(RELEASE_BIN)"
+	$(PYTHON) bench/console.py "$(RELEASE_BIN)"
 	test ! -d /proc || $(PYTHON) bench/policy_cost.py "$(RELEASE_BIN)"
 	test ! -d /proc || $(PYTHON) bench/event_cost.py "$(RELEASE_BIN)"
 	test ! -d /proc || $(PYTHON) bench/gateways.py "$(RELEASE_BIN)"

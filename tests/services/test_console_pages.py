@@ -20,8 +20,8 @@ UNNAMED_CONTROLS = """[...document.querySelectorAll("input:not([type=hidden]), s
 THIEF = f"""(async () => {{
     const attempts = {{
         read: async () => (await (await fetch("{ROOT}buckets", {{credentials: "include"}})).text()).includes("Log out"),
-        write: () => fetch("{ROOT}do/bucket/add?bucket=stolen", {{method: "POST", mode: "no-cors", credentials: "include"}})
-            .then(() => false),
+        write: () => fetch("{ROOT}do/bucket/add?bucket=stolen",
+            {{method: "POST", mode: "no-cors", credentials: "include"}}).then(() => false),
         window: async () => {{
             const other = open("{ROOT}buckets");
             await new Promise(resume => setTimeout(resume, 1000));

@@ -1,0 +1,70 @@
+"""Compare the time that the console takes for a bucket's page, with ten objects and with a million."""
+
+import argparse
+import contextlib
+import http.client
+import json
+import statistics
+import subprocess
+import time
+from pathlib import Path
+from urllib.parse import urlencode, urlsplit
+
+import compare
+
+ROOT = "/_stowd/console/"
+# A page has 100 rows, so the middle size tells the cost of more rows from that of a larger bucket.
+BUCKETS = {"ten": 10, "hundred": 100, "million": 1_000_000}
+ROUNDS = 200
+
+
+def admin(stowd: Path, url: str, *words: str) -> list[dict[str, str]]:
+    rows: list[dict[str, str]] = json.loads(compare.command_output(stowd, url, ["admin", *words]))
+    return rows
+
+
+def fill(stowd: Path, url: str, bucket: str, count: int) -> str:
+    """Returns the folder that holds the objects. `stowd bench` is killed before it can remove them."""
+    key = {"AWS_ENDPOINT_URL": url, "AWS_ACCESS_KEY_ID": compare.USER, "AWS_SECRET_ACCESS_KEY": compare.PASSWORD}
+    load = ["head", "--size", "1", "--objects", str(count), "--bucket", bucket, "--duration", "1h"]
+    with subprocess.Popen([stowd, "bench", *load], env=compare.environment(key), stderr=subprocess.DEVNULL) as writer:
+        try:
+            while not any(
+                (row["bucket"], int(row["objects"])) == (bucket, count) for row in admin(stowd, url, "quota", "list")
+            ):
+                if writer.poll() is not None:
+                    raise compare.BenchError(f"stowd bench ended before {bucket} was full")
+                time.sleep(0.5)
+        finally:
+            writer.kill()
+    return admin(stowd, url, "object", "list", bucket)[0]["key"]
+
+
+def main(arguments: argparse.Namespace) -> None:
+    config: dict[str, object] = {"provision": {"buckets": {name: {} for name in BUCKETS}}}
+    with compare.running(compare.stowd_server(arguments.stowd, config=config)) as (url, _):
+        folders = {name: fill(arguments.stowd, url, name, count) for name, count in BUCKETS.items()}
+        samples: dict[tuple[str, str], list[float]] = {(name, at): [] for name in BUCKETS for at in ("", folders[name])}
+        with contextlib.closing(http.client.HTTPConnection(urlsplit(url).netloc)) as connection:
+            form = urlencode({"accessKey": compare.USER, "secretKey": compare.PASSWORD})
+            connection.request("POST", f"{ROOT}login", form)
+            with connection.getresponse() as login:
+                cookie = {"Cookie": login.headers["Set-Cookie"].partition(";")[0]}
+            for _ in range(ROUNDS):
+                for (name, prefix), times in samples.items():
+                    began = time.perf_counter()
+                    connection.request(
+                        "GET", f"{ROOT}objects?{urlencode({'bucket': name, 'prefix': prefix})}", None, cookie
+                    )
+                    rows = connection.getresponse().read().count(b"data-choice")
+                    times.append(time.perf_counter() - began)
+                    if rows != (min(BUCKETS[name], 100) if prefix else 1):
+                        raise compare.BenchError(f"the page of {name} has {rows} rows")
+    print("\n| Objects | The bucket's page | The page of the folder that holds them |\n|---|---|---|")
+    for name, count in BUCKETS.items():
+        top, inner = (statistics.median(samples[name, at]) * 1000 for at in ("", folders[name]))
+        print(f"| {count:,} | {top:.2f} ms | {inner:.2f} ms |")
+
+
+if __name__ == "__main__":
+    compare.run(main, compare.command_line(__doc__).parse_args())
