@@ -245,6 +245,8 @@ pub const RATED_CALLERS: usize = 100_000;
 
 /// AWS's limit.
 pub const REPLICATION_RULES: usize = 1000;
+/// A stamp that is further ahead of the receiver's clock would bury the writes that follow it.
+pub const STAMP_LEAD: Duration = Duration::from_secs(24 * 60 * 60);
 /// Debts of one key that are sent in one go.
 pub const DEBTS_PER_KEY: usize = 256;
 

@@ -4,6 +4,7 @@ mod admin;
 mod bench;
 mod config;
 mod health;
+mod import;
 mod migrate;
 mod serve;
 mod units;
@@ -27,6 +28,8 @@ enum Command {
     Serve(serve::Args),
     /// Manage a running server
     Admin(admin::Args),
+    /// Copy the buckets of MinIO or any S3 server into a running stowd, and the users of MinIO
+    Import(import::Args),
     /// Measure any S3 server, checking everything that it returns
     Bench(bench::Args),
     /// Ask a running server whether it is ready
@@ -44,6 +47,7 @@ pub fn main() -> ExitCode {
     let result: anyhow::Result<()> = match Cli::parse().command {
         Command::Serve(args) => serve::run(args),
         Command::Admin(args) => admin::run(args),
+        Command::Import(args) => import::run(args),
         Command::Bench(args) => bench::run(args),
         Command::Health(args) => health::run(args),
         Command::Migrate(args) => migrate::run(args),

@@ -1,6 +1,7 @@
 //! One kept-alive connection, driven by the task that uses it. After a failure, or a reply that was not read to its
 //! end, the next request gets a new socket, so no request can see the remains of another.
 
+use std::convert::Infallible;
 use std::future::poll_fn;
 use std::pin::{Pin, pin};
 use std::sync::Arc;
@@ -8,25 +9,29 @@ use std::task::Poll;
 use std::time::Duration;
 
 use bytes::Bytes;
-use futures_util::FutureExt;
-use futures_util::future::BoxFuture;
+use futures_util::future::{self, BoxFuture};
+use futures_util::{FutureExt, stream};
 use http::response::Parts;
 use http::{HeaderMap, StatusCode};
-use http_body::Body;
-use http_body_util::BodyExt;
+use http_body::{Body, Frame};
+use http_body_util::combinators::UnsyncBoxBody;
+use http_body_util::{BodyExt, Either, StreamBody};
 use hyper::body::Incoming;
 use hyper::client::conn::http1::{SendRequest, handshake};
 use hyper_util::rt::TokioIo;
 use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::sync::mpsc;
 use tokio::time::{Instant, Sleep, sleep};
 
 use super::{Client, Error, Payload, Refusal, Request};
 use crate::outbound::s3::{Signer, Stream};
 
+type Outgoing = Either<Payload, UnsyncBoxBody<Bytes, Infallible>>;
+
 pub struct Connection {
     client: Arc<Client>,
     signer: Option<Signer>,
-    sender: Option<SendRequest<Payload>>,
+    sender: Option<SendRequest<Outgoing>>,
     driver: Driver,
 }
 
@@ -87,17 +92,66 @@ impl Connection {
         Ok(body)
     }
 
-    async fn exchange(&mut self, request: &Request, region: &Arc<String>) -> Result<http::Response<Incoming>, Error> {
-        let mut outgoing = request.to_http(self.client.endpoint.host_header())?;
+    /// Sends the body of another server's reply as that of `request`, which must state its length. Each piece has a
+    /// deadline of its own, and `count` is told its size.
+    pub async fn relay(
+        &mut self,
+        request: &Request,
+        mut source: Reply<'_>,
+        count: impl Fn(usize),
+    ) -> Result<Reply<'_>, Error> {
+        self.driver.restart_deadline();
+        let (pipe, mut end) = mpsc::channel(2);
+        let body = StreamBody::new(stream::poll_fn(move |context| end.poll_recv(context))).boxed_unsync();
+        let outgoing = self.signed(request, &self.client.region(), |_| Either::Right(body))?;
+        let sender = self.ready_sender().await?;
+        self.driver.reusable = false;
+        let (mut answer, mut pipe) = (pin!(self.sender.insert(sender).send_request(outgoing)), Some(pipe));
+        let answer = loop {
+            let step = pin!(async {
+                let Some(open) = &pipe else { return future::pending().await };
+                match source.piece().await? {
+                    Some(piece) => {
+                        count(piece.len());
+                        // If the server has stopped reading, its answer says why.
+                        let _ = open.send(Ok(Frame::data(piece))).await;
+                    }
+                    None => pipe = None,
+                }
+                Ok::<_, Error>(())
+            });
+            self.driver.restart_deadline();
+            match self.driver.wait(future::select(answer.as_mut(), step)).await? {
+                future::Either::Left((answer, _)) => break answer?,
+                future::Either::Right((stepped, _)) => stepped?,
+            }
+        };
+        let (head, body) = answer.into_parts();
+        let reply = Reply::new(head, body, &mut self.driver);
+        if reply.status().is_success() { Ok(reply) } else { Err(Error::Refused(reply.into_refusal().await)) }
+    }
+
+    fn signed(
+        &mut self,
+        request: &Request,
+        region: &Arc<String>,
+        body: impl FnOnce(Payload) -> Outgoing,
+    ) -> Result<http::Request<Outgoing>, Error> {
+        let mut outgoing = request.to_http(self.client.endpoint.host_header())?.map(body);
         if let Some(signer) = &mut self.signer {
             signer.sign(&mut outgoing, request.payload_sha256, region, self.client.clock.now())?;
         }
+        Ok(outgoing)
+    }
+
+    async fn exchange(&mut self, request: &Request, region: &Arc<String>) -> Result<http::Response<Incoming>, Error> {
+        let outgoing = self.signed(request, region, Either::Left)?;
         let sender = self.ready_sender().await?;
         self.driver.reusable = false;
         Ok(self.driver.wait(self.sender.insert(sender).send_request(outgoing)).await??)
     }
 
-    async fn ready_sender(&mut self) -> Result<SendRequest<Payload>, Error> {
+    async fn ready_sender(&mut self) -> Result<SendRequest<Outgoing>, Error> {
         if let Some(mut sender) = self.sender.take()
             && self.driver.reusable
             && self.driver.wait(sender.ready()).await?.is_ok()
@@ -119,7 +173,7 @@ impl Driver {
         self.deadline.as_mut().reset(Instant::now() + self.timeout);
     }
 
-    async fn attach<S>(&mut self, stream: S) -> Result<SendRequest<Payload>, Error>
+    async fn attach<S>(&mut self, stream: S) -> Result<SendRequest<Outgoing>, Error>
     where
         S: AsyncRead + AsyncWrite + Send + Unpin + 'static,
     {
@@ -170,6 +224,12 @@ impl<'a> Reply<'a> {
         }
         self.driver.reusable = true;
         Ok(None)
+    }
+
+    /// Like `chunk`, with a deadline of its own, for a body of any length.
+    pub async fn piece(&mut self) -> Result<Option<Bytes>, Error> {
+        self.driver.restart_deadline();
+        self.chunk().await
     }
 
     /// Replaces the contents of `buffer` with the body, which may be `limit` bytes long.

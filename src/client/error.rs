@@ -3,6 +3,8 @@
 use std::io;
 use std::time::Duration;
 
+use http::StatusCode;
+
 use super::Refusal;
 
 #[derive(Debug, thiserror::Error)]
@@ -19,4 +21,14 @@ pub enum Error {
     TooLong(usize),
     #[error("{0}")]
     Refused(Refusal),
+}
+
+impl Error {
+    /// Whether the same request may work later.
+    pub fn may_pass(&self) -> bool {
+        match self {
+            Self::Refused(refusal) => refusal.status.is_server_error() && refusal.status != StatusCode::NOT_IMPLEMENTED,
+            other => matches!(other, Self::Connect { .. } | Self::Transport(_) | Self::Timeout(_)),
+        }
+    }
 }

@@ -1,7 +1,7 @@
 //! Completing a multipart upload: its parts become an object's manifest, and no byte moves.
 
 use super::objects::Content;
-use super::records::{Body, Event, Extent, Part, Summary, UploadRecord};
+use super::records::{Body, Event, Extent, Part, Provenance, Summary, UploadRecord};
 use super::{
     Bucket, Checksum, ChecksumType, ETag, Engine, Error, NewObject, ObjectKey, PartNumber, Result, Upload, UploadId,
     WriteCondition, keys, manifest, uploads,
@@ -16,6 +16,7 @@ pub struct Completion {
     pub size: Option<u64>,
     pub checksum: Option<Checksum>,
     pub checksum_type: Option<ChecksumType>,
+    pub provenance: Option<Provenance>,
 }
 
 pub struct ListedPart {
@@ -50,8 +51,8 @@ impl Engine {
             let content = self.assemble(&upload, &claim, &rows)?;
 
             let UploadRecord { owner, attributes, class, .. } = upload.record;
-            let mut new =
-                NewObject { bucket, key: key.clone(), owner, attributes, class, condition: claim.condition.clone() };
+            let (condition, provenance) = (claim.condition.clone(), claim.provenance);
+            let mut new = NewObject { bucket, key: key.clone(), owner, attributes, class, condition, provenance };
             match self.try_push(&mut new, &content, Event::Completed).await? {
                 Some(written) => return Ok(written),
                 None => bucket = new.bucket,
@@ -70,7 +71,8 @@ impl Engine {
             check_part(listed, &part, kind)?;
             parts.push(part);
         }
-        if let Some(small) = parts.iter().rev().skip(1).rfind(|part| part.blob.size < MIN_PART_BYTES) {
+        let small = parts.iter().rev().skip(1).rfind(|part| part.blob.size < MIN_PART_BYTES);
+        if let Some(small) = small.filter(|_| claim.provenance.is_none()) {
             return Err(Error::PartTooSmall { part: small.digest.number, size: small.blob.size });
         }
 
@@ -97,7 +99,7 @@ impl Engine {
     ) -> Result<Summary> {
         let etag = ETag::of_parts(claim.parts.iter().filter_map(|part| Some(part.etag?.md5)));
         let latest = self.find(bucket, key, None, false).await?.latest.map(|latest| latest.version);
-        let same = latest.filter(|version| version.upload == Some(id) && version.summary.etag == Some(etag));
+        let same = latest.filter(|version| version.upload == Some(id) && version.own_etag() == Some(etag));
         same.map(|version| version.summary).ok_or(Error::NoSuchUpload)
     }
 }

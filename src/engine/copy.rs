@@ -40,7 +40,7 @@ impl Engine {
         let content = |body, batch| Content {
             body,
             size: summary.size,
-            etag: summary.etag,
+            etag: source.version().own_etag(),
             checksum: summary.checksum.clone(),
             upload: None,
             batch,

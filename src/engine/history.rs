@@ -9,7 +9,7 @@ use super::locks::Guard;
 use super::records::{Body, Change, Event, Summary, Version};
 use super::settings::StorageClass;
 use super::{Bucket, Engine, Error, ObjectKey, Result, Stamp, VersionId, held, lifecycle};
-use crate::meta::{Batch, Key, Read, Record, Row};
+use crate::meta::{Batch, Check, Key, Read, Record, Row};
 use crate::telemetry::Stage;
 
 /// A version, with the row that it was read from.
@@ -155,6 +155,7 @@ pub(super) struct Edit<'a> {
     guard: Guard,
     /// Whether the change is made here, and not taken from another site.
     is_local: bool,
+    is_announced: bool,
     objects: i64,
     bytes: i64,
 }
@@ -169,11 +170,29 @@ impl<'a> Edit<'a> {
         guard: Guard,
     ) -> Self {
         check_latest(bucket, key, latest, &mut batch);
-        Self { bucket, key, batch, guard, is_local: true, objects: 0, bytes: 0 }
+        Self { bucket, key, batch, guard, is_local: true, is_announced: true, objects: 0, bytes: 0 }
+    }
+
+    /// As with MinIO, a change is announced only where it was made.
+    pub fn quiet(self) -> Self {
+        Self { is_announced: false, ..self }
     }
 
     pub fn replicated(self) -> Self {
-        Self { is_local: false, ..self }
+        Self { is_local: false, ..self.quiet() }
+    }
+
+    /// Puts a version where its stamp belongs, in the place of one with the same id and no later stamp.
+    pub fn replace(&mut self, latest: Option<&Stored>, old: &Stored, version: &Version) -> Result<()> {
+        self.destroy(old)?;
+        let checks = std::mem::take(&mut self.batch.checks);
+        self.insert(latest.filter(|_| !old.is_latest()), version);
+        // The alias is not absent, as `insert` would have it, but it is still the old version's.
+        let alias = self.alias(version.summary.id);
+        let is_taken = |key: &Key| Some(key) == alias.as_ref() || *key == old.row.key;
+        self.batch.checks.retain(|check| !matches!(check, Check::Absent(key) if is_taken(key)));
+        self.batch.checks.extend(checks);
+        Ok(())
     }
 
     /// Puts a version from another site where its stamp belongs.
@@ -253,8 +272,7 @@ impl<'a> Edit<'a> {
         let mut change = engine.audience.describe(self.bucket, self.key, event, version, time);
         let changed = (self.bucket, self.key, version);
         change.owes = engine.book_debts(changed, event, self.is_local, self.guard, &mut self.batch).then_some(true);
-        // As with MinIO, a change is announced only where it was made.
-        if let Some(detail) = change.detail.as_mut().filter(|_| !self.is_local) {
+        if let Some(detail) = change.detail.as_mut().filter(|_| !self.is_announced) {
             detail.notices.clear();
         }
         change.count_notices(&mut self.batch);

@@ -3,6 +3,7 @@
 //! Every change reads, decides, and commits one checked batch, trying again if a check fails. Whatever must follow
 //! a change, such as the deletion of a blob, is logged in that same batch. A blob is durable before it is committed.
 
+mod adopt;
 mod amend;
 mod announce;
 mod attributes;
@@ -59,6 +60,7 @@ use std::time::Duration;
 
 use tokio::sync::{Mutex, MutexGuard};
 
+pub use self::adopt::{Amendment, Dated};
 pub use self::amend::Target;
 pub use self::announce::{ReadEvent, backlog_key};
 pub use self::attributes::{Attributes, Header, Tags};

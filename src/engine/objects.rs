@@ -2,7 +2,7 @@
 
 use super::history::{Edit, Stored};
 use super::pins::Pin;
-use super::records::{Body, Event, Summary, Version};
+use super::records::{Body, Event, Provenance, Summary, Version};
 use super::settings::StorageClass;
 use super::{
     AccountId, Algorithm, Attributes, Bucket, Checksum, ETag, Engine, Error, ObjectKey, Result, Staged, UploadId,
@@ -48,13 +48,15 @@ pub struct NewObject {
     pub attributes: Attributes,
     pub class: StorageClass,
     pub condition: WriteCondition,
+    /// If it is a version that another server has made.
+    pub provenance: Option<Provenance>,
 }
 
 impl NewObject {
     /// One with no attributes and no condition.
     pub fn plain(bucket: Bucket, key: ObjectKey, owner: AccountId) -> Self {
         let (attributes, class) = (Attributes::default(), StorageClass::Standard);
-        Self { bucket, key, owner, attributes, class, condition: WriteCondition::None }
+        Self { bucket, key, owner, attributes, class, condition: WriteCondition::None, provenance: None }
     }
 }
 
@@ -72,7 +74,9 @@ pub(super) struct Content {
 impl Engine {
     /// Fails if a write would fail now, so that a client need not send its body first.
     pub async fn check_write(&self, new: &NewObject) -> Result<()> {
-        if new.condition == WriteCondition::None && !self.worm {
+        if let Some(source) = &new.provenance {
+            return Box::pin(self.admit_adopted(new, source)).await.map(drop);
+        } else if new.condition == WriteCondition::None && !self.worm {
             return Ok(());
         }
         self.admit(
@@ -126,7 +130,10 @@ impl Engine {
         content: &Content,
         event: Event,
     ) -> Result<Option<Summary>> {
-        let NewObject { bucket, key, owner, attributes, class, condition } = new;
+        if let Some(source) = new.provenance {
+            return Box::pin(self.try_adopt(new, source, content, event)).await;
+        }
+        let NewObject { bucket, key, owner, attributes, class, condition, .. } = new;
         let found = self.find(bucket, key, bucket.replaced_id(), false).await?;
         let latest = found.latest.as_ref().map(Stored::summary);
         self.admit(condition, latest)?;

@@ -107,6 +107,33 @@ pub struct Version {
     pub hold_stamp: Option<Stamp>,
     #[n(8)]
     pub trail: Option<Box<Trail>>,
+    #[n(9)]
+    pub adopted: Option<Adopted>,
+}
+
+/// Marks a version that was imported, or replicated by MinIO.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
+pub struct Adopted {
+    /// The ETag that its bytes would have got here, if its source gave it another.
+    #[n(0)]
+    pub own_etag: Option<ETag>,
+}
+
+/// What the source of an adopted version says of it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
+pub struct Provenance {
+    #[n(0)]
+    pub id: VersionId,
+    #[n(1)]
+    pub modified: Time,
+    /// Its place among the versions of its key, in microseconds since 1970.
+    #[n(2)]
+    pub tick: u64,
+    #[n(3)]
+    pub etag: Option<ETag>,
+    /// Otherwise it is imported.
+    #[n(4)]
+    pub is_replica: bool,
 }
 
 impl Version {
@@ -122,7 +149,13 @@ impl Version {
             retention_stamp: None,
             hold_stamp: None,
             trail: None,
+            adopted: None,
         }
+    }
+
+    /// The ETag that can be checked against its bytes and its parts.
+    pub fn own_etag(&self) -> Option<ETag> {
+        self.adopted.and_then(|adopted| adopted.own_etag).or(self.summary.etag)
     }
 }
 
@@ -291,6 +324,8 @@ pub struct UploadRecord {
     pub conditions: Option<Vec<Header>>,
     #[n(7)]
     pub class: StorageClass,
+    #[n(8)]
+    pub provenance: Option<Provenance>,
 }
 
 #[derive(Clone, Debug, PartialEq, Encode, Decode)]

@@ -133,7 +133,7 @@ impl Engine {
             }
         };
         (new.owner, new.class, new.attributes) = (summary.owner, summary.class, carried(&new.bucket, attributes));
-        let (size, etag, checksum) = (summary.size, summary.etag, summary.checksum.clone());
+        let (size, etag, checksum) = (summary.size, old.version.own_etag(), summary.checksum.clone());
         let content = Content { body, size, etag, checksum, upload: None, batch };
         Ok(self.try_push(new, &content, Event::Copied).await?.is_some())
     }
@@ -155,6 +155,6 @@ fn carried(bucket: &Bucket, attributes: &Attributes) -> Attributes {
 /// The class is left out, since lifecycle rules move the two at different times.
 fn is_alike(bucket: &Bucket, a: &Version, b: &Version) -> bool {
     let (x, y) = (&a.summary, &b.summary);
-    (x.etag, x.size, &x.checksum, x.owner) == (y.etag, y.size, &y.checksum, y.owner)
+    (a.own_etag(), x.size, &x.checksum, x.owner) == (b.own_etag(), y.size, &y.checksum, y.owner)
         && carried(bucket, &a.attributes) == carried(bucket, &b.attributes)
 }

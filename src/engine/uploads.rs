@@ -59,19 +59,26 @@ pub(super) fn end(row: &Row, batch: &mut Batch) -> Result<()> {
 impl Engine {
     pub async fn create_upload(&self, new: NewObject, start: UploadStart) -> Result<UploadRecord> {
         let UploadStart { initiator, checksum, conditions } = start;
-        let NewObject { mut bucket, key, owner, attributes, class, .. } = new;
+        let NewObject { owner, class, provenance, .. } = new;
         let id = self.new_upload_id();
         let (initiated, initiator) = (self.now(), Some(initiator).filter(|&initiator| initiator != owner));
         let record = UploadRecord {
             id,
             owner,
             initiated,
-            attributes,
+            attributes: new.attributes.clone(),
             checksum,
             initiator,
             conditions: Some(conditions).filter(|headers| !headers.is_empty()),
             class,
+            provenance,
         };
+        if provenance.is_some_and(|source| !source.is_replica)
+            && let Some(begun) = self.adopted_upload(&record, &new).await?
+        {
+            return Ok(begun);
+        }
+        let NewObject { mut bucket, key, .. } = new;
         let mut batch = Batch::default();
         begin(keys::upload(bucket.id, &key, id), &record, &mut batch);
         for _ in 0..COMMIT_ATTEMPTS {

@@ -39,8 +39,6 @@ pub const RECREATE_AFTER: Duration = Duration::from_secs(10);
 /// How far the stored watermark may be behind after a crash.
 pub const SAVE_INTERVAL: Duration = Duration::from_secs(60);
 
-/// A stamp that is further ahead of the receiver's clock would bury the writes that follow it.
-pub const STAMP_LEAD: Duration = Duration::from_secs(24 * 60 * 60);
 /// A tombstone stays at least this long, for senders that its site has no link to.
 pub const TOMBSTONE_LIFE: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 /// And until each link of its bucket has been level for this long, so that a site that is back has heard all others.

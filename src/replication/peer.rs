@@ -182,7 +182,7 @@ async fn offer(route: &Route, key: &ObjectKey, debt: &Debt, load: Load) -> Resul
         Subject::Gone(_) => return Ok(Err(Verdict::Level)),
     };
     let Version { summary, body, .. } = object.version();
-    let is_small = summary.size <= SMALL_BYTES && summary.etag.is_none_or(|etag| etag.parts.is_none());
+    let is_small = summary.size <= SMALL_BYTES && object.version().own_etag().is_none_or(|etag| etag.parts.is_none());
     let cargo = match load {
         Load::Nothing => None,
         Load::IfNew if debt.cause != Cause::Made || !is_small => None,

@@ -4,7 +4,7 @@ use bytes::Bytes;
 use futures_util::Stream;
 
 use super::Replicator;
-use super::limits::STAMP_LEAD;
+use crate::limits::STAMP_LEAD;
 use super::route::Failure;
 use super::wire::{Cargo, Inventory, Label, Live, Place, State, Verdict};
 use crate::engine::records::{Body, Version, Versioning};
@@ -170,8 +170,9 @@ fn verdict(comparison: Comparison) -> Verdict {
     }
 }
 
-fn check_pieces(Version { summary, attributes, .. }: &Version, pieces: &[Piece]) -> Result<()> {
-    let is_multipart = summary.etag.is_some_and(|etag| etag.parts.is_some());
+fn check_pieces(version: &Version, pieces: &[Piece]) -> Result<()> {
+    let (Version { summary, attributes, .. }, claimed) = (version, version.own_etag());
+    let is_multipart = claimed.is_some_and(|etag| etag.parts.is_some());
     let fits = |piece: &Piece| {
         piece.size <= PUT_BYTES
             && piece.seal.is_some() == attributes.encryption.is_some()
@@ -180,13 +181,13 @@ fn check_pieces(Version { summary, attributes, .. }: &Version, pieces: &[Piece])
     let etag = match pieces {
         _ if pieces.len() > usize::from(u16::MAX) => None,
         _ if is_multipart => Some(ETag::of_parts(pieces.iter().map(|piece| piece.md5))),
-        [] => summary.etag,
+        [] => claimed,
         [piece] => Some(ETag::single(piece.md5)),
         _ => None,
     };
     let is_whole = pieces.iter().all(fits) && pieces.iter().map(|piece| piece.size).sum::<u64>() == summary.size;
     require(
-        is_whole && etag == summary.etag && (etag.is_some() || pieces.is_empty()),
+        is_whole && etag == claimed && (etag.is_some() || pieces.is_empty()),
         "Its pieces do not make the version.",
     )
 }

@@ -5,7 +5,7 @@ use http::header::{IF_MATCH, IF_NONE_MATCH};
 
 use super::body::RequestBody;
 use super::call::{Call, Caller, Wish, expect_owner};
-use super::handlers::{cors, far_source, post, website};
+use super::handlers::{adoption, cors, far_source, post, website};
 use super::integrity::Integrity;
 use super::operations::{self, Handler, Operation};
 use super::request::{Premise, Request};
@@ -99,8 +99,12 @@ impl Service {
             self.find_upload(&mut caller, bucket, key, id).await?;
         }
 
-        let action = operation.action(request.query.has("versionId"));
-        let is_supported = features::refuse_unsupported(request);
+        let is_adoption = adoption::is_taken(request, operation);
+        let action = match operation.name {
+            "DeleteObject" if is_adoption => "s3:ReplicateDelete",
+            _ => operation.action(request.query.has("versionId")),
+        };
+        let is_supported = features::refuse_unsupported(request, is_adoption);
         let call = move |caller| is_supported.map(move |()| Call { caller, body });
         match (&operation.handler, name, bucket, key) {
             (Handler::Service(handler), ..) => {

@@ -51,7 +51,8 @@ codes! {
         IllegalVersioningConfigurationException IncompleteBody InvalidArgument InvalidBucketName InvalidDigest
         InvalidLocationConstraint InvalidPart InvalidPartOrder InvalidRequest InvalidStorageClass InvalidTag InvalidToken
         InvalidURI KeyTooLongError MalformedTrailerError MalformedXML MaxMessageLengthExceeded MetadataTooLarge
-        MissingRequestBodyError RequestHeaderSectionTooLarge RequestTimeout XAmzContentSHA256Mismatch;
+        MissingRequestBodyError ReplicationPermissionCheck
+        RequestHeaderSectionTooLarge RequestTimeout XAmzContentSHA256Mismatch;
     FORBIDDEN:
         AccessDenied AccessForbidden InvalidAccessKeyId InvalidObjectState QuotaExceeded RequestTimeTooSkewed
         SignatureDoesNotMatch;

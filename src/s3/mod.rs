@@ -34,6 +34,7 @@ use self::body::RequestBody;
 pub use self::body::{Incoming, read_whole};
 pub use self::declared::DeclaredBucket;
 pub use self::error::{Code, S3Error};
+pub use self::handlers::adoption;
 use self::handlers::cors;
 pub use self::handlers::lifecycle::parse_lifecycle;
 pub use self::operations::{OPERATIONS, operations_page};
@@ -122,6 +123,7 @@ impl Service {
         id: RequestId,
     ) -> Response {
         let mut operation = None;
+        let is_probe = parsed.as_ref().is_ok_and(|request| adoption::is_probe(&method, &request.headers));
         let (result, request) = match parsed {
             Ok(mut request) => {
                 request.bucket.iter().for_each(|bucket| telemetry::note(|it| it.name_subject("bucket", bucket)));
@@ -156,6 +158,9 @@ impl Service {
         };
         if let Some(request) = request {
             response = Box::pin(cors::decorate(self, &request, response)).await;
+        }
+        if is_probe {
+            adoption::answer_probe(response.headers_mut());
         }
         if !body.leaves_connection_usable() {
             response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));

@@ -268,7 +268,7 @@ pub(super) fn route(request: &Request) -> Result<&'static Operation> {
     };
     let operation =
         OPERATIONS.iter().filter(fits).max_by_key(|operation| (operation.selector.is_some(), operation.is_copy));
-    let is_taken = |name: &str| operation.is_some_and(|operation| operation.takes(name));
+    let is_taken = |name: &str| operation.is_some_and(|it| it.takes(name) || (name == "versionId" && adoption::is_taken(request, it)));
     match (operation, request.query.iter().find(|&(name, value)| !is_taken(name) && !is_inert(request, name, value))) {
         (_, Some((name, _))) => Err(S3Error::not_implemented(format_args!("{method} {path}?{name}"))),
         (Some(operation), None) => Ok(operation),

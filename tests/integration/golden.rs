@@ -275,6 +275,7 @@ fn access_lock_encryption_lifecycle_and_browser_settings_keep_their_bytes() {
             initiator,
             conditions,
             class: StorageClass::Standard,
+            provenance: None,
         },
     );
     golden.record("visit", Visit { bucket: BUCKET, name: BucketName::new("bucket").unwrap(), key: "é".into() });

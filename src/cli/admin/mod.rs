@@ -27,7 +27,7 @@ use std::time::Duration;
 use anyhow::Result;
 use clap::Subcommand;
 
-use self::output::Format;
+pub(super) use self::output::Format;
 use self::remote::Remote;
 use super::units;
 use crate::ambient::System;

@@ -27,10 +27,7 @@ impl Remote {
 
     /// Whether the same call may work later.
     pub fn is_passing(error: &anyhow::Error) -> bool {
-        match error.downcast_ref() {
-            Some(Error::Refused(refusal)) => refusal.status.is_server_error(),
-            other => matches!(other, Some(Error::Connect { .. } | Error::Transport(_) | Error::Timeout(_))),
-        }
+        error.downcast_ref().is_some_and(Error::may_pass)
     }
 
     /// Calls a paged route until its end.

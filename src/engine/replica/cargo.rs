@@ -57,7 +57,7 @@ impl Object {
 impl Engine {
     pub async fn pieces(&self, object: &Object) -> Result<Vec<Piece>> {
         let summary = &object.version().summary;
-        let md5 = summary.etag.map(|etag| etag.md5).unwrap_or_default();
+        let md5 = object.version().own_etag().map(|etag| etag.md5).unwrap_or_default();
         if let Body::Inline(_) = object.version().body {
             let sealed = object.version().attributes.encryption.as_ref().map(|_| object.inline_body()).transpose()?;
             let seal = sealed.flatten().and_then(|body| Some((body.salt, body.cipher?)));

@@ -12,6 +12,7 @@ use super::Payload;
 const QUERY_ESCAPES: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 const PATH_ESCAPES: &AsciiSet = &QUERY_ESCAPES.remove(b'/');
 
+#[derive(Clone)]
 pub struct Request {
     method: Method,
     path: String,

@@ -85,7 +85,7 @@ pub fn is_copy_of(version: &Version, theirs: &HeaderMap) -> bool {
     let mut plain =
         ours.iter().filter(|(name, value)| name.starts_with(USER_PREFIX) && value.is_ascii() && !value.is_empty());
     text(theirs, CONTENT_LENGTH.as_str()).and_then(|length| length.parse().ok()) == Some(version.summary.size)
-        && (hides_md5 || etag(theirs) == version.summary.etag)
+        && (hides_md5 || etag(theirs) == version.own_etag())
         && plain.all(|(name, value)| theirs.get(name).is_some_and(|found| found.as_bytes() == value))
 }
 

@@ -30,13 +30,13 @@ impl Courier<'_> {
                 self.unlock(object).await?;
                 self.check_name(summary.stamp).await?;
                 let mut attempt =
-                    earlier.clone().unwrap_or(Attempt { etag: summary.etag, upload: None, is_misnamed: false });
+                    earlier.clone().unwrap_or(Attempt { etag: object.version().own_etag(), upload: None, is_misnamed: false });
                 match earlier {
                     None => self.note_attempt(summary.stamp, &attempt).await?,
                     Some(Attempt { upload: None, .. }) => self.abort(&attempt).await?,
                     Some(_) => {}
                 }
-                let sent = match summary.etag {
+                let sent = match object.version().own_etag() {
                     None => self.place().add_marker().await.map_err(Failure::from),
                     Some(etag) if etag.parts.is_some() => self.put_in_parts(object, &mut attempt).await,
                     Some(_) => self.put(object).await,

@@ -44,7 +44,7 @@ impl Courier<'_> {
     pub(super) async fn put(&self, object: &Object) -> Result<Option<String>, Failure> {
         let summary = &object.version().summary;
         let call = self.described(self.place().call(Method::PUT, None), object)?;
-        let md5 = summary.etag.map(|etag| etag.md5);
+        let md5 = object.version().own_etag().map(|etag| etag.md5);
         let call = self.with_bytes(call, object, 0..summary.size, md5).await?;
         Ok(version_id(self.place().fetch(call).await?.headers()))
     }

@@ -6,7 +6,7 @@ use http::HeaderName;
 
 use super::far_source::{self, Found};
 use super::put::Draft;
-use super::{classes, conditions, get, metadata, multipart};
+use super::{adoption, classes, conditions, get, metadata, multipart};
 use crate::access::Resource;
 use crate::auth::Query;
 use crate::engine::records::Event;
@@ -120,6 +120,9 @@ pub fn is_replaced(request: &Request, directive: &str) -> Result<bool> {
 
 pub async fn object(call: Call<'_>, bucket: Bucket, key: ObjectKey) -> Result<Response> {
     let request = call.request;
+    if adoption::is_asked(request) {
+        return Box::pin(adoption::revise(call, bucket, key)).await;
+    }
     let (new_metadata, new_tags) =
         (is_replaced(request, "x-amz-metadata-directive")?, is_replaced(request, "x-amz-tagging-directive")?);
     let algorithm = integrity::named_algorithm(request, "x-amz-checksum-algorithm")?;

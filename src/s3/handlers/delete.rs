@@ -2,7 +2,7 @@
 
 use futures_util::future::join_all;
 
-use super::conditions;
+use super::{adoption, conditions};
 use crate::access::Resource;
 
 use crate::engine::{Bucket, Deleted, Deletion, ETagList, ObjectKey, VersionId};
@@ -14,6 +14,9 @@ use crate::s3::xml::{Document, Element};
 use crate::s3::{Response, Result, S3Error};
 
 pub async fn object(call: Call<'_>, bucket: Bucket, key: ObjectKey) -> Result<Response> {
+    if adoption::is_asked(call.request) {
+        return Box::pin(adoption::delete(call, bucket, key)).await;
+    }
     let (id, if_match) = (call.request.version_id()?, conditions::etags(call.request, "if-match")?);
     let Deleted { version, is_marker } = delete(&call, bucket, key, id, if_match).await?;
     Reply::no_content().optional(VERSION_ID, version).optional(DELETE_MARKER, is_marker.then_some(true)).done()

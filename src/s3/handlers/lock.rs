@@ -44,7 +44,8 @@ fn mode_in(element: &Element) -> Result<Mode> {
 fn future_time(caller: &Caller<'_>, text: &str) -> Result<Time> {
     let invalid = |why| S3Error::invalid_argument("RetainUntilDate", why);
     let until = Time::from(text.parse::<Timestamp>().map_err(|_| invalid("It must be provided in ISO 8601 format."))?);
-    if until > caller.engine().now() { Ok(until) } else { Err(invalid("The retain until date must be in the future!")) }
+    // The retention of a version from elsewhere may have ended.
+    if until > caller.engine().now() || super::adoption::is_asked(caller.request) { Ok(until) } else { Err(invalid("The retain until date must be in the future!")) }
 }
 
 fn require_lock(bucket: &Bucket) -> Result<()> {

@@ -1,6 +1,7 @@
 //! One file for each family of operations. A handler parses, calls the engine and renders.
 
 pub mod acl;
+pub mod adoption;
 pub mod attributes;
 pub mod buckets;
 pub mod classes;

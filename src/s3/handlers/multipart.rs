@@ -2,7 +2,7 @@
 
 use http::HeaderName;
 
-use super::conditions;
+use super::{adoption, conditions};
 use super::put::{Draft, Receipt};
 use crate::engine::records::{Part, UploadRecord};
 use crate::engine::{
@@ -178,6 +178,7 @@ pub async fn complete(call: Call<'_>, bucket: Bucket, key: ObjectKey) -> Result<
         checksum: integrity::header_checksum(request)
             .map_err(|error| Code::BadDigest.saying(error.message().to_owned()))?,
         checksum_type: checksum_type(request)?,
+        provenance: adoption::completed(&call)?,
     };
     if completion.parts.is_empty() {
         return Err(S3Error::malformed_xml("it must name at least one part"));

@@ -1,6 +1,6 @@
 //! PutObject, and what it shares with every other way of making an object.
 
-use super::{acl, classes, conditions, lock, metadata, tagging};
+use super::{acl, adoption, classes, conditions, lock, metadata, tagging};
 use crate::access::Resource;
 use crate::engine::records::{Event, Summary};
 use crate::engine::settings::Envelope;
@@ -43,7 +43,9 @@ impl Draft {
         let attributes = Attributes { headers, tags, acl, retention, legal_hold, encryption: None };
         let (encryption, condition) = (Choice::of(caller, &bucket)?, conditions::for_write(request)?);
         let class = classes::requested(caller)?;
-        Ok(Self { new: NewObject { bucket, key, owner, attributes, class, condition }, encryption })
+        let mut new = NewObject { bucket, key, owner, attributes, class, condition, provenance: None };
+        new.provenance = adoption::provenance(caller, &new).await?;
+        Ok(Self { new, encryption })
     }
 
     /// Does all that can fail before the bytes are taken: the condition, and wrapping `key` or a new data key.
@@ -89,7 +91,8 @@ pub async fn object(call: Call<'_>, bucket: Bucket, key: ObjectKey) -> Result<Re
     let (engine, mut draft) = (caller.engine(), Draft::of(&caller, bucket, key).await?);
     let integrity = Integrity::of(caller.request)?;
     // As on AWS: what cannot be deleted again must be known to have arrived whole.
-    let integrity = if draft.new.attributes.retention.is_some() { integrity.required()? } else { integrity };
+    let is_locking = draft.new.attributes.retention.is_some() && draft.new.provenance.is_none();
+    let integrity = if is_locking { integrity.required()? } else { integrity };
     let (algorithm, keying) =
         (integrity.algorithm().unwrap_or(Algorithm::DEFAULT), draft.prepare(&caller, None).await?);
     if draft.new.bucket.quota.is_some() {

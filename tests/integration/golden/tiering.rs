@@ -34,7 +34,7 @@ async fn classes_transitions_and_compression_keep_their_bytes() {
     let (attributes, class) = (Attributes::default(), glacier);
     let (checksum, initiator, conditions) = (None, None, None);
     let upload =
-        UploadRecord { id: UPLOAD, owner: OWNER, initiated: TIME, attributes, checksum, initiator, conditions, class };
+        UploadRecord { id: UPLOAD, owner: OWNER, initiated: TIME, attributes, checksum, initiator, conditions, class, provenance: None };
     golden.record("upload", upload);
     let blob = Blob { compression: Some(Compression { codec: ZSTD, frame_bytes: 999 }), ..BLOB };
     golden.record("manifest-page", ManifestPage(vec![Extent { blob, part: None }]));

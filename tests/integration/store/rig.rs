@@ -217,7 +217,7 @@ impl Rig {
         let parts =
             parts.iter().map(|&&ListedPart { number, etag, .. }| ListedPart { number, etag, checksums: vec![] });
         let (parts, condition) = (parts.collect(), WriteCondition::None);
-        let claim = Completion { parts, condition, size: None, checksum: None, checksum_type: None };
+        let claim = Completion { parts, condition, size: None, checksum: None, checksum_type: None, provenance: None };
         self.engine.complete_upload(self.bucket().await, key(name), id, claim).await
     }
 

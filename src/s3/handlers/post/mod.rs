@@ -75,7 +75,7 @@ pub async fn object(
     let (caller, _) = service.caller(request, authenticated, id);
     caller.check_rate()?;
     caller.allow("s3:PutObject", Resource::Key(&bucket, key.as_str())).await?;
-    features::refuse_unsupported(request)?;
+    features::refuse_unsupported(request, false)?;
     let integrity = Integrity::of(request)?;
     let mut draft = Draft::of(&caller, caller.acting_in(bucket.clone()), key.clone()).await?;
     let (algorithm, keying) =
