@@ -2,17 +2,14 @@
 
 import json
 import re
-from pathlib import Path
 from urllib.parse import urlencode
 
 from harness import wire
 from harness.identities import BUILT_IN, Caller, allow
+from harness.routes import ADMIN_SOURCE, PREFIX, ROUTES
 
-# The routes come from the server's own tables, so that a new one is walked too.
-ADMIN_SOURCE = Path(__file__).parents[2] / "src" / "admin"
-TABLES = "".join(path.read_text() for path in sorted(ADMIN_SOURCE.rglob("*.rs")))
-ADMIN_ROUTES = re.findall(r'Route\("([a-z/-]+)", "(\w+)"', TABLES)
-DEPUTED_ROUTES = re.findall(r'Task\("([a-z/-]+)", ', TABLES)
+ADMIN_ROUTES = [(path, route.action) for path, route in ROUTES.items() if route.action]
+DEPUTED_ROUTES = [path for path, route in ROUTES.items() if not route.action]
 KINDS = {"ALL": ["User", "Group", "Role"], "TAGGED": ["User", "Role"]}
 IAM_ACTIONS = [
     name.replace("%", kind)
@@ -37,7 +34,7 @@ def test_every_admin_route_refuses_strangers_users_with_no_rights_and_other_acco
     callers.append(callers[-1].new_user(allow("*")))
     assert len(ADMIN_ROUTES) > 30
     for route, _ in ADMIN_ROUTES:
-        path = f"/_stowd/admin/v1/{route}"
+        path = PREFIX + route
         answers = [wire.send(server, "POST", path, "{}"), *(caller.post("s3", path, "{}") for caller in callers)]
         assert [answer.status for answer in answers] == [403] * 5, route
 
@@ -49,7 +46,7 @@ def test_every_route_for_buckets_and_objects_is_refused_as_s3_would(server, root
     nobody, forger = root.new_user(), Caller(server, secret_key="not the secret")
     assert len(DEPUTED_ROUTES) > 10
     for route in DEPUTED_ROUTES:
-        path, fields = f"/_stowd/admin/v1/{route}", dict(values)
+        path, fields = PREFIX + route, dict(values)
         assert [wire.send(server, "POST", path, "{}").status, forger.post("s3", path, "{}").status] == [403, 403]
         while (answer := nobody.post("s3", path, json.dumps(fields))).status == 501:
             del fields[json.loads(answer.body)["message"].split()[2]]
@@ -60,7 +57,7 @@ def test_every_route_for_buckets_and_objects_is_refused_as_s3_would(server, root
 def test_an_admin_action_opens_its_own_routes_and_no_others(root):
     user = root.new_user(allow("admin:ListUsers"))
     for route, action in ADMIN_ROUTES:
-        assert user.post("s3", f"/_stowd/admin/v1/{route}", "{}").status == (200 if action == "ListUsers" else 403)
+        assert user.post("s3", PREFIX + route, "{}").status == (200 if action == "ListUsers" else 403)
 
 
 def test_a_signature_for_one_service_is_no_good_for_another(server, root):
@@ -73,7 +70,7 @@ def test_a_signature_for_one_service_is_no_good_for_another(server, root):
 def test_the_signature_must_cover_the_body(server, root):
     unsigned = {"X-Amz-Content-SHA256": "UNSIGNED-PAYLOAD"}
     assert root.post("iam", "/", "Action=ListUsers", unsigned).error() == (403, "SignatureDoesNotMatch")
-    answer = root.post("s3", "/_stowd/admin/v1/user/list", "{}", unsigned)
+    answer = root.post("s3", PREFIX + "user/list", "{}", unsigned)
     assert json.loads(answer.body)["code"] == "SignatureDoesNotMatch"
     headers = root.sign("iam", "/", "Action=ListUsers")
     assert wire.send(server, "POST", "/", "Action=ListRoles", headers).error() == (403, "SignatureDoesNotMatch")
