@@ -23,8 +23,8 @@ def admin(stowd: Path, url: str, *words: str) -> list[dict[str, str]]:
     return rows
 
 
-def fill(stowd: Path, url: str, bucket: str, count: int) -> str:
-    """Returns the folder that holds the objects. `stowd bench` is killed before it can remove them."""
+def fill(stowd: Path, url: str, bucket: str, count: int) -> list[str]:
+    """Returns the folders on the way to the first object. `stowd bench` is killed before it can remove them."""
     key = {"AWS_ENDPOINT_URL": url, "AWS_ACCESS_KEY_ID": compare.USER, "AWS_SECRET_ACCESS_KEY": compare.PASSWORD}
     load = ["head", "--size", "1", "--objects", str(count), "--bucket", bucket, "--duration", "1h"]
     with subprocess.Popen([stowd, "bench", *load], env=compare.environment(key), stderr=subprocess.DEVNULL) as writer:
@@ -37,14 +37,17 @@ def fill(stowd: Path, url: str, bucket: str, count: int) -> str:
                 time.sleep(0.5)
         finally:
             writer.kill()
-    return admin(stowd, url, "object", "list", bucket)[0]["key"]
+    folders = [""]
+    while (first := admin(stowd, url, "object", "list", bucket, folders[-1])[0])["kind"] == "folder":
+        folders.append(first["key"])
+    return folders
 
 
 def main(arguments: argparse.Namespace) -> None:
     config: dict[str, object] = {"provision": {"buckets": {name: {} for name in BUCKETS}}}
     with compare.running(compare.stowd_server(arguments.stowd, config=config)) as (url, _):
         folders = {name: fill(arguments.stowd, url, name, count) for name, count in BUCKETS.items()}
-        samples: dict[tuple[str, str], list[float]] = {(name, at): [] for name in BUCKETS for at in ("", folders[name])}
+        samples: dict[tuple[str, str], list[float]] = {(name, at): [] for name in BUCKETS for at in folders[name]}
         with contextlib.closing(http.client.HTTPConnection(urlsplit(url).netloc)) as connection:
             form = urlencode({"accessKey": compare.USER, "secretKey": compare.PASSWORD})
             connection.request("POST", f"{ROOT}login", form)
@@ -58,12 +61,12 @@ def main(arguments: argparse.Namespace) -> None:
                     )
                     rows = connection.getresponse().read().count(b"data-choice")
                     times.append(time.perf_counter() - began)
-                    if rows != (min(BUCKETS[name], 100) if prefix else 1):
+                    if rows < (min(BUCKETS[name], 100) if prefix == folders[name][-1] else 1):
                         raise compare.BenchError(f"the page of {name} has {rows} rows")
-    print("\n| Objects | The bucket's page | The page of the folder that holds them |\n|---|---|---|")
+    print("\n| Objects | The bucket | Its folder of folders | A folder of objects |\n|---|---|---|---|")
     for name, count in BUCKETS.items():
-        top, inner = (statistics.median(samples[name, at]) * 1000 for at in ("", folders[name]))
-        print(f"| {count:,} | {top:.2f} ms | {inner:.2f} ms |")
+        cells = (f"{statistics.median(samples[name, at]) * 1000:.2f} ms" for at in folders[name])
+        print(f"| {count:,} | {' | '.join(cells)} |")
 
 
 if __name__ == "__main__":

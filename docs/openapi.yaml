@@ -29,8 +29,6 @@ info:
     S3's `400 MaxMessageLengthExceeded` in XML.
 
     A route without an action also passes on S3's errors, such as `404 NoSuchBucket`, with a `requestId`.
-    `object/show`, `object/share` and `object/revert` begin with a HeadObject, whose errors have no body, so their code
-    is the name of the status, such as `NotFound` or `Forbidden`.
 servers:
   - url: "{endpoint}/_stowd/admin/v1"
     variables:
@@ -199,7 +197,7 @@ paths:
 
   /object/revert:
     post:
-      summary: Copy an older version, of up to 5 GiB, over the current one
+      summary: Copy an older version, of up to 5 GiB, over the current one, while versioning is on
       requestBody:
         required: true
         content: {application/json: {schema: {type: object, required: [bucket, key, versionId], properties: {

@@ -47,6 +47,8 @@ impl Params {
         let fields: Map<String, Value> = serde_json::from_slice(if body.is_empty() { b"{}" } else { body })
             .map_err(|_| Error::invalid("The body is not a JSON object."))?;
         let given = fields.into_iter().filter(|(_, value)| !value.is_null()).map(|(name, value)| match value {
+            // It would pass for a member of a list, and be ignored.
+            _ if name.contains('.') => Err(unimplemented(&name)),
             Value::String(text) => Ok((name, text)),
             Value::Bool(_) | Value::Number(_) => Ok((name, value.to_string())),
             _ => Err(Error::invalid(format_args!("{name} must be a string, a number or a Boolean."))),
@@ -57,7 +59,7 @@ impl Params {
     /// A list's name stands for its members.
     pub fn allow_only(&self, is_known: impl Fn(&str) -> bool) -> Result<()> {
         match self.0.keys().filter_map(|name| name.split('.').next()).find(|name| !is_known(name)) {
-            Some(name) => Err(Code::NotImplemented.saying(format_args!("The parameter {name} is not implemented."))),
+            Some(name) => Err(unimplemented(name)),
             None => Ok(()),
         }
     }
@@ -104,4 +106,8 @@ impl Params {
         let (keys, values) = (self.column("Tags", ".Key", 2)?, self.column("Tags", ".Value", 2)?);
         Ok(keys.into_iter().map(Into::into).zip(values.into_iter().map(Into::into)).collect())
     }
+}
+
+fn unimplemented(name: &str) -> Error {
+    Code::NotImplemented.saying(format_args!("The parameter {name} is not implemented."))
 }

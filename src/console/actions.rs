@@ -28,6 +28,8 @@ async fn outcome(view: &View<'_>, route: &str) -> Result<Value> {
         }
         "upload/abort" => nothing(deputy.abort_upload(bucket, key, upload).await?),
         "folder/add" => nothing(object::add_folder(view).await?),
+        "marker/remove" => nothing(object::remove_marker(view).await?),
+        "policy/add" => nothing(policies::add(view).await?),
         "rule/add" => nothing(rules::add(view).await?),
         "rule/remove" => nothing(rules::remove(view).await?),
         "setting/choose" => nothing(settings::choose(view).await?),

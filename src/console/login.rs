@@ -130,7 +130,7 @@ impl Console {
         let cookie = async {
             let (provider, return_url) = self.provider()?;
             let refused = |why: &str| refusal(LoginError::Refused(why.into()));
-            let seed = Jar::read(SEED, entrance, &head.headers).filter(|seed| !seed.is_empty());
+            let seed = Jar::read(SEED, entrance, &head.headers)?.filter(|seed| !seed.is_empty());
             let seed = seed.ok_or_else(|| refused("This login was not begun in this browser. Try again."))?;
             if fields.get("code").is_empty() {
                 return Err(refused(&format!("The provider refused the login: {}", fields.get("error"))));

@@ -77,7 +77,7 @@ impl Sessions {
     pub async fn resume(&self, headers: &HeaderMap, entrance: &Entrance) -> Result<Option<Session>> {
         let now = entrance.circumstances.time.as_second();
         let is_current = |cookie: &Vec<u8>| cookie.first_chunk().is_some_and(|&end| i64::from_be_bytes(end) > now);
-        let Some(cookie) = sent(headers, entrance).filter(is_current) else { return Ok(None) };
+        let Some(cookie) = sent(headers, entrance)?.filter(is_current) else { return Ok(None) };
         let Some(row) = self.meta.get(key_of(&cookie)).await.map_err(iam::Error::from)? else { return Ok(None) };
         let Row { access_key, token, digest } = row.record().map_err(iam::Error::from)?;
         let holder =
@@ -88,15 +88,15 @@ impl Sessions {
 
     pub async fn end(&self, headers: &HeaderMap, entrance: &Entrance) -> Result<Response> {
         let mut batch = Batch::freeing_space();
-        batch.delete(key_of(&sent(headers, entrance).unwrap_or_default()));
+        batch.delete(key_of(&sent(headers, entrance)?.unwrap_or_default()));
         engine::commit(&*self.meta, batch).await.map_err(engine_error)?;
         crate::telemetry::note(|request| (request.api, request.is_routine) = ("ConsoleLogout", false));
         Ok(Jar::new(SESSION, entrance, String::new()).set_in(kit::redirect(&Link::to("login"))))
     }
 }
 
-fn sent(headers: &HeaderMap, entrance: &Entrance) -> Option<Vec<u8>> {
-    hex::decode(Jar::read(SESSION, entrance, headers)?).ok()
+fn sent(headers: &HeaderMap, entrance: &Entrance) -> Result<Option<Vec<u8>>> {
+    Ok(Jar::read(SESSION, entrance, headers)?.and_then(|cookie| hex::decode(cookie).ok()))
 }
 
 /// One of the console's cookies. An empty one is removed.
@@ -118,10 +118,16 @@ impl Jar {
         Self(cookie)
     }
 
-    pub fn read(purpose: &str, entrance: &Entrance, headers: &HeaderMap) -> Option<String> {
+    /// A page on another port of this host can add a cookie of the same name, to pass its own login off as the user's.
+    pub fn read(purpose: &str, entrance: &Entrance, headers: &HeaderMap) -> Result<Option<String>> {
         let lines = headers.get_all(COOKIE).iter().map(|line| String::from_utf8_lossy(line.as_bytes()));
-        let (mut cookies, name) = (lines.flat_map(Cookie::split_parse).flatten(), Self::name(purpose, entrance));
-        cookies.find(|cookie| cookie.name() == name).map(|cookie| cookie.value().into())
+        let name = Self::name(purpose, entrance);
+        let mut cookies = lines.flat_map(Cookie::split_parse).flatten().filter(|cookie| cookie.name() == name);
+        let planted = "Another page has set a cookie in the console's name. Clear this host's cookies.";
+        match (cookies.next(), cookies.next()) {
+            (only, None) => Ok(only.map(|cookie| cookie.value().into())),
+            _ => Err(Code::InvalidInput.saying(planted).into()),
+        }
     }
 
     pub fn set_in(self, mut response: Response) -> Response {

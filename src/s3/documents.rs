@@ -6,18 +6,31 @@ use serde_json::{Map, Value};
 
 use super::xml::{Document, Element};
 
-const ROOTS: [&str; 11] = [
-    "LifecycleConfiguration",
-    "CORSConfiguration",
-    "ServerSideEncryptionConfiguration",
-    "NotificationConfiguration",
-    "ReplicationConfiguration",
-    "ObjectLockConfiguration",
-    "VersioningConfiguration",
-    "Tagging",
-    "WebsiteConfiguration",
-    "PublicAccessBlockConfiguration",
-    "OwnershipControls",
+pub struct Setting {
+    /// As in the config and the admin API.
+    pub name: &'static str,
+    pub subresource: &'static str,
+    /// Of its XML. A policy is JSON already.
+    pub root: Option<&'static str>,
+}
+
+pub const SETTINGS: [Setting; 12] = [
+    Setting { name: "versioning", subresource: "versioning", root: Some("VersioningConfiguration") },
+    Setting { name: "objectLock", subresource: "object-lock", root: Some("ObjectLockConfiguration") },
+    Setting { name: "lifecycle", subresource: "lifecycle", root: Some("LifecycleConfiguration") },
+    Setting { name: "encryption", subresource: "encryption", root: Some("ServerSideEncryptionConfiguration") },
+    Setting { name: "policy", subresource: "policy", root: None },
+    Setting { name: "cors", subresource: "cors", root: Some("CORSConfiguration") },
+    Setting { name: "notifications", subresource: "notification", root: Some("NotificationConfiguration") },
+    Setting { name: "replication", subresource: "replication", root: Some("ReplicationConfiguration") },
+    Setting { name: "tags", subresource: "tagging", root: Some("Tagging") },
+    Setting { name: "website", subresource: "website", root: Some("WebsiteConfiguration") },
+    Setting {
+        name: "publicAccessBlock",
+        subresource: "publicAccessBlock",
+        root: Some("PublicAccessBlockConfiguration"),
+    },
+    Setting { name: "ownership", subresource: "ownershipControls", root: Some("OwnershipControls") },
 ];
 
 #[derive(Clone, Copy)]
@@ -86,7 +99,11 @@ pub(super) fn to_element(root: &str, document: &Value) -> Result<Element, String
 }
 
 fn known(root: &str) -> Result<&'static str, String> {
-    ROOTS.into_iter().find(|known| *known == root).ok_or_else(|| format!("{root} is no configuration of a bucket"))
+    SETTINGS
+        .into_iter()
+        .filter_map(|setting| setting.root)
+        .find(|known| *known == root)
+        .ok_or_else(|| format!("{root} is no configuration of a bucket"))
 }
 
 /// The names in XML and in JSON, and the shape, of the members that `parent` may have.
@@ -121,6 +138,7 @@ fn children(parent: &str, key: &str, value: &Value) -> Result<Vec<Element>, Stri
         (Shape::Wrapped(entry), Value::Array(entries)) => {
             Ok(vec![Element { name: name.into(), text: String::new(), children: each(entry, entries)? }])
         }
+        (Shape::Single, Value::Array(_)) => Err(format!("{key} cannot be a list")),
         (_, Value::Array(entries)) => each(name, entries),
         (Shape::Single, single) => Ok(vec![element(name, single)?]),
         _ => Err(format!("{key} must be a list")),

@@ -167,7 +167,15 @@ impl Provisioner {
         pass: Pass,
     ) -> Result<Vec<&'static str>> {
         self.check_region(declared, &bucket)?;
-        let changed = self.change(declared, &mut BucketRecord::clone(&bucket), is_own)?;
+        let fits_a_new_one = || self.change(declared, &mut BucketRecord::default(), is_own).is_ok();
+        let changed = match self.change(declared, &mut BucketRecord::clone(&bucket), is_own) {
+            // What a client has done to one bucket must not keep the server down.
+            Err(fault) if pass == Pass::Start && fits_a_new_one() => {
+                tracing::error!("not applied: {fault:#}");
+                Vec::new()
+            }
+            changed => changed?,
+        };
         if pass != Pass::Check && !changed.is_empty() {
             let change = |record: &mut BucketRecord| match self.why_not_ours(record) {
                 Some(_) => Err(Error::Contended.into()),

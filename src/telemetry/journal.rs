@@ -86,7 +86,7 @@ impl Journal {
     }
 
     fn file(&self, request: Request) {
-        if request.is_routine && request.status != 403 {
+        if request.is_routine && !matches!(request.status, 403 | 500) {
             return;
         }
         let request = Arc::new(request);

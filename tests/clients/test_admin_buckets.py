@@ -3,6 +3,8 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from harness import wire
 from harness.bucket import Bucket, fresh_name
 from harness.identities import Caller, allow, deny, policy
@@ -95,3 +97,35 @@ def test_the_simulator_agrees_with_real_requests(root, bucket, tmp_path):
     (tmp_path / "draft").write_text(policy(allow("s3:*", Condition={"IpAddress": {"aws:SourceIp": "192.0.2.0/24"}})))
     draft = ["s3:PutObject", "out/a", "--draft", tmp_path / "draft"]
     assert [ask(*draft, *more)["allowed"] for more in ([], ["--source-ip", "192.0.2.7"])] == [False, True]
+
+
+@pytest.mark.parametrize("criteria", ["logs/", ["logs/"], {"And": "logs/"}, {"Prefix": {"a": "logs/"}}, {"Prefix": []}])
+def test_a_misshapen_filter_is_refused_and_not_taken_for_the_whole_bucket(root, bucket, criteria):
+    document = json.dumps({"Rules": [{"Status": "Enabled", "Filter": criteria, "Expiration": {"Days": 1}}]})
+    fields = {"bucket": bucket.name, "setting": "lifecycle", "document": document}
+    assert root.post("s3", "/_stowd/admin/v1/setting/set", json.dumps(fields)).status == 400
+
+
+def test_a_field_with_a_dot_is_refused(root, bucket):
+    bucket.put("kept")
+    fields = {"bucket": bucket.name, "prefix.x": "other/", "apply": True}
+    assert root.post("s3", "/_stowd/admin/v1/bucket/empty", json.dumps(fields)).status == 501
+    assert bucket.names() == ["kept"]
+
+
+def test_reverting_is_refused_where_it_would_destroy_the_null_version(root, versioned):
+    old = versioned.put("key", b"old")["VersionId"]
+    versioned.set_versioning("Suspended")
+    versioned.put("key", b"only copy")
+    assert (
+        "Versioning must be on" in root.command("object", "revert", versioned.name, "key", old, succeeds=False).stderr
+    )
+    assert versioned.read("key") == b"only copy"
+
+
+def test_emptying_takes_awkward_keys_and_fits_under_a_rate_limit(launch):
+    bucket = Bucket.create(launch(config={"rateLimits": {"users": {"slow": {"perSecond": 1, "burst": 5}}}}))
+    for key in [*AWKWARD_KEYS, *map(str, range(50))]:
+        bucket.put(key)
+    Caller(bucket.server).new_user(allow("s3:*"), name="slow").admin("bucket", "empty", bucket.name, "--apply")
+    assert bucket.names() == []

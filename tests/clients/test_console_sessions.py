@@ -8,7 +8,7 @@ import pytest
 
 from harness import wire
 from harness.bucket import Bucket
-from harness.identities import Caller, allow
+from harness.identities import Caller, allow, deny, policy
 from harness.sdk import refused
 
 ROOT = "/_stowd/console/"
@@ -130,3 +130,26 @@ def test_without_the_console_objects_are_not_sandboxed(launch, bucket):
         each.put("page", ContentType="text/html")
         headers = wire.send_signed(each.server, "GET", f"/{each.name}/page").headers
         assert headers.get("Content-Security-Policy", "").startswith("sandbox") == is_sandboxed
+
+
+def test_a_second_cookie_of_the_same_name_is_not_taken_for_the_session(server, root):
+    session, planted = Session(server, root), Session(server, root.new_user())
+    both = {"Cookie": f"{planted.headers['Cookie']}; {session.headers['Cookie']}"}
+    assert session.get("buckets", both).status == 400
+
+
+def test_a_form_that_creates_or_undeletes_replaces_nothing(server, root, versioned):
+    session, arn = Session(server, root), f"arn:aws:s3:::{versioned.name}/*"
+    versioned.set_versioning("Suspended")
+    versioned.put("d/", b"content")
+    versioned.put_bucket_policy(Policy=policy(deny("s3:PutObjectAcl", arn, Principal="*")))
+    root.iam.create_policy(PolicyName=versioned.name, PolicyDocument=policy(deny("s3:*")))
+    for route, fields in {
+        "folder/add": {"name": "d"},
+        "marker/remove": {"key": "d/", "versionId": "null"},
+        "setting/choose": {"setting": "policy"},
+        "policy/add": {"name": versioned.name, "document": policy(allow("s3:*"))},
+    }.items():
+        assert b'"failed":true' in session.post(f"do/{route}?{urlencode(fields | {'bucket': versioned.name})}").body
+    assert (versioned.read("d/"), "Deny" in versioned.get_bucket_policy()["Policy"]) == (b"content", True)
+    assert root.admin("policy", "show", versioned.name)["Statement"][0]["Effect"] == "Deny"

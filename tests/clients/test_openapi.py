@@ -143,7 +143,7 @@ def test_errors_are_as_documented(server, bucket):
     for route in ROUTES:
         status, error = api.post(route, {"unknown": 1})
         assert (status, error["code"]) == (501, "NotImplemented"), route
-    for route, code in ("object/tags", "NoSuchKey"), ("object/show", "NotFound"):
+    for route, code in ("object/tags", "NoSuchKey"), ("object/show", "NoSuchKey"):
         status, error = api.post(route, {"bucket": bucket.name, "key": "absent"})
         assert (status, error["code"]) == (404, code)
         assert api("request/explain", id=error["requestId"])["status"] == 404

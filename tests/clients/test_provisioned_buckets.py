@@ -179,3 +179,12 @@ def test_replication_at_another_site_waits_for_the_primary(launch):
         group.settle()
         bucket.put("key", b"body")
         replicated(bucket)
+
+
+def test_a_lock_that_a_client_has_set_does_not_stop_the_next_start(launch):
+    bucket = Bucket(launch(config={"provision": {"buckets": {"media": {"versioning": False}}}}), "media")
+    bucket.set_versioning("Enabled")
+    bucket.put_object_lock_configuration(ObjectLockConfiguration={"ObjectLockEnabled": "Enabled"})
+    bucket.server.restart()
+    assert bucket.get_bucket_versioning()["Status"] == "Enabled"
+    assert "not applied: provision.buckets.media" in bucket.server.log()

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import time
 from datetime import datetime, timezone
 
@@ -136,6 +137,18 @@ def test_an_upload_that_a_quota_stops_leaves_no_parts(tab, server, bucket, tmp_p
     assert user.upload("Upload files", tmp_path / "large") == "Uploaded 0 of 1 file, 1 failed"
     user.sees("quota")
     assert (bucket.names(), bucket.uploads()) == ([], [])
+
+
+def test_a_proxys_error_in_json_is_not_taken_for_success(tab, server, bucket, tmp_path):
+    (tmp_path / "file").write_text("text")
+    user = tab(server).log_in()
+    user.open("objects", bucket=bucket.name)
+    user.page.route(re.compile(r"/(upload|do/.*)\?"), lambda route: route.fulfill(status=429, json={"message": "no"}))
+    with user.refused_page():
+        assert user.upload("Upload files", tmp_path / "file") == "Uploaded 0 of 1 file, 1 failed"
+    with user.refused_page():
+        user.submit("New folder", {"Name": "d"}, "Create")
+        user.sees("The server did not answer.")
 
 
 def test_versions_are_restored_undeleted_tagged_and_destroyed(tab, server, versioned):

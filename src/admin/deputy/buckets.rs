@@ -4,7 +4,7 @@ use http::Method;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Answer, Deputy, Failure, Params, of_bucket, settings, with_document, with_header};
+use super::{Answer, Deputy, Failure, Params, of_bucket, settings, with_header};
 use crate::outbound::s3::{Request, is_region};
 
 /// The size of a page.
@@ -53,14 +53,18 @@ pub fn add<'c>(deputy: &'c Deputy, params: &'c Params) -> Answer<'c> {
             }
             let constraint = format!("<LocationConstraint>{region}</LocationConstraint>");
             request =
-                with_document(request, format!("<CreateBucketConfiguration>{constraint}</CreateBucketConfiguration>"))?;
+                request.checked_payload(format!("<CreateBucketConfiguration>{constraint}</CreateBucketConfiguration>"));
         }
         if lock {
             request = with_header(request, "x-amz-bucket-object-lock-enabled", "true")?;
         }
         // In some regions S3 answers 200 for a bucket that the caller has already, whose settings must stay.
         let named = Request::new(Method::GET, "/").query("max-buckets", "1").query("prefix", name);
-        if deputy.read::<Page>(named).await.is_ok_and(|page| page.buckets.all.iter().any(|it| it.name == name)) {
+        let exists = match deputy.read::<Page>(named).await {
+            Ok(page) => page.buckets.all.iter().any(|it| it.name == name),
+            Err(_) => deputy.send(of_bucket(Method::HEAD, name)?).await.is_ok(),
+        };
+        if exists {
             return Err(crate::iam::Code::EntityAlreadyExists.saying(format!("The bucket {name} exists.")).into());
         }
         deputy.send(request).await?;

@@ -4,6 +4,7 @@
 //! quotas, rate limits and the audit log. Those routes have no action of their own.
 
 mod buckets;
+mod emptying;
 mod failure;
 mod listing;
 mod objects;
@@ -15,12 +16,10 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use aws_credential_types::Credentials;
-use base64::prelude::{BASE64_STANDARD, Engine as _};
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use http::{HeaderMap, HeaderName, HeaderValue, Method};
 use http_body_util::{BodyExt, Either, Full};
-use md5::{Digest, Md5};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
@@ -47,7 +46,7 @@ pub(super) const TASKS: &[Task] = &[
     Task("bucket/list", &["prefix", "after"], buckets::list),
     Task("bucket/add", &["bucket", "region", "versioning", "lock"], buckets::add),
     Task("bucket/remove", &["bucket"], buckets::remove),
-    Task("bucket/empty", &["bucket", "prefix", "versions", "apply", "after"], objects::empty),
+    Task("bucket/empty", &["bucket", "prefix", "versions", "apply", "after"], emptying::empty),
     Task("setting/show", &["bucket", "setting"], settings::show),
     Task("setting/set", &["bucket", "setting", "document"], settings::set),
     Task("setting/remove", &["bucket", "setting"], settings::remove),
@@ -127,6 +126,14 @@ impl Deputy {
         quick_xml::de::from_reader(&*self.fetch(request).await?.1).map_err(Failure::internal)
     }
 
+    /// The answer to a HEAD has no body, so a refusal is asked for again as a GET.
+    async fn head(&self, params: &Params) -> Result<HeaderMap> {
+        match self.fetch(of_version(Method::HEAD, params)?).await {
+            Ok((headers, _)) => Ok(headers),
+            Err(bare) => Err(self.pass(of_version(Method::GET, params)?, None).await.err().unwrap_or(bare)),
+        }
+    }
+
     async fn send(&self, request: Request) -> Result<Value> {
         self.fetch(request).await.map(|_| Value::Null)
     }
@@ -158,11 +165,6 @@ fn of_version(method: Method, params: &Params) -> Result<Request> {
 pub fn with_header(request: Request, name: &'static str, value: &str) -> Result<Request> {
     let value = HeaderValue::from_str(value).map_err(|_| Failure::invalid(format_args!("{name} cannot hold that.")))?;
     Ok(request.header(HeaderName::from_static(name), value))
-}
-
-fn with_document(request: Request, document: String) -> Result<Request> {
-    let digest = BASE64_STANDARD.encode(Md5::digest(&document));
-    with_header(request.signed_payload(document.into()), "content-md5", &digest)
 }
 
 pub fn header<'h>(headers: &'h HeaderMap, name: &str) -> Option<&'h str> {

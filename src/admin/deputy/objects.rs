@@ -1,17 +1,13 @@
 //! Looks at, tags, brings back and deletes objects.
 
-use futures_util::{StreamExt, TryStreamExt, stream};
 use http::Method;
 use serde_json::{Map, Value, json};
 
-use super::listing::{self, Order};
-use super::{Answer, Deputy, Failure, Params, Result, header, of_object, of_version, with_document, with_header};
+use super::{Answer, Deputy, Failure, Params, Result, header, of_object, of_version, settings, with_header};
 use crate::limits::PUT_BYTES;
 use crate::outbound::s3::escape_query;
 use crate::s3::documents::{to_json, to_xml};
 
-/// Enough to share their syncs.
-const DELETES_AT_ONCE: usize = 64;
 const CLASS: &str = "x-amz-storage-class";
 const ENCRYPTION: &str = "x-amz-server-side-encryption";
 const KMS_KEY: &str = "x-amz-server-side-encryption-aws-kms-key-id";
@@ -33,7 +29,7 @@ const SHOWN: [(&str, &str); 13] = [
 
 pub fn show<'c>(deputy: &'c Deputy, params: &'c Params) -> Answer<'c> {
     Box::pin(async move {
-        let (headers, _) = deputy.fetch(of_version(Method::HEAD, params)?).await?;
+        let headers = deputy.head(params).await?;
         let modified = header(&headers, "last-modified").and_then(|date| jiff::fmt::rfc2822::parse(date).ok());
         let mut fields = json!({
             "key": params.text("key")?, "bytes": size(&headers), "modified": modified.map(|time| time.timestamp()),
@@ -55,29 +51,15 @@ pub fn remove<'c>(deputy: &'c Deputy, params: &'c Params) -> Answer<'c> {
     Box::pin(async move { deputy.send(of_version(Method::DELETE, params)?).await })
 }
 
-/// Deletes one page of what lies under a prefix, or counts it.
-pub fn empty<'c>(deputy: &'c Deputy, params: &'c Params) -> Answer<'c> {
-    Box::pin(async move {
-        let (order, apply) = (Order::of(params)?, params.flag("apply")?);
-        let (items, mut next) = listing::page(deputy, &order).await?;
-        if apply {
-            let requests =
-                items.iter().map(|it| of_object(Method::DELETE, order.bucket, &it.key, it.version_id.as_deref()));
-            let deletes = stream::iter(requests.collect::<Result<Vec<_>>>()?).map(|request| deputy.send(request));
-            deletes.buffer_unordered(DELETES_AT_ONCE).try_collect::<Vec<_>>().await?;
-            // The version that it names is gone, and so is all before it.
-            next.iter_mut().filter(|_| order.has_versions).for_each(String::clear);
-        }
-        Ok(json!({"count": items.len(), "bytes": items.iter().filter_map(|it| it.bytes).sum::<u64>(), "next": next}))
-    })
-}
-
 /// Copies an older version over the current one, in its class and under its key.
 pub fn revert<'c>(deputy: &'c Deputy, params: &'c Params) -> Answer<'c> {
     Box::pin(async move {
         let (bucket, key, version) = (params.text("bucket")?, params.text("key")?, params.text("versionId")?);
-        let (headers, _) = deputy.fetch(of_version(Method::HEAD, params)?).await?;
-        if size(&headers) > Some(PUT_BYTES) {
+        let headers = deputy.head(params).await?;
+        // Otherwise the copy would take the place of the `null` version.
+        if settings::load(deputy, bucket, "versioning").await?["Status"] != "Enabled" {
+            return Err(Failure::invalid("Versioning must be on, or this would destroy a version."));
+        } else if size(&headers) > Some(PUT_BYTES) {
             return Err(Failure::invalid("S3 copies up to 5 GiB. A rewind with this key as its prefix has no limit."));
         }
         let source = format!("{}?versionId={}", escape_query(&format!("{bucket}/{key}")), escape_query(version));
@@ -96,7 +78,7 @@ pub fn restore<'c>(deputy: &'c Deputy, params: &'c Params) -> Answer<'c> {
     Box::pin(async move {
         let days = params.parsed::<u32>("days")?.unwrap_or(1);
         let document = format!("<RestoreRequest><Days>{days}</Days></RestoreRequest>");
-        deputy.send(with_document(of_version(Method::POST, params)?.query("restore", ""), document)?).await
+        deputy.send(of_version(Method::POST, params)?.query("restore", "").checked_payload(document)).await
     })
 }
 
@@ -121,6 +103,6 @@ pub fn set_tag<'c, const IS_SET: bool>(deputy: &'c Deputy, params: &'c Params) -
         tags.extend(IS_SET.then(|| (name.into(), params.get("value").unwrap_or_default().into())));
         let set: Value = tags.into_iter().map(|(name, value)| json!({"Key": name, "Value": value})).collect();
         let xml = to_xml("Tagging", &json!({"TagSet": set})).map_err(Failure::invalid)?;
-        deputy.send(with_document(of_version(Method::PUT, params)?.query("tagging", ""), xml)?).await
+        deputy.send(of_version(Method::PUT, params)?.query("tagging", "").checked_payload(xml)).await
     })
 }

@@ -3,57 +3,44 @@
 use http::{Method, StatusCode};
 use serde_json::{Value, json};
 
-use super::{Answer, Deputy, Failure, Params, Result, header, of_bucket, with_document, with_header};
-use crate::s3::documents::{to_json, to_xml};
-
-/// Its name, its subresource, and the root of its XML. A policy is JSON already.
-const SETTINGS: [(&str, &str, Option<&str>); 12] = [
-    ("versioning", "versioning", Some("VersioningConfiguration")),
-    ("objectLock", "object-lock", Some("ObjectLockConfiguration")),
-    ("lifecycle", "lifecycle", Some("LifecycleConfiguration")),
-    ("encryption", "encryption", Some("ServerSideEncryptionConfiguration")),
-    ("policy", "policy", None),
-    ("cors", "cors", Some("CORSConfiguration")),
-    ("notifications", "notification", Some("NotificationConfiguration")),
-    ("replication", "replication", Some("ReplicationConfiguration")),
-    ("tags", "tagging", Some("Tagging")),
-    ("website", "website", Some("WebsiteConfiguration")),
-    ("publicAccessBlock", "publicAccessBlock", Some("PublicAccessBlockConfiguration")),
-    ("ownership", "ownershipControls", Some("OwnershipControls")),
-];
+use super::{Answer, Deputy, Failure, Params, Result, header, of_bucket, with_header};
+use crate::s3::documents::{SETTINGS, to_json, to_xml};
 
 /// A part of the lifecycle rules that S3 keeps in a header, and aws-cli prints beside them.
 const MINIMUM: (&str, &str) = ("TransitionDefaultMinimumObjectSize", "x-amz-transition-default-minimum-object-size");
 
 pub fn setting_names() -> [&'static str; SETTINGS.len()] {
-    SETTINGS.map(|row| row.0)
+    SETTINGS.map(|setting| setting.name)
 }
 
 fn find(name: &str) -> Result<(&'static str, Option<&'static str>)> {
     let unknown = || Failure::invalid(format_args!("A setting is one of {}.", setting_names().join(", ")));
-    SETTINGS.into_iter().find(|row| row.0 == name).map(|row| (row.1, row.2)).ok_or_else(unknown)
+    SETTINGS.into_iter().find(|it| it.name == name).map(|it| (it.subresource, it.root)).ok_or_else(unknown)
 }
 
 /// The document is `null` if the setting is not set.
 pub fn show<'c>(deputy: &'c Deputy, params: &'c Params) -> Answer<'c> {
-    Box::pin(async move {
-        let (subresource, root) = find(params.text("setting")?)?;
-        let request = of_bucket(Method::GET, params.text("bucket")?)?.query(subresource, "");
-        let (headers, body) = match deputy.fetch(request).await {
-            Err(failure) if failure.status == StatusCode::NOT_FOUND && failure.code != "NoSuchBucket" => {
-                return Ok(json!({"document": null}));
-            }
-            fetched => fetched?,
-        };
-        let mut document = match root {
-            Some(root) => to_json(root, &body).map_err(Failure::internal)?,
-            None => serde_json::from_slice(&body).map_err(Failure::internal)?,
-        };
-        if let Some(minimum) = header(&headers, MINIMUM.1) {
-            document[MINIMUM.0] = minimum.into();
+    Box::pin(
+        async move { Ok(json!({"document": load(deputy, params.text("bucket")?, params.text("setting")?).await?})) },
+    )
+}
+
+pub async fn load(deputy: &Deputy, bucket: &str, setting: &str) -> Result<Value> {
+    let (subresource, root) = find(setting)?;
+    let (headers, body) = match deputy.fetch(of_bucket(Method::GET, bucket)?.query(subresource, "")).await {
+        Err(failure) if failure.status == StatusCode::NOT_FOUND && failure.code != "NoSuchBucket" => {
+            return Ok(Value::Null);
         }
-        Ok(json!({"document": Some(document).filter(|it| *it != json!({}))}))
-    })
+        fetched => fetched?,
+    };
+    let mut document = match root {
+        Some(root) => to_json(root, &body).map_err(Failure::internal)?,
+        None => serde_json::from_slice(&body).map_err(Failure::internal)?,
+    };
+    if let Some(minimum) = header(&headers, MINIMUM.1) {
+        document[MINIMUM.0] = minimum.into();
+    }
+    Ok(Some(document).filter(|it| *it != json!({})).into())
 }
 
 pub fn set<'c>(deputy: &'c Deputy, params: &'c Params) -> Answer<'c> {
@@ -65,7 +52,7 @@ pub fn set<'c>(deputy: &'c Deputy, params: &'c Params) -> Answer<'c> {
 pub async fn store(deputy: &Deputy, bucket: &str, setting: &str, text: &str) -> Result<Value> {
     let ((subresource, root), text) = (find(setting)?, text.trim_start_matches('\u{feff}'));
     let mut request = of_bucket(Method::PUT, bucket)?.query(subresource, "");
-    let Some(root) = root else { return deputy.send(with_document(request, text.into())?).await };
+    let Some(root) = root else { return deputy.send(request.checked_payload(text.into())).await };
     let mut document: Value = serde_json::from_str(text)
         .map_err(|error| Failure::invalid(format_args!("The document is not JSON: {error}.")))?;
     if let Some(fields) = document.as_object_mut().filter(|_| setting == "lifecycle")
@@ -73,7 +60,7 @@ pub async fn store(deputy: &Deputy, bucket: &str, setting: &str, text: &str) -> 
     {
         request = with_header(request, MINIMUM.1, minimum.as_str().unwrap_or_default())?;
     }
-    deputy.send(with_document(request, to_xml(root, &document).map_err(Failure::invalid)?)?).await
+    deputy.send(request.checked_payload(to_xml(root, &document).map_err(Failure::invalid)?)).await
 }
 
 pub fn remove<'c>(deputy: &'c Deputy, params: &'c Params) -> Answer<'c> {

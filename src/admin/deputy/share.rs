@@ -14,6 +14,7 @@ use super::{Answer, Deputy, Entrance, Failure, Params, of_version};
 use crate::admin::call::date;
 use crate::ambient::system_time;
 use crate::limits::PRESIGNED_LIFETIME;
+use crate::telemetry;
 
 const DEFAULT_SECONDS: u64 = 3600;
 
@@ -25,7 +26,8 @@ pub fn link<'c>(deputy: &'c Deputy, params: &'c Params) -> Answer<'c> {
             return Err(Failure::invalid("A link can last from a second to 7 days."));
         }
         // Signing asks nobody, and would give a link that does not work.
-        deputy.send(of_version(Method::HEAD, params)?).await?;
+        deputy.head(params).await?;
+        telemetry::note(|request| request.is_routine = false);
 
         let mut request = of_version(Method::GET, params)?.to_http(host.clone()).map_err(Failure::invalid)?;
         *request.uri_mut() = format!("{s3_origin}{}", request.uri()).parse().map_err(Failure::invalid)?;

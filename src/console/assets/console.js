@@ -10,6 +10,8 @@ async function ask(url, options) {
   const response = await fetch(url, { ...options, headers: { "X-Stowd-Token": token } });
   // The login has ended, or another has taken its place.
   if (response.redirected || response.status === 403) location.reload();
+  // A proxy may answer in JSON too.
+  if (!response.ok) throw new Error(response.statusText);
   return response;
 }
 
@@ -69,7 +71,9 @@ function chosen() {
 async function conclude(form, { html = "", failed }) {
   const dialog = form.closest("dialog");
   const own = form.nextElementSibling?.matches(".outcome") ? form.nextElementSibling : null;
-  const staysHere = own && (failed || (html && !dialog));
+  // A deletion that fails may have taken some rows.
+  const isPartial = form.dataset.adds === "chosen";
+  const staysHere = own && !isPartial && (failed || (html && !dialog));
   const outcome = staysHere ? own : result.querySelector(".outcome");
   outcome.innerHTML = html;
   localize(outcome);
@@ -82,7 +86,7 @@ async function conclude(form, { html = "", failed }) {
     sessionStorage.setItem("announcement", form.dataset.done);
     return location.assign(form.dataset.then);
   }
-  if (!failed) await renew("main");
+  if (!failed || isPartial) await renew("main");
   if (!html) announce(form.dataset.done);
 }
 

@@ -31,7 +31,10 @@ function request(method, url, body, signal, onProgress) {
     call.upload.onprogress = (event) => onProgress?.(event.loaded);
     call.onloadend = () => {
       signal?.removeEventListener("abort", abort);
-      resolve(call.response ?? { failed: true, mayPass: call.status === 0 || call.status >= 500 });
+      // A proxy may answer in JSON too.
+      resolve(
+        (call.status === 200 && call.response) || { failed: true, mayPass: call.status === 0 || call.status >= 500 },
+      );
     };
     signal?.addEventListener("abort", abort);
     call.send(body);
@@ -64,6 +67,7 @@ async function put(query, blob, signal, advance) {
     counted = bytes;
   };
   const { etag } = await send("PUT", `upload?${query}`, blob, signal, reach);
+  if (!etag) throw new Error("not stored");
   reach(blob.size);
   return etag;
 }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::buckets::{for_bucket, of_bucket};
 use super::objects::{folders, version};
-use crate::admin::deputy::{of_object, with_header};
+use crate::admin::deputy::{Failure, of_object, with_header};
 use crate::console::kit::{self, Card, Facts, Field, Form, Html, Link, Page, Table, list, word};
 use crate::console::view::View;
 use crate::console::{Result, transfers};
@@ -140,7 +140,7 @@ fn version_actions(view: &View<'_>, row: &Value) -> Vec<Html> {
     let action = |route| for_bucket(view, route).with("key", view.get("key")).with("versionId", id);
     let destroy = Form::danger("Destroy", action("object/remove"), "This version is destroyed. This cannot be undone.");
     let forms = match (word(row, "kind"), row["latest"] == true) {
-        ("marker", true) => vec![Form::button("Undelete", action("object/remove"))],
+        ("marker", true) => vec![Form::button("Undelete", action("marker/remove"))],
         ("object", false) => vec![Form::button("Restore", action("object/revert")), destroy],
         _ => vec![destroy],
     };
@@ -156,5 +156,20 @@ pub fn shared(link: &Value) -> Html {
 /// As in AWS's console, a folder is an empty object whose key ends in a slash.
 pub async fn add_folder(view: &View<'_>) -> Result<()> {
     let key = format!("{}{}/", view.get("prefix"), view.get("name").trim_matches('/'));
-    view.deputy.fetch(of_object(Method::PUT, view.get("bucket"), &key, None)?).await.map(drop)
+    let request = with_header(of_object(Method::PUT, view.get("bucket"), &key, None)?, "if-none-match", "*")?;
+    match view.deputy.fetch(request).await {
+        Err(failure) if failure.status == 412 => Err(Failure { message: "That folder exists.".into(), ..failure }),
+        made => made.map(drop),
+    }
+}
+
+/// An object may have taken the id `null` since the page was shown.
+pub async fn remove_marker(view: &View<'_>) -> Result<Value> {
+    let fields = json!({"bucket": view.get("bucket"), "prefix": view.get("key"), "versions": true, "limit": 1});
+    let latest = &view.call("object/list", fields).await?["items"][0];
+    if ["kind", "key", "versionId"].map(|name| word(latest, name)) != ["marker", view.get("key"), view.get("versionId")]
+    {
+        return Err(Failure::invalid("The object has changed since this page was shown."));
+    }
+    view.ask("object/remove", NAMED).await
 }

@@ -4,8 +4,10 @@ use serde_json::{Value, json};
 
 use super::identity::{action, chooser, frame, to};
 use super::rules::document_field;
+use crate::console::Result;
 use crate::console::kit::{self, Card, Facts, Field, Form, Html, Page, Table, list, word};
 use crate::console::view::View;
+use crate::iam::Code;
 
 pub async fn all(view: &View<'_>) -> Page {
     let table = view.ask("policy/list", "account").await.map(|all| {
@@ -26,7 +28,7 @@ fn is_built_in(policy: &Value) -> bool {
 pub async fn editor(view: &View<'_>) -> Page {
     let name = view.fields.given("name");
     let mut page = Page::new(name.unwrap_or("New policy")).under(to(view, "policies"), "Policies");
-    let mut form = Form::inline("Save policy", action(view, "policy/put")).primary().then(to(view, "policies"));
+    let mut form = Form::inline("Save policy", action(view, "policy/add")).primary().then(to(view, "policies"));
     let mut card = Card::new("Policy");
     let resources = ["arn:aws:s3:::example", "arn:aws:s3:::example/*"];
     let statement = json!({"Effect": "Allow", "Action": ["s3:ListBucket", "s3:GetObject"], "Resource": resources});
@@ -56,6 +58,15 @@ pub async fn editor(view: &View<'_>) -> Page {
         cards.push(trial.with(question(view, [user(view, "Only this policy").await]).adding("draft")).into());
     }
     page.with(kit::block("pairs", cards))
+}
+
+/// `policy/put` would replace one of the same name.
+pub async fn add(view: &View<'_>) -> Result<Value> {
+    let name = view.get("name");
+    if list(&view.ask("policy/list", "account").await?).iter().any(|it| word(it, "name").eq_ignore_ascii_case(name)) {
+        return Err(Code::EntityAlreadyExists.saying(format_args!("The policy {name} exists.")).into());
+    }
+    view.ask("policy/put", "account name document").await
 }
 
 pub async fn simulator(view: &View<'_>) -> Page {

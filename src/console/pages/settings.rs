@@ -156,6 +156,9 @@ pub async fn choose(view: &View<'_>) -> Result<()> {
             );
             if rule.is_empty() { Value::Null } else { json!({"Rules": [rule]}) }
         }
+        "policy" if !read(view, setting).await?.is_null() => {
+            return Err(Failure::invalid("The bucket has got a policy since this page was shown."));
+        }
         "policy" => {
             let literal = |it: char| if "*?$".contains(it) { format!("${{{it}}}") } else { it.into() };
             let prefix: String = view.get("prefix").chars().map(literal).collect();

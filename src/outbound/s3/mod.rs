@@ -3,12 +3,14 @@
 //! A general HTTP client would resolve `.` and `..` in a path, and so name another object.
 
 mod endpoint;
+mod listing;
 mod payload;
 mod refusal;
 mod request;
 mod signer;
 
 pub use self::endpoint::{Endpoint, Stream};
+pub use self::listing::{Item, Listing, Page};
 pub use self::payload::Payload;
 pub use self::refusal::Refusal;
 pub use self::request::{Request, escape_query};

@@ -1,10 +1,12 @@
 //! A request before it is signed. Its path and query are kept in SigV4's canonical form, so the bytes that are signed
 //! are the bytes that are sent.
 
+use base64::prelude::{BASE64_STANDARD, Engine as _};
 use bytes::Bytes;
 use http::header::{CONTENT_LENGTH, HOST};
 use http::uri::PathAndQuery;
 use http::{HeaderName, HeaderValue, Method};
+use md5::{Digest, Md5};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::Payload;
@@ -12,6 +14,7 @@ use super::Payload;
 const QUERY_ESCAPES: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 const PATH_ESCAPES: &AsciiSet = &QUERY_ESCAPES.remove(b'/');
 
+#[derive(Clone)]
 pub struct Request {
     method: Method,
     path: String,
@@ -48,6 +51,13 @@ impl Request {
     /// Sets a body that the signature covers, which reads all of it now.
     pub fn signed_payload(self, payload: Payload) -> Self {
         Self { payload_sha256: Some(payload.sha256()), payload, ..self }
+    }
+
+    /// Sets a document, with the `Content-MD5` that S3 wants for most.
+    pub fn checked_payload(mut self, document: String) -> Self {
+        let digest = HeaderValue::try_from(BASE64_STANDARD.encode(Md5::digest(&document)));
+        self.headers.extend(digest.map(|digest| (HeaderName::from_static("content-md5"), digest)));
+        self.signed_payload(document.into())
     }
 
     pub fn to_http(&self, host: HeaderValue) -> Result<http::Request<Payload>, http::Error> {

@@ -86,7 +86,7 @@ fn read_rule(
             Some("suffix") => &mut selection.suffix,
             _ => return Err(S3Error::invalid_argument("FilterRule", "Its name must be either prefix or suffix.")),
         };
-        let value = filter.optional("Value")?.map(|value| value.text.clone()).unwrap_or_default();
+        let value = filter.text_of("Value")?.unwrap_or_default().to_owned();
         if value.len() > KEY_BYTES {
             return Err(S3Error::invalid_argument("FilterRule", format_args!("Its value can have {KEY_BYTES} bytes.")));
         } else if slot.replace(value).is_some() {

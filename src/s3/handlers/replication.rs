@@ -138,7 +138,7 @@ fn read_filter(rule: &Element) -> Result<Filter> {
         (Some(_), Some(_)) => return Err(S3Error::malformed_xml("a rule has a Filter or a Prefix, not both")),
     };
     let tags = criteria.all("Tag").filter(|tag| !is_blank(tag)).map(tagging::read_tag).collect::<Result<_>>()?;
-    let prefix = criteria.optional("Prefix")?.map(|prefix| prefix.text.clone());
+    let prefix = criteria.text_of("Prefix")?.map(String::from);
     if prefix.as_ref().is_some_and(|prefix| prefix.len() > KEY_BYTES) {
         return Err(S3Error::invalid_argument("Prefix", format_args!("It can have {KEY_BYTES} bytes.")));
     }

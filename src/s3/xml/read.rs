@@ -31,11 +31,12 @@ impl Element {
         }
     }
 
-    /// Refuses a child that is not named here, so that no setting is silently dropped.
+    /// Refuses text, and a child that is not named here, so that no setting is silently dropped.
     pub fn only(&self, names: &[&str]) -> Result<&Self> {
         match self.children.iter().find(|child| !names.contains(&child.name.as_str())) {
             Some(child) => Err(S3Error::malformed_xml(format_args!("{} cannot have a {}", self.name, child.name))),
-            None => Ok(self),
+            None if self.text.trim().is_empty() => Ok(self),
+            None => Err(S3Error::malformed_xml(format_args!("{} takes elements, and no text", self.name))),
         }
     }
 
@@ -55,9 +56,17 @@ impl Element {
         self.optional(name)?.ok_or_else(|| S3Error::malformed_xml(format_args!("{} has no {name}", self.name)))
     }
 
+    /// The text of a child that holds nothing else, as it is.
+    pub fn text_of(&self, name: &str) -> Result<Option<&str>> {
+        match self.optional(name)? {
+            Some(child) if !child.children.is_empty() => Err(S3Error::malformed_xml(format_args!("{name} takes text"))),
+            child => Ok(child.map(|child| child.text.as_str())),
+        }
+    }
+
     /// The text of a child that holds a word or a number, without the spaces around it. Empty counts as absent.
     pub fn word(&self, name: &str) -> Result<Option<&str>> {
-        Ok(self.optional(name)?.map(|child| child.text.trim()).filter(|word| !word.is_empty()))
+        Ok(self.text_of(name)?.map(str::trim).filter(|word| !word.is_empty()))
     }
 
     pub fn value<T: FromStr>(&self, name: &str) -> Result<Option<T>> {

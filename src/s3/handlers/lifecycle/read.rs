@@ -107,7 +107,7 @@ fn read_rule(rule: &Element, entropy: &dyn Entropy) -> Result<Rule> {
 fn read_filter(rule: &Element) -> Result<Filter> {
     let (form, criteria) = match (rule.optional("Filter")?, rule.optional("Prefix")?) {
         (None, _) => (FilterForm::Bare, rule),
-        (Some(filter), None) => match &filter.children[..] {
+        (Some(filter), None) => match &filter.only(&[&CRITERIA[..], &["And"]].concat())?.children[..] {
             [and] if and.name == "And" => (FilterForm::And, and.only(&CRITERIA)?),
             [] | [_] => (FilterForm::Single, filter.only(&CRITERIA)?),
             _ => return Err(S3Error::malformed_xml("a Filter with several criteria needs an And around them")),
@@ -119,13 +119,7 @@ fn read_filter(rule: &Element) -> Result<Filter> {
         return Err(S3Error::invalid_argument("ObjectSizeLessThan", "It must be above ObjectSizeGreaterThan."));
     }
     let tags = Tags::new(criteria.all("Tag").map(tagging::read_tag).collect::<Result<_>>()?, OBJECT_TAGS)?;
-    Ok(Filter {
-        form,
-        prefix: criteria.optional("Prefix")?.map(|prefix| prefix.text.clone()),
-        tags,
-        larger_than,
-        smaller_than,
-    })
+    Ok(Filter { form, prefix: criteria.text_of("Prefix")?.map(String::from), tags, larger_than, smaller_than })
 }
 
 fn read_expiration(expiration: &Element) -> Result<Option<Expiration>> {
