@@ -63,7 +63,7 @@ def main(arguments: argparse.Namespace) -> None:
                     times.append(time.perf_counter() - began)
                     if rows < (min(BUCKETS[name], 100) if prefix == folders[name][-1] else 1):
                         raise compare.BenchError(f"the page of {name} has {rows} rows")
-    print("\n| Objects | The bucket | Its folder of folders | A folder of objects |\n|---|---|---|---|")
+    print("\n| Objects | The bucket | A folder on the way | The folder that holds them |\n|---|---|---|---|")
     for name, count in BUCKETS.items():
         cells = (f"{statistics.median(samples[name, at]) * 1000:.2f} ms" for at in folders[name])
         print(f"| {count:,} | {' | '.join(cells)} |")
