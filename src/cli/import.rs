@@ -107,7 +107,8 @@ impl Progress for Bar {
 pub fn run(args: Args) -> Result<()> {
     let variable = |name| env::var(name).ok().filter(|value: &String| !value.is_empty());
     let pair = variable("STOWD_SOURCE_ACCESS_KEY").zip(variable("STOWD_SOURCE_SECRET_KEY"));
-    let (id, secret) = pair.context("set STOWD_SOURCE_ACCESS_KEY and STOWD_SOURCE_SECRET_KEY to the source's key pair")?;
+    let (id, secret) =
+        pair.context("set STOWD_SOURCE_ACCESS_KEY and STOWD_SOURCE_SECRET_KEY to the source's key pair")?;
     let key = Credentials::new(id, secret, variable("STOWD_SOURCE_SESSION_TOKEN"), None, "environment");
     let endpoint = Endpoint::new(&args.source, args.source_ca_bundle.as_deref()).context("the source")?;
     let source = Client::new(endpoint, Some(key), &args.source_region, args.timeout, Arc::new(System));

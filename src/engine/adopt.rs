@@ -61,7 +61,9 @@ impl Engine {
         if let Some(Stored { version: own, .. }) = found.peek(Some(source.id)) {
             let is_alike = source.etag.is_none_or(|etag| own.summary.etag == Some(etag));
             match source.id {
-                VersionId::Uuid(_) if !is_alike => return invalid("This server has other bytes under the version's id."),
+                VersionId::Uuid(_) if !is_alike => {
+                    return invalid("This server has other bytes under the version's id.");
+                }
                 VersionId::Null if own.summary.stamp > stamp => return Err(Error::PreconditionFailed("versionId")),
                 VersionId::Null if own.adopted.is_none() => {
                     return invalid("An object that was written to this server has the key, and is not replaced.");
@@ -134,7 +136,8 @@ impl Engine {
         for row in self.meta.scan(uploads).await? {
             let old: UploadRecord = row.record()?;
             if (old.provenance, old.checksum, old.class) == (record.provenance, record.checksum, record.class)
-                && (method(&old), locks(&old), &old.attributes.tags) == (method(record), locks(record), &record.attributes.tags)
+                && (method(&old), locks(&old), &old.attributes.tags)
+                    == (method(record), locks(record), &record.attributes.tags)
             {
                 return Ok(Some(old));
             }
@@ -142,7 +145,13 @@ impl Engine {
         Ok(None)
     }
 
-    pub async fn revise(&self, mut bucket: Bucket, key: &ObjectKey, id: VersionId, news: &Amendment) -> Result<Summary> {
+    pub async fn revise(
+        &self,
+        mut bucket: Bucket,
+        key: &ObjectKey,
+        id: VersionId,
+        news: &Amendment,
+    ) -> Result<Summary> {
         let _queued = self.lock_key(bucket.id, key).await;
         for _ in 0..COMMIT_ATTEMPTS {
             let found = self.find(&bucket, key, Some(id), false).await?;

@@ -4,7 +4,6 @@ use bytes::Bytes;
 use futures_util::Stream;
 
 use super::Replicator;
-use crate::limits::STAMP_LEAD;
 use super::route::Failure;
 use super::wire::{Cargo, Inventory, Label, Live, Place, State, Verdict};
 use crate::engine::records::{Body, Version, Versioning};
@@ -13,6 +12,7 @@ use crate::engine::replica::{Comparison, Incoming, LinkId, Loaded, Piece};
 use crate::engine::settings::{Envelope, Method, StorageClass};
 use crate::engine::{Bucket, ETag, Error, Keying, ListQuery, ObjectKey, Result, Stamp, Tags};
 use crate::kms::{DataKey, WrappedKey, WrappingKey};
+use crate::limits::STAMP_LEAD;
 use crate::limits::{ACL_GRANTS, OBJECT_TAGS, PAGE_ENTRIES, PUT_BYTES};
 
 /// For the offers of one consignment.
@@ -186,10 +186,7 @@ fn check_pieces(version: &Version, pieces: &[Piece]) -> Result<()> {
         _ => None,
     };
     let is_whole = pieces.iter().all(fits) && pieces.iter().map(|piece| piece.size).sum::<u64>() == summary.size;
-    require(
-        is_whole && etag == claimed && (etag.is_some() || pieces.is_empty()),
-        "Its pieces do not make the version.",
-    )
+    require(is_whole && etag == claimed && (etag.is_some() || pieces.is_empty()), "Its pieces do not make the version.")
 }
 
 impl Replicator {

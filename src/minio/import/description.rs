@@ -90,7 +90,11 @@ impl Description {
             let value = self.get(name).or((name == HOLD && was_held).then_some("OFF"));
             request = value.into_iter().try_fold(request, |request, value| set(request, name, value))?;
         }
-        set(request, "x-amz-tagging", &form_urlencoded::Serializer::new(String::new()).extend_pairs(&self.tags).finish())
+        set(
+            request,
+            "x-amz-tagging",
+            &form_urlencoded::Serializer::new(String::new()).extend_pairs(&self.tags).finish(),
+        )
     }
 
     pub fn is_held(&self) -> bool {
@@ -104,7 +108,8 @@ impl Description {
 
     pub fn difference(&self, copy: &Self) -> Option<String> {
         let words = |value: &HeaderValue| value.as_bytes().trim_ascii().to_vec();
-        let differs = |(name, value): &(&HeaderName, _)| copy.headers.get(*name).map(words).unwrap_or_default() != words(value);
+        let differs =
+            |(name, value): &(&HeaderName, _)| copy.headers.get(*name).map(words).unwrap_or_default() != words(value);
         let faults = [
             (self.tags != copy.tags, "its tags differ"),
             (self.locks() != copy.locks(), "its retention or legal hold differs"),

@@ -60,7 +60,8 @@ impl Listed {
 impl History {
     pub fn copy_of(&self, version: &Listed) -> Option<&Listed> {
         // A key can have very many versions, which mostly stand in the same order on both sides.
-        let near = self.target.partition_point(|copy| copy.modified.as_millisecond() < version.modified.as_millisecond());
+        let near =
+            self.target.partition_point(|copy| copy.modified.as_millisecond() < version.modified.as_millisecond());
         let (before, after) = self.target.split_at(near);
         after.iter().chain(before).find(|copy| copy.id == version.id)
     }
@@ -214,7 +215,9 @@ mod tests {
     fn order(entries: &[(&str, &str, u8, bool)]) -> Vec<(String, i64)> {
         let entry = |(element, id, second, is_latest): &(&str, &str, u8, bool)| {
             let time = format!("<LastModified>1970-01-01T00:00:0{second}Z</LastModified>");
-            format!("<{element}><Key>k</Key><VersionId>{id}</VersionId><IsLatest>{is_latest}</IsLatest>{time}</{element}>")
+            format!(
+                "<{element}><Key>k</Key><VersionId>{id}</VersionId><IsLatest>{is_latest}</IsLatest>{time}</{element}>"
+            )
         };
         let page = Page::parse(format!("<R>{}</R>", entries.iter().map(entry).collect::<String>()).as_bytes()).unwrap();
         versions(page.items).unwrap().into_iter().map(|it| (it.own_id.unwrap(), it.tick)).collect()

@@ -37,7 +37,8 @@ pub struct Verified {
 /// The version is no longer at the source as it was listed, or is at the target already.
 fn is_overtaken(error: &anyhow::Error) -> bool {
     refusal(error).is_some_and(|it| {
-        it.status == StatusCode::PRECONDITION_FAILED || (it.status == StatusCode::NOT_FOUND && it.code != "NoSuchBucket")
+        it.status == StatusCode::PRECONDITION_FAILED
+            || (it.status == StatusCode::NOT_FOUND && it.code != "NoSuchBucket")
     })
 }
 
@@ -168,7 +169,9 @@ impl Import {
         let why = match history.copy_of(place.version) {
             None => "it is not at the target",
             Some(copy) if !place.version.is_copied_as(copy) => "the target has another size, ETag or time for it",
-            Some(copy) if copy.tick < std::mem::replace(reached, copy.tick) => "it stands in another order at the target",
+            Some(copy) if copy.tick < std::mem::replace(reached, copy.tick) => {
+                "it stands in another order at the target"
+            }
             Some(copy) if copy.is_marker => return Ok(None),
             Some(_) if self.options.compares_bytes && !has_same_bytes(lane, place).await? => "its bytes differ",
             Some(_) => {

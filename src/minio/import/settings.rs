@@ -128,6 +128,8 @@ async fn carry_quota(lane: &mut Lane, bucket: &str) -> Result<()> {
         return Ok(());
     };
     let fields = json!({"bucket": bucket, "bytes": bytes}).to_string();
-    lane.target.fetch(Request::new(Method::POST, &[PREFIX, "quota/set"].concat()).signed_payload(fields.into())).await?;
+    lane.target
+        .fetch(Request::new(Method::POST, &[PREFIX, "quota/set"].concat()).signed_payload(fields.into()))
+        .await?;
     Ok(())
 }

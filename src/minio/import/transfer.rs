@@ -81,7 +81,8 @@ pub async fn has_same_bytes(Lane { source, target }: &mut Lane, place: Place<'_>
         }
         Ok(hasher.finalize().to_vec())
     }
-    let both = tokio::try_join!(digest(source, place.at_source(Method::GET)), digest(target, place.at_target(Method::GET)));
+    let both =
+        tokio::try_join!(digest(source, place.at_source(Method::GET)), digest(target, place.at_target(Method::GET)));
     both.map(|(theirs, ours)| theirs == ours)
 }
 
@@ -175,7 +176,9 @@ impl Transfer<'_> {
         for number in 1..=count {
             let head = pinned(self.place, Method::HEAD).query("partNumber", &number.to_string());
             match self.lane.source.fetch(head).await {
-                Ok((headers, _)) => sizes.extend(text(&headers, "content-length").and_then(|it| it.parse::<u64>().ok())),
+                Ok((headers, _)) => {
+                    sizes.extend(text(&headers, "content-length").and_then(|it| it.parse::<u64>().ok()))
+                }
                 Err(Error::Refused(refusal)) if refusal.status != StatusCode::PRECONDITION_FAILED => return Ok(None),
                 Err(error) => return Err(error.into()),
             }
@@ -220,9 +223,9 @@ impl Transfer<'_> {
                     (text(&answer, "etag").unwrap_or_default().into(), digest.map(Into::into))
                 }
             };
-            let digest = checksum.zip(digest).map(|((name, _), digest)| {
-                format!("<Checksum{0}>{digest}</Checksum{0}>", name.to_uppercase())
-            });
+            let digest = checksum
+                .zip(digest)
+                .map(|((name, _), digest)| format!("<Checksum{0}>{digest}</Checksum{0}>", name.to_uppercase()));
             let digest = digest.unwrap_or_default();
             list += &format!("<Part><PartNumber>{number}</PartNumber><ETag>{}</ETag>{digest}</Part>", escape(&etag));
             md5s.extend(ETag::parse(&etag).map(|etag| etag.md5));

@@ -79,7 +79,8 @@ impl Listing<'_> {
         };
         query.extend(position.into_iter().filter(|(_, value)| !value.is_empty()));
         query.push(if self.has_versions { ("versions", "") } else { ("list-type", "2") });
-        let request = Request::new(Method::GET, &format!("/{}", self.bucket)).query("max-keys", &self.limit.to_string());
+        let request =
+            Request::new(Method::GET, &format!("/{}", self.bucket)).query("max-keys", &self.limit.to_string());
         query.into_iter().fold(request, |request, (name, value)| request.query(name, value))
     }
 }

@@ -29,8 +29,11 @@ impl Courier<'_> {
             None => {
                 self.unlock(object).await?;
                 self.check_name(summary.stamp).await?;
-                let mut attempt =
-                    earlier.clone().unwrap_or(Attempt { etag: object.version().own_etag(), upload: None, is_misnamed: false });
+                let mut attempt = earlier.clone().unwrap_or(Attempt {
+                    etag: object.version().own_etag(),
+                    upload: None,
+                    is_misnamed: false,
+                });
                 match earlier {
                     None => self.note_attempt(summary.stamp, &attempt).await?,
                     Some(Attempt { upload: None, .. }) => self.abort(&attempt).await?,

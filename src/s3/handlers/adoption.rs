@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use super::{copy, lock, tagging};
 use crate::access::Resource;
 use crate::engine::records::Provenance;
-use crate::engine::{Bucket, Dated, ETag, Error, NewObject, ObjectKey, Amendment, VersionId};
+use crate::engine::{Amendment, Bucket, Dated, ETag, Error, NewObject, ObjectKey, VersionId};
 use crate::s3::call::{Call, Caller};
 use crate::s3::operations::Operation;
 use crate::s3::request::Request;
@@ -109,13 +109,13 @@ pub async fn revise(call: Call<'_>, bucket: Bucket, key: ObjectKey) -> Result<Re
     if (&source_bucket, &source_key, source_id.unwrap_or(id)) != (&bucket.name, &key, id) {
         return Err(Code::InvalidRequest.saying("A replica can be copied only onto itself."));
     }
-    let changed = |part| {
-        time_in(request, &format!("x-minio-source-replication-{part}-timestamp")).map(|time| time.map(tick))
-    };
+    let changed =
+        |part| time_in(request, &format!("x-minio-source-replication-{part}-timestamp")).map(|time| time.map(tick));
     let (retention, legal_hold) = lock::from_headers(&call, &bucket, &key).await?;
     let (retained, held, tagged) = (changed("retention")?, changed("legalhold")?, changed("tagging")?);
     let is_told = retention.is_some() || retained.is_some() || request.header(IMPORT)?.is_some();
-    let has_tags = request.headers.contains_key("x-amz-tagging") || copy::is_replaced(request, "x-amz-tagging-directive")?;
+    let has_tags =
+        request.headers.contains_key("x-amz-tagging") || copy::is_replaced(request, "x-amz-tagging-directive")?;
     let tags = tagging::from_header(request)?;
     let news = Amendment {
         tags: has_tags.then_some(Dated { value: tags, tick: tagged }),

@@ -2,8 +2,8 @@
 
 use http::HeaderName;
 
-use super::{adoption, conditions};
 use super::put::{Draft, Receipt};
+use super::{adoption, conditions};
 use crate::engine::records::{Part, UploadRecord};
 use crate::engine::{
     Algorithm, Bucket, Checksum, ChecksumType, Completion, ETag, Error, Keying, ListedPart, NewObject, ObjectKey,
