@@ -119,7 +119,7 @@ pub fn run(args: Args) -> Result<()> {
         let import = Import::open(source, target, &args.bucket, options).await?;
         let mut output = Output { is_json: args.json, all: json!({}) };
         let stepped = steps(&import, &args, &mut output).await;
-        let remarks = import.report.remarks();
+        let remarks = import.report.into_remarks();
         output.section("notCarried", "Not carried", json!(remarks))?;
         if args.json {
             Format::Json.print(&output.all)?;

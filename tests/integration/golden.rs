@@ -1,6 +1,7 @@
 //! Pins what is stored, against the files in `tests/golden`. Stores in the field hold these bytes, so a line may be
 //! added but never changed. A failure shows the line that the present code would write.
 
+mod adoption;
 mod events;
 mod pools;
 mod quotas;

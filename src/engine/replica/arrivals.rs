@@ -44,6 +44,7 @@ impl Engine {
     ) -> Result<()> {
         let (id, prefix) = (self.new_upload_id(), prefix(bucket, key, version.summary.stamp, sender));
         let record = UploadRecord {
+            provenance: None,
             id,
             owner: version.summary.owner,
             initiated: self.now(),

@@ -108,8 +108,9 @@ impl Description {
 
     pub fn difference(&self, copy: &Self) -> Option<String> {
         let words = |value: &HeaderValue| value.as_bytes().trim_ascii().to_vec();
-        let differs =
-            |(name, value): &(&HeaderName, _)| copy.headers.get(*name).map(words).unwrap_or_default() != words(value);
+        let differs = |(name, value): &(&HeaderName, &HeaderValue)| {
+            copy.headers.get(*name).map(words).unwrap_or_default() != words(value)
+        };
         let faults = [
             (self.tags != copy.tags, "its tags differ"),
             (self.locks() != copy.locks(), "its retention or legal hold differs"),

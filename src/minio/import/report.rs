@@ -1,11 +1,12 @@
 //! What an import could not carry, and how far it is.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 
 use parking_lot::Mutex;
 use serde::Serialize;
 
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Serialize)]
 pub struct Remark {
     pub what: String,
     pub why: String,
@@ -15,7 +16,11 @@ pub struct Remark {
 }
 
 #[derive(Default)]
-pub struct Report(Mutex<Vec<Remark>>);
+pub struct Report {
+    /// The first cause for each thing.
+    failures: Mutex<BTreeMap<String, String>>,
+    notes: Mutex<BTreeSet<(String, String)>>,
+}
 
 pub trait Progress {
     /// Versions that are done with, and bytes that have been sent.
@@ -24,18 +29,16 @@ pub trait Progress {
 
 impl Report {
     pub(super) fn note(&self, what: impl Display, why: impl Display) {
-        self.0.lock().push(Remark { what: what.to_string(), why: format!("{why:#}"), is_failure: false });
+        self.notes.lock().insert((what.to_string(), format!("{why:#}")));
     }
 
     pub(super) fn fail(&self, what: impl Display, why: impl Display) {
-        self.0.lock().push(Remark { what: what.to_string(), why: format!("{why:#}"), is_failure: true });
+        self.failures.lock().entry(what.to_string()).or_insert_with(|| format!("{why:#}"));
     }
 
-    /// Each once. Of several failures of one thing, the first says why.
-    pub fn remarks(&self) -> Vec<Remark> {
-        let mut remarks = self.0.lock().clone();
-        remarks.sort_by(|a, b| (b.is_failure, &a.what).cmp(&(a.is_failure, &b.what)));
-        remarks.dedup_by(|a, b| a.what == b.what && ((a.is_failure && b.is_failure) || a.why == b.why));
-        remarks
+    pub fn into_remarks(self) -> Vec<Remark> {
+        let failures = self.failures.into_inner().into_iter().map(|(what, why)| Remark { what, why, is_failure: true });
+        let notes = self.notes.into_inner().into_iter().map(|(what, why)| Remark { what, why, is_failure: false });
+        failures.chain(notes).collect()
     }
 }

@@ -103,25 +103,26 @@ impl Transfer<'_> {
                 Err(error) => error,
             };
             let (code, headers) = (refusal(&error).map_or("", |refusal| &refusal.code), &mut description.headers);
-            let lost = match code {
+            let some = format!("some versions in {}", place.bucket);
+            match code {
                 "BadDigest" if trusts_etag => {
                     (trusts_etag, is_suspect) = (false, true);
-                    "its ETag is not the MD5 of its bytes, so it may be damaged at the source"
+                    self.report.note(place, "its ETag is not the MD5 of its bytes, so it may be damaged at the source");
                 }
-                "InvalidStorageClass" if headers.remove(CLASS).is_some() => "the target lacks its storage class",
+                "InvalidStorageClass" if headers.remove(CLASS).is_some() => {
+                    self.report.note(some, "the target lacks their storage class, so they are in STANDARD");
+                }
                 "KMS.NotFoundException" if headers.remove(KMS_KEY).is_some() => {
-                    "the target lacks its KMS key, and has used its default one"
+                    self.report.note(some, "the target lacks their KMS key, so they are under its default key");
                 }
-                "InvalidTag" if !std::mem::take(&mut description.tags).is_empty() => "S3 does not allow its tags",
+                "InvalidTag" if !std::mem::take(&mut description.tags).is_empty() => {
+                    self.report.fail(place, format_args!("it has come without its tags: {error}"));
+                }
                 _ => match pauses.next().filter(|_| error.downcast_ref().is_some_and(Error::may_pass)) {
-                    Some(pause) => {
-                        tokio::time::sleep(pause).await;
-                        continue;
-                    }
+                    Some(pause) => tokio::time::sleep(pause).await,
                     None => return Err(error),
                 },
-            };
-            self.report.note(place, lost);
+            }
         }
         ensure!(has_same_bytes(self.lane, place).await?, "its bytes at the target differ from the source's");
         Ok(())
