@@ -67,6 +67,8 @@ fn concern(item: &Value) -> Html {
 }
 
 fn charts(steps: &[Value]) -> Html {
+    // The last is not over yet.
+    let steps = steps.split_last().map_or(steps, |(_, whole)| whole);
     let values =
         |name: &str, per: u32| steps.iter().map(|it| it[name].as_f64().unwrap_or(0.0) / f64::from(per)).collect();
     let (rate, plain) = (|name| values(name, STEP_SECONDS), |name| values(name, 1));
