@@ -5,6 +5,7 @@ mod error;
 mod form;
 mod message;
 mod payload;
+mod scrape_token;
 mod signing_keys;
 mod sigv2;
 mod sigv4;

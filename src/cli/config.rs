@@ -28,7 +28,7 @@ pub enum Command {
 pub fn run(command: Command) -> anyhow::Result<()> {
     let output = match command {
         Command::Check { file } => {
-            let loaded = config::load(Some(&file), &Environment::from_process())?;
+            let loaded = config::load(Some(&file), &Environment::of_server()?)?;
             warn(&loaded.warnings);
             check_buckets(&loaded.settings)?;
             iam::check_identities(&loaded.settings, &System, &System)?;

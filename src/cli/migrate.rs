@@ -32,7 +32,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let environment = Environment::from_process();
+    let environment = Environment::of_server()?;
     let settings = config::load(args.config.as_deref(), &environment)?.settings;
     telemetry::log::start(LogSettings { level: tracing::Level::WARN, ..settings.log }, &[]);
     let target = match MetaEngine::named(&args.to) {

@@ -6,6 +6,7 @@ mod config;
 mod health;
 mod migrate;
 mod serve;
+mod server;
 mod units;
 
 use std::io::Write;
@@ -25,6 +26,8 @@ struct Cli {
 enum Command {
     /// Run the server
     Serve(serve::Args),
+    /// Run the server with MinIO's command line, on all interfaces
+    Server(server::Args),
     /// Manage a running server
     Admin(admin::Args),
     /// Measure any S3 server, checking everything that it returns
@@ -43,6 +46,7 @@ enum Command {
 pub fn main() -> ExitCode {
     let result: anyhow::Result<()> = match Cli::parse().command {
         Command::Serve(args) => serve::run(args),
+        Command::Server(args) => server::run(args),
         Command::Admin(args) => admin::run(args),
         Command::Bench(args) => bench::run(args),
         Command::Health(args) => health::run(args),

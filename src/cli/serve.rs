@@ -53,11 +53,31 @@ enum TlsMode {
     SelfSigned,
 }
 
+/// What is printed on standard output once the server is ready.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Greeting {
+    Whole,
+    WithoutCredentials,
+    None,
+}
+
+pub struct Start {
+    pub source: Source,
+    pub data: PathBuf,
+    pub is_self_signed: bool,
+    pub accepts_lost_drives: bool,
+    pub greeting: Greeting,
+}
+
 pub fn run(args: Args) -> Result<()> {
-    let source =
-        Source { file: args.config, env: Environment::from_process(), address: args.address, buckets: args.buckets };
+    let Args { config: file, data, address, buckets, tls, accept_lost_drives: accepts_lost_drives } = args;
+    let source = Source { file, env: Environment::of_server()?, address, buckets, command: None };
+    start(Start { source, data, is_self_signed: tls.is_some(), accepts_lost_drives, greeting: Greeting::Whole })
+}
+
+pub fn start(Start { source, data, is_self_signed, accepts_lost_drives, greeting }: Start) -> Result<()> {
     let (Loaded { mut settings, warnings }, outline) = source.load(&System)?;
-    settings.storage.accepts_lost_drives = args.accept_lost_drives;
+    settings.storage.accepts_lost_drives = accepts_lost_drives;
     let journal = telemetry::Journal::new(&settings.loggers);
     let launch = Launch { source, outline, log: telemetry::log::start(settings.log, &journal.outboxes) };
     // For the clients of queues that make their own TLS settings. Their features leave rustls no single default.
@@ -72,7 +92,7 @@ pub fn run(args: Args) -> Result<()> {
         let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
         let mut hangup = signal(SignalKind::hangup())?;
         let (shown, system) = (settings.clone(), Arc::new(System));
-        let server = Server::start(settings, launch, &args.data, args.tls.is_some(), journal, system.clone(), system);
+        let server = Server::start(settings, launch, &data, is_self_signed, journal, system.clone(), system);
         let server = server.await?;
         let config = server.config.clone();
         let reloads = async move {
@@ -81,9 +101,14 @@ pub fn run(args: Args) -> Result<()> {
                 let _ = config.clone().reload(false).await;
             }
         };
-        tracing::info!(address = %server.address, data = %args.data.display(), version = env!("CARGO_PKG_VERSION"), "ready");
-        // A closed standard output is no reason to stop serving.
-        let _ = std::io::stdout().write_all(instructions(&server, &shown).as_bytes());
+        tracing::info!(address = %server.address, data = %data.display(), version = env!("CARGO_PKG_VERSION"), "ready");
+        if let (Origin::Generated(file), false) = (&server.credential_origin, greeting == Greeting::Whole) {
+            tracing::info!(file = %file.display(), "no root credential was given, so one was generated");
+        }
+        if greeting != Greeting::None {
+            // A closed standard output is no reason to stop serving.
+            let _ = std::io::stdout().write_all(instructions(&server, &shown, greeting).as_bytes());
+        }
         let shutdown = async {
             tokio::select! {
                 _ = terminate.recv() => {}
@@ -105,7 +130,7 @@ pub fn run(args: Args) -> Result<()> {
 }
 
 /// Every line is a comment or a command, so that the whole can be pasted. A secret is shown only when it is made.
-fn instructions(server: &Server, settings: &Settings) -> String {
+fn instructions(server: &Server, settings: &Settings, greeting: Greeting) -> String {
     let url = |mut address: SocketAddr| {
         if address.ip().is_unspecified() {
             address.set_ip(IpAddr::V4(Ipv4Addr::LOCALHOST));
@@ -117,7 +142,10 @@ fn instructions(server: &Server, settings: &Settings) -> String {
 
     let mut text = format!("# stowd is ready at {endpoint}. To connect, paste this into a shell:\n");
     let admin = server.admin_address.map(url);
-    admin.iter().for_each(|url| _ = writeln!(text, "# `stowd admin` and IAM take {url} as their endpoint."));
+    admin
+        .iter()
+        .filter(|_| !settings.moves_only_console)
+        .for_each(|url| _ = writeln!(text, "# `stowd admin` and IAM take {url} as their endpoint."));
     if settings.has_console {
         let urls = [settings.console_url.as_ref(), admin.as_ref(), settings.public_url.as_ref()];
         let _ = writeln!(
@@ -134,6 +162,8 @@ fn instructions(server: &Server, settings: &Settings) -> String {
     }
     if !settings.root_access {
         return text + "# Root access is off. Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY to a user's key.\n";
+    } else if greeting == Greeting::WithoutCredentials {
+        return text + "# Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.\n";
     }
     export("AWS_ACCESS_KEY_ID", &quote(&server.credential.access_key));
     text += &match &server.credential_origin {

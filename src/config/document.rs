@@ -4,13 +4,13 @@
 
 use super::error::{Place, Problem};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Node {
     pub place: Place,
     pub value: Value,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub enum Value {
     #[default]
     Null,

@@ -2,13 +2,17 @@
 //!
 //! It may hold secrets, so it has no `Debug`.
 
-use std::collections::BTreeMap;
-use std::ffi::OsString;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::{OsStr, OsString};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 
 use super::error::ConfigError;
 
+/// The variables, and the names of those that have been read.
 #[derive(Clone, Default)]
-pub struct Environment(BTreeMap<String, OsString>);
+pub struct Environment(BTreeMap<String, OsString>, Arc<Mutex<BTreeSet<String>>>);
 
 impl Environment {
     pub fn from_process() -> Self {
@@ -16,7 +20,7 @@ impl Environment {
     }
 
     fn new(variables: impl Iterator<Item = (String, OsString)>) -> Self {
-        Self(variables.filter(|(_, value)| !value.is_empty()).collect())
+        Self(variables.filter(|(_, value)| !value.is_empty()).collect(), Arc::default())
     }
 
     /// The names of the variables that are meant for this server.
@@ -24,7 +28,22 @@ impl Environment {
         self.0.keys().filter(|name| name.starts_with("STOWD_") || name.starts_with("MINIO_")).cloned().collect()
     }
 
+    pub(super) fn set(&mut self, name: &str, value: OsString) {
+        _ = if value.is_empty() { self.0.remove(name) } else { self.0.insert(name.into(), value) };
+    }
+
+    pub(super) fn unread(&self) -> Vec<&str> {
+        let read = self.1.lock();
+        self.0.keys().filter(|name| !read.contains(*name)).map(String::as_str).collect()
+    }
+
+    /// Does not count as reading it.
+    pub(super) fn peek(&self, name: &str) -> Option<&OsStr> {
+        self.0.get(name).map(OsString::as_os_str)
+    }
+
     pub(super) fn get(&self, name: &str) -> Result<Option<&str>, ConfigError> {
+        self.1.lock().extend(self.0.contains_key(name).then(|| name.to_owned()));
         let not_text = || ConfigError::in_variable(name, "expected UTF-8 text");
         self.0.get(name).map(|value| value.to_str().ok_or_else(not_text)).transpose()
     }

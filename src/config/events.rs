@@ -1,13 +1,16 @@
 //! The enabled notification targets with their secrets read, and the bounds of the change log.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::time::Duration;
+
+use serde::de::DeserializeOwned;
 
 use super::blocks::notify::queues::{Amqp, Kafka, Mqtt, Nats, Nsq, Webhook};
 use super::blocks::notify::tables::{Elasticsearch, Mysql, Postgresql, Redis};
 use super::blocks::notify::{Dialect, Target};
 use super::error::ConfigError;
+use super::minio::notify;
 use super::overlay::Overlay;
 use super::secret::SecretSource;
 
@@ -60,21 +63,17 @@ struct Resolver<'a> {
 }
 
 impl Resolver<'_> {
-    fn add<T: Target + Clone>(
+    fn add<T: Target + Clone + DeserializeOwned>(
         &mut self,
         kind: &str,
         blocks: &BTreeMap<String, T>,
         wrap: fn(T) -> TargetKind,
     ) -> Result<(), ConfigError> {
         let Overlay { file, env } = self.overlay;
-        let word = if kind == "postgresql" { "POSTGRES".to_owned() } else { kind.to_ascii_uppercase() };
-        for (id, block) in blocks {
-            let Some(shared) = block.shared() else { continue };
-            // The variable that would switch it on is refused elsewhere.
-            if env.switch(&format!("MINIO_NOTIFY_{word}_ENABLE_{id}"))? == Some(false) {
-                continue;
-            }
-            let mut block = block.clone();
+        for id in blocks.keys().cloned().chain(notify::ids(env, kind)).collect::<BTreeSet<_>>() {
+            let written: T = notify::target(self.overlay, kind, &id)?;
+            let Some(shared) = written.shared() else { continue };
+            let mut block = written.clone();
             for (key, source) in block.secrets() {
                 let secret = source.read(file.folder(), env);
                 let secret =

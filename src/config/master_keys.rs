@@ -17,6 +17,14 @@ pub struct KmsSettings {
     pub vault: Option<VaultSettings>,
     /// `None` leaves it to a generated key.
     pub default_key: Option<String>,
+    pub auto_encryption: Option<AutoEncryption>,
+}
+
+/// How an upload is encrypted if neither it nor its bucket asks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum AutoEncryption {
+    S3,
+    Kms,
 }
 
 #[derive(Clone, Debug)]
@@ -101,7 +109,10 @@ pub fn resolve(overlay: Overlay, warnings: &mut Vec<String>) -> Result<KmsSettin
         let message = "not set, so requests that name no key use one that is generated and kept in the data folder";
         warnings.push(overlay.error("kms.defaultKey", message).to_string());
     }
-    Ok(KmsSettings { keys, vault, default_key })
+    let if_on = |name, method| Ok::<_, ConfigError>((overlay.env.switch(name)? == Some(true)).then_some(method));
+    let auto_encryption = if_on("MINIO_KMS_AUTO_ENCRYPTION", AutoEncryption::Kms)?
+        .or(if_on("MINIO_SSE_AUTO_ENCRYPTION", AutoEncryption::S3)?);
+    Ok(KmsSettings { keys, vault, default_key, auto_encryption })
 }
 
 fn keys_in_file(overlay: Overlay, replaced: Option<&str>) -> Result<BTreeMap<String, MasterKey>, ConfigError> {

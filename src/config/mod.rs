@@ -20,6 +20,7 @@ mod identities;
 mod loggers;
 mod master_keys;
 mod migrate;
+mod minio;
 mod outline;
 mod overlay;
 mod parse;
@@ -53,11 +54,12 @@ pub use environment::Environment;
 pub use error::ConfigError;
 pub use events::{EventSettings, TargetKind, TargetSettings};
 pub use loggers::{Feed, LoggerSettings};
-pub use master_keys::{KmsSettings, MasterKey, VaultSettings};
+pub use master_keys::{AutoEncryption, KmsSettings, MasterKey, VaultSettings};
 pub use migrate::Migration;
+pub use minio::command::ServerCommand;
 pub use outline::Outline;
 pub use pools::{PoolSettings, RemoteService, RemoteSettings};
-pub use providers::{GroupSearch, LdapSettings, OpaSettings, OpenIdSettings};
+pub use providers::{GroupSearch, LdapSettings, OpaSettings, OpenIdSettings, UserSearch};
 pub use secret::{Secret, SecretSource};
 pub use settings::{Limits, Loaded, LogSettings, MetaEngine, Settings, TlsFiles};
 pub use sites::{RemoteTargetSettings, SiteSettings};
@@ -74,13 +76,21 @@ pub fn load(file: Option<&Path>, env: &Environment) -> Result<Loaded, ConfigErro
 
 /// As `load`, with the clock that decides whether the root credential has expired.
 pub fn load_with_clock(file: Option<&Path>, env: &Environment, clock: &dyn Clock) -> Result<Loaded, ConfigError> {
-    read(file, env, clock).map(|(_, loaded)| loaded)
+    read(file, env, None, clock).map(|(_, loaded)| loaded)
 }
 
-fn read(file: Option<&Path>, env: &Environment, clock: &dyn Clock) -> Result<(ConfigFile, Loaded), ConfigError> {
-    let file = file.map(ConfigFile::read).transpose()?.unwrap_or_default();
+fn read(
+    file: Option<&Path>,
+    env: &Environment,
+    command: Option<&ServerCommand>,
+    clock: &dyn Clock,
+) -> Result<(ConfigFile, Loaded), ConfigError> {
+    let mut file = file.map(ConfigFile::read).transpose()?.unwrap_or_default();
     unbuilt::refuse(env)?;
-    settings::resolve(&file, env, clock.now()).map(|loaded| (file, loaded))
+    command.iter().try_for_each(|command| command.add_pool(&mut file))?;
+    let mut loaded = settings::resolve(&file, env, clock.now())?;
+    command.iter().try_for_each(|command| command.apply(&file, env, &mut loaded))?;
+    Ok((file, loaded))
 }
 
 /// The JSON Schema of the current version.

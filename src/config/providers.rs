@@ -7,11 +7,12 @@ use std::time::Duration;
 use super::address::is_remote_address;
 use super::blocks::identity::{PolicyMap, TokenAlgorithm};
 use super::error::ConfigError;
-use super::overlay::Overlay;
+use super::overlay::{Field, Overlay};
 use super::secret::Secret;
 use super::values::{SessionLength, Spelled};
 
 const DEFAULT_AUDIENCE: &str = "stowd";
+const LDAPS_PORT: u16 = 636;
 
 #[derive(Clone, Debug)]
 pub struct OpenIdSettings {
@@ -36,7 +37,9 @@ pub struct OpenIdSettings {
 pub struct LdapSettings {
     /// HOST:PORT.
     pub address: String,
+    /// Empty if there is a `user_search`.
     pub username_format: String,
+    pub user_search: Option<UserSearch>,
     pub group_search: Option<GroupSearch>,
     pub session_length: Option<Duration>,
     pub user_policies: PolicyMap,
@@ -45,8 +48,16 @@ pub struct LdapSettings {
 }
 
 #[derive(Clone, Debug)]
+pub struct UserSearch {
+    pub bind_dn: String,
+    pub bind_password: Secret,
+    pub bases: Vec<String>,
+    pub filter: String,
+}
+
+#[derive(Clone, Debug)]
 pub struct GroupSearch {
-    pub base: String,
+    pub bases: Vec<String>,
     pub filter: String,
     pub name_attribute: String,
 }
@@ -119,10 +130,20 @@ pub fn ldap(overlay: Overlay, warnings: &mut Vec<String>) -> Result<Option<LdapS
     let format = &block.username_format;
     let format = overlay.text("ldapserverconfig.usernameFormat", format, &["MINIO_IDENTITY_LDAP_USERNAME_FORMAT"])?;
     let expiry = overlay.text("ldapserverconfig.stsExpiryDuration", "", &["MINIO_IDENTITY_LDAP_STS_EXPIRY"])?;
+    let user_search = user_search(overlay)?;
+    let with_port =
+        |text: &str| [text.to_owned(), format!("{text}:{LDAPS_PORT}")].into_iter().find(|it| is_remote_address(it));
     let settings = LdapSettings {
-        address: address.such_that(is_remote_address, "HOST:PORT")?,
-        username_format: format.such_that(|text| text.contains("${username}"), "a DN with ${username} in it")?,
-        group_search: group_search(overlay)?,
+        address: match user_search {
+            Some(_) => address.parse(with_port, "HOST or HOST:PORT")?,
+            None => address.such_that(is_remote_address, "HOST:PORT")?,
+        },
+        username_format: match user_search {
+            Some(_) => format.such_that(str::is_empty, "either this or a lookup account, not both")?,
+            None => format.such_that(|text| text.contains("${username}"), "a DN with ${username} in it")?,
+        },
+        group_search: group_search(overlay, user_search.is_some())?,
+        user_search,
         session_length: expiry.parse(SessionLength::parse, SessionLength::EXPECTED)?.0.or(block.sts_expiry_duration.0),
         user_policies: block.user_policies.clone(),
         group_policies: block.group_policies.clone(),
@@ -138,7 +159,52 @@ pub fn ldap(overlay: Overlay, warnings: &mut Vec<String>) -> Result<Option<LdapS
     Ok(Some(settings))
 }
 
-fn group_search(overlay: Overlay) -> Result<Option<GroupSearch>, ConfigError> {
+fn user_search(overlay: Overlay) -> Result<Option<UserSearch>, ConfigError> {
+    let block = &overlay.file.config.ldapserverconfig;
+    let dn = overlay.text(
+        "ldapserverconfig.lookupBindDN",
+        &block.lookup_bind_dn,
+        &["MINIO_IDENTITY_LDAP_LOOKUP_BIND_DN"],
+    )?;
+    let password = overlay.secret(
+        "ldapserverconfig.lookupBindPassword",
+        &block.lookup_bind_password,
+        &["MINIO_IDENTITY_LDAP_LOOKUP_BIND_PASSWORD"],
+    )?;
+    let base = overlay.text(
+        "ldapserverconfig.userDNSearchBaseDN",
+        &block.user_dn_search_base_dn,
+        &["MINIO_IDENTITY_LDAP_USER_DN_SEARCH_BASE_DN"],
+    )?;
+    let filter = overlay.text(
+        "ldapserverconfig.userDNSearchFilter",
+        &block.user_dn_search_filter,
+        &["MINIO_IDENTITY_LDAP_USER_DN_SEARCH_FILTER"],
+    )?;
+    if [&dn, &password, &base, &filter].iter().all(|field| !field.is_set()) {
+        return Ok(None);
+    }
+    let names_user = |text: &String| text.contains("${username}") && !text.contains("${usernamedn}");
+    Ok(Some(UserSearch {
+        bind_dn: dn.required()?.expose().to_owned(),
+        bind_password: password.required()?,
+        bases: bases(&base)?,
+        filter: filter
+            .parse(|text| search_filter(text).filter(names_user), "an LDAP filter with %s or ${username} in it")?,
+    }))
+}
+
+fn bases(field: &Field) -> Result<Vec<String>, ConfigError> {
+    let split = |text: &str| text.split(';').map(str::trim).filter(|dn| !dn.is_empty()).map(String::from).collect();
+    field.parse(|text| Some(split(text)).filter(|dns: &Vec<_>| !dns.is_empty()), "a DN, or several with semicolons")
+}
+
+/// MinIO's newer placeholders become the older ones.
+fn search_filter(text: &str) -> Option<String> {
+    Some(text.replace("%s", "${username}").replace("%d", "${usernamedn}")).filter(|it| ldap3::parse_filter(it).is_ok())
+}
+
+fn group_search(overlay: Overlay, has_lookup: bool) -> Result<Option<GroupSearch>, ConfigError> {
     let block = &overlay.file.config.ldapserverconfig;
     let base = overlay.text(
         "ldapserverconfig.groupSearchBaseDN",
@@ -150,9 +216,10 @@ fn group_search(overlay: Overlay) -> Result<Option<GroupSearch>, ConfigError> {
         &block.group_search_filter,
         &["MINIO_IDENTITY_LDAP_GROUP_SEARCH_FILTER"],
     )?;
+    let is_implied = has_lookup && base.is_set() && block.group_name_attribute.is_empty();
     let attribute = overlay.text(
         "ldapserverconfig.groupNameAttribute",
-        &block.group_name_attribute,
+        if is_implied { "cn" } else { &block.group_name_attribute },
         &["MINIO_IDENTITY_LDAP_GROUP_NAME_ATTRIBUTE"],
     )?;
     let fields = [&base, &filter, &attribute];
@@ -160,8 +227,8 @@ fn group_search(overlay: Overlay) -> Result<Option<GroupSearch>, ConfigError> {
         _ if fields.iter().all(|field| !field.is_set()) => Ok(None),
         Some(missing) => Err(missing.error("expected a value, as the three group keys are set together")),
         None => Ok(Some(GroupSearch {
-            base: base.as_str().to_owned(),
-            filter: filter.such_that(|text| ldap3::parse_filter(text).is_ok(), "an LDAP filter")?,
+            bases: bases(&base)?,
+            filter: filter.parse(search_filter, "an LDAP filter")?,
             name_attribute: attribute.as_str().to_owned(),
         })),
     }

@@ -23,6 +23,7 @@ use super::file::ConfigFile;
 use super::identities::{self, Identities};
 use super::loggers::{self, LoggerSettings};
 use super::master_keys::{self, KmsSettings};
+use super::minio;
 use super::overlay::Overlay;
 use super::providers::{self, LdapSettings, OpaSettings, OpenIdSettings};
 use super::sites::{self, RemoteTargetSettings, SiteSettings};
@@ -39,6 +40,10 @@ pub struct Settings {
     /// HOST:PORT.
     pub address: String,
     pub admin_address: Option<String>,
+    /// Whether `admin_address` leaves the APIs and the metrics on S3's port too.
+    pub moves_only_console: bool,
+    /// On MinIO's routes.
+    pub has_public_metrics: bool,
     pub has_console: bool,
     /// These two end with the host or the port.
     pub public_url: Option<String>,
@@ -122,11 +127,12 @@ pub fn resolve(file: &ConfigFile, env: &Environment, now: Timestamp) -> Result<L
     let config = &file.config;
     let (limits, console) = (&config.limits, &config.logger.console);
     let mut warnings = file.warnings.clone();
-    check_inert_variables(env, &mut warnings)?;
     let overlay = Overlay { file, env };
     let settings = Settings {
         address: config.address.as_ref().map_or("127.0.0.1:9000", |address| &address.0).to_owned(),
         admin_address: config.admin_address.as_ref().map(|address| address.0.clone()),
+        moves_only_console: false,
+        has_public_metrics: minio::has_public_metrics(env, &mut warnings)?,
         has_console: env.switch("MINIO_BROWSER")?.unwrap_or(config.console != Some(false)),
         public_url: origin(&config.public_url, env, "MINIO_SERVER_URL")?,
         console_url: origin(&config.console_url, env, "MINIO_BROWSER_REDIRECT_URL")?,
@@ -141,9 +147,9 @@ pub fn resolve(file: &ConfigFile, env: &Environment, now: Timestamp) -> Result<L
         buckets: buckets(file, env)?,
         upload_expiry: config.uploads.expire_after.0,
         worm: env.switch("MINIO_WORM")?.unwrap_or(config.worm.0),
-        root_access: config.root_access != Some(false),
+        root_access: env.switch("MINIO_API_ROOT_ACCESS")?.unwrap_or(config.root_access != Some(false)),
         trusted_proxies: config.trusted_proxies.iter().filter_map(|text| network(text)).collect(),
-        allow_origins: config.cors.allow_origins.clone(),
+        allow_origins: allow_origins(file, env)?,
         customer_keys_over_http: config.sse.customer_keys_over_http,
         identities: identities::resolve(file, env)?,
         kms: master_keys::resolve(overlay, &mut warnings)?,
@@ -198,6 +204,17 @@ fn domains(file: &ConfigFile, env: &Environment) -> Result<Vec<String>, ConfigEr
     Ok(domains.iter().map(|domain| domain.trim_end_matches('.').to_ascii_lowercase()).collect())
 }
 
+fn allow_origins(file: &ConfigFile, env: &Environment) -> Result<Vec<String>, ConfigError> {
+    const NAME: &str = "MINIO_API_CORS_ALLOW_ORIGIN";
+    match env.list(NAME)? {
+        origins if origins.is_empty() => Ok(file.config.cors.allow_origins.clone()),
+        origins if origins.iter().all(|it| *it == "*" || is_origin(it)) => {
+            Ok(origins.into_iter().map(Into::into).collect())
+        }
+        _ => Err(ConfigError::in_variable(NAME, &format!("expected * or {ORIGIN}"))),
+    }
+}
+
 /// A missing file is only a warning, so that a config can be checked before its certificate is issued.
 fn tls_files(file: &ConfigFile, warnings: &mut Vec<String>) -> Option<TlsFiles> {
     let tls = file.config.tls.as_ref()?;
@@ -227,13 +244,6 @@ fn buckets(file: &ConfigFile, env: &Environment) -> Result<BTreeMap<String, Buck
     for name in env.list("STOWD_BUCKETS")? {
         buckets.entry(name.to_owned()).or_default();
     }
+    minio::buckets::add(env, &mut buckets)?;
     Ok(buckets)
-}
-
-/// Variables that change nothing, and are safe to start with.
-fn check_inert_variables(env: &Environment, warnings: &mut Vec<String>) -> Result<(), ConfigError> {
-    if env.get("MINIO_PROMETHEUS_AUTH_TYPE")?.is_some() {
-        warnings.push("environment variable MINIO_PROMETHEUS_AUTH_TYPE: ignored: metrics need a key".to_owned());
-    }
-    Ok(())
 }

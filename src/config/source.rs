@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use super::environment::Environment;
 use super::error::ConfigError;
+use super::minio::{self, command::ServerCommand};
 use super::outline::Outline;
 use super::settings::Loaded;
 use crate::ambient::Clock;
@@ -14,11 +15,14 @@ pub struct Source {
     pub env: Environment,
     pub address: Option<String>,
     pub buckets: Vec<String>,
+    /// Of `stowd server`.
+    pub command: Option<ServerCommand>,
 }
 
 impl Source {
     pub fn load(&self, clock: &dyn Clock) -> Result<(Loaded, Outline), ConfigError> {
-        let (file, mut loaded) = super::read(self.file.as_deref(), &self.env, clock)?;
+        let (file, mut loaded) = super::read(self.file.as_deref(), &self.env, self.command.as_ref(), clock)?;
+        loaded.warnings.extend(minio::without_effect(&self.env));
         let settings = &mut loaded.settings;
         self.address.iter().for_each(|address| settings.address.clone_from(address));
         for name in &self.buckets {

@@ -7,9 +7,8 @@ use super::error::ConfigError;
 
 /// The whole list. A feature's entry goes when the feature arrives.
 fn features() -> Vec<Feature> {
-    let mut features = vec![
+    vec![
         feature("KES").set_by(&["MINIO_KMS_KES_ENDPOINT"]),
-        feature("automatic encryption").switch("MINIO_SSE_AUTO_ENCRYPTION").switch("MINIO_KMS_AUTO_ENCRYPTION"),
         feature("a logger with a client certificate or a queue on disk").set_by(&[
             "MINIO_LOGGER_WEBHOOK_CLIENT_CERT[_id]",
             "MINIO_LOGGER_WEBHOOK_QUEUE_DIR[_id]",
@@ -18,23 +17,17 @@ fn features() -> Vec<Feature> {
         ]),
         feature("named OpenID providers").set_by(&["MINIO_IDENTITY_OPENID_CONFIG_URL_<id>"]),
         feature("one policy for all of a provider's users").set_by(&["MINIO_IDENTITY_OPENID_ROLE_POLICY"]),
-        feature("finding LDAP users by a search").set_by(&[
-            "MINIO_IDENTITY_LDAP_LOOKUP_BIND_DN",
-            "MINIO_IDENTITY_LDAP_LOOKUP_BIND_PASSWORD",
-            "MINIO_IDENTITY_LDAP_USER_DN_SEARCH_BASE_DN",
-            "MINIO_IDENTITY_LDAP_USER_DN_SEARCH_FILTER",
-        ]),
         feature("LDAP without verified TLS from the first byte")
             .switch("MINIO_IDENTITY_LDAP_SERVER_INSECURE")
             .switch("MINIO_IDENTITY_LDAP_SERVER_STARTTLS")
             .switch("MINIO_IDENTITY_LDAP_TLS_SKIP_VERIFY"),
-    ];
-    let kinds = ["AMQP", "ELASTICSEARCH", "KAFKA", "MQTT", "MYSQL", "NATS", "NSQ", "POSTGRES", "REDIS", "WEBHOOK"];
-    let from_variables = feature("notification targets outside the config file");
-    features.push(
-        kinds.iter().fold(from_variables, |feature, kind| feature.switch(&format!("MINIO_NOTIFY_{kind}_ENABLE[_id]"))),
-    );
-    features
+        feature("NATS with a credentials file, an NKey, or TLS that is unverified or comes first")
+            .set_by(&["MINIO_NOTIFY_NATS_USER_CREDENTIALS[_id]", "MINIO_NOTIFY_NATS_NKEY_SEED[_id]"])
+            .switch("MINIO_NOTIFY_NATS_TLS_SKIP_VERIFY[_id]")
+            .switch("MINIO_NOTIFY_NATS_TLS_HANDSHAKE_FIRST[_id]"),
+        feature("a TLS key with a password").set_by(&["MINIO_CERT_PASSWD"]),
+        feature("MinIO's YAML config").set_by(&["MINIO_CONFIG"]),
+    ]
 }
 
 pub fn refuse(env: &Environment) -> Result<(), ConfigError> {

@@ -45,7 +45,7 @@ pub enum KmsError {
 impl Kms {
     /// Waits for no service, so a Vault that is down does not stop the start. With Vault it needs a tokio runtime.
     pub fn open(settings: &Settings, data: &Path, entropy: Arc<dyn Entropy>) -> anyhow::Result<Self> {
-        let KmsSettings { mut keys, vault, default_key } = settings.kms.clone();
+        let KmsSettings { mut keys, vault, default_key, .. } = settings.kms.clone();
         let is_in_vault = vault.as_ref().is_some_and(|vault| vault.has_key(GENERATED_KEY));
         ensure!(!is_in_vault, "the key name {GENERATED_KEY} is reserved; give the key in Vault another name");
         match (generated::read(data)?, keys.get(GENERATED_KEY)) {

@@ -9,7 +9,7 @@ use super::handlers::{cors, far_source, post, website};
 use super::integrity::Integrity;
 use super::operations::{self, Handler, Operation};
 use super::request::{Premise, Request};
-use super::{Code, RequestId, Response, Result, S3Error, Service, features, response, sse, upload_ids};
+use super::{Code, RequestId, Response, Result, S3Error, Service, features, minio, response, sse, upload_ids};
 use crate::access::Resource;
 use crate::auth::{Authenticated, Payload};
 use crate::engine::{Bucket, BucketName, Error, Intent, ObjectKey, Step, UploadId};
@@ -74,6 +74,7 @@ impl Service {
         if authenticated.is_presigned {
             request.adopt_query_headers()?;
         }
+        minio::refuse_extensions(request).inspect_err(|_| operations::route(request).into_iter().for_each(note_api))?;
         let operation = *routed.insert(operations::route(request)?);
         note_api(operation);
         if matches!(operation.handler, Handler::Form) {
@@ -119,6 +120,10 @@ impl Service {
             (Handler::Object(handler), _, Some(bucket), Some(key)) => {
                 caller.allow(action, Resource::Key(&bucket, key.as_str())).await?;
                 handler(call(caller)?, bucket, key).await
+            }
+            (Handler::Version(_), _, Some(bucket), Some(key)) if minio::veeam::answers(operation.name, &key) => {
+                caller.allow(action, Resource::Key(&bucket, key.as_str())).await?;
+                Box::pin(minio::veeam::get(call(caller)?, bucket, key)).await
             }
             (Handler::Version(handler), _, Some(bucket), Some(key)) => {
                 let (id, reads_bytes) =

@@ -13,6 +13,7 @@ mod facts;
 mod features;
 mod handlers;
 mod integrity;
+mod minio;
 mod operations;
 mod range;
 mod request;

@@ -69,7 +69,7 @@ pub struct Choice {
 }
 
 impl Choice {
-    /// What the request asks for, or else its bucket.
+    /// What the request asks for, or else its bucket, or else the server.
     pub fn of(caller: &Caller<'_>, bucket: &Bucket) -> Result<Option<Self>> {
         let (request, default) = (caller.request, bucket.encryption.as_ref());
         let asked = request.header(METHOD.as_str())?.map(parse_method).transpose()?;
@@ -94,7 +94,7 @@ impl Choice {
 
         let method =
             customer.as_ref().map(|_| Method::Customer).or(asked).or(default.and_then(|default| default.method));
-        let Some(method) = method else { return Ok(None) };
+        let Some(method) = method.or_else(|| **caller.service.tunables.encryption.load()) else { return Ok(None) };
         let of_bucket = default.and_then(|default| default.key_id.as_deref()).filter(|_| method == Method::Kms);
         let key_id =
             customer.is_none().then(|| key_id.or(of_bucket).unwrap_or(caller.service.kms.default_key()).to_owned());

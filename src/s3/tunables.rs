@@ -6,7 +6,8 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use arc_swap::ArcSwap;
 
 use crate::access::RateLimiter;
-use crate::config::Settings;
+use crate::config::{AutoEncryption, Settings};
+use crate::engine::settings::Method;
 
 #[derive(Default)]
 pub struct Tunables {
@@ -14,11 +15,15 @@ pub struct Tunables {
     pub(super) allow_origins: ArcSwap<Vec<String>>,
     pub(super) rates: RateLimiter,
     customer_keys_over_http: AtomicBool,
+    /// For uploads that ask for none, in buckets that ask for none.
+    pub(super) encryption: ArcSwap<Option<Method>>,
 }
 
 impl Tunables {
     pub fn set(&self, settings: &Settings) {
         self.allow_origins.store(Arc::new(settings.allow_origins.clone()));
+        let method = |auto| if auto == AutoEncryption::Kms { Method::Kms } else { Method::S3 };
+        self.encryption.store(Arc::new(settings.kms.auto_encryption.map(method)));
         self.rates.set(&settings.rate_limits);
         self.customer_keys_over_http.store(settings.customer_keys_over_http, Relaxed);
     }

@@ -6,8 +6,8 @@ use std::pin::pin;
 use std::sync::Arc;
 
 use futures_util::FutureExt;
-use http::header::{REFERER, RETRY_AFTER, USER_AGENT};
-use http::{Method, Request};
+use http::header::{AUTHORIZATION, LOCATION, REFERER, RETRY_AFTER, USER_AGENT};
+use http::{Method, Request, StatusCode};
 use http_body::Body;
 use http_body_util::BodyExt;
 use ipnet::IpNet;
@@ -24,6 +24,7 @@ use crate::config::{Limits, Settings};
 use crate::console::{self, Console};
 use crate::limits::{CALL_BYTES, MATCHED_HEADER_BYTES};
 use crate::meta::Meta;
+use crate::minio;
 use crate::s3::{self, Code, Incoming, RequestId, Response, ResponseBody, S3Error};
 use crate::sites::{PEER_ROUTE, VOUCHER, Visit};
 use crate::telemetry::{self, Journal};
@@ -32,8 +33,11 @@ use crate::telemetry::{self, Journal};
 const OWN_ROUTES: &str = "/_stowd/";
 const PROBES: &str = "/_stowd/health/";
 /// Probes, and those who watch the journal, would fill it. What the console does is in the requests that it makes.
-const ROUTINE: [&str; 6] = [
+const ROUTINE: [&str; 9] = [
     PROBES,
+    minio::health::PREFIX,
+    minio::metrics::V2,
+    minio::metrics::V3,
     "/_stowd/metrics",
     "/_stowd/admin/v1/request/list",
     "/_stowd/admin/v1/server/status",
@@ -48,6 +52,8 @@ pub struct Front {
     s3: s3::Service,
     own_routes: axum::Router,
     console: Option<Console>,
+    has_console_port: bool,
+    moves_only_console: bool,
     outside: Outside,
     trusted_proxies: Vec<IpNet>,
     clock: Arc<dyn Clock>,
@@ -74,11 +80,16 @@ impl Front {
         clock: Arc<dyn Clock>,
     ) -> Self {
         let (stopping, admin) = (CancellationToken::new(), Arc::new(admin));
+        let probes = health::routes(stopping.clone(), meta.clone())
+            .merge(minio::health::routes(stopping.clone(), meta.clone(), admin.engine.clone()))
+            .merge(minio::metrics::routes(admin.clone(), settings.has_public_metrics));
         Self {
+            has_console_port: settings.has_console && settings.admin_address.is_some(),
+            moves_only_console: settings.moves_only_console,
             console: settings.has_console.then(|| Console::new(admin.clone(), meta.clone(), settings)),
             outside: Outside::new(settings, admin.address.port()),
             journal: admin.journal.clone(),
-            own_routes: health::routes(stopping.clone(), meta).merge(admin::routes(admin)),
+            own_routes: probes.merge(admin::routes(admin)),
             tls,
             limits: settings.limits,
             stopping,
@@ -147,7 +158,7 @@ impl Front {
         }
         let is_own = is_own_route(&request) && !self.s3.hosts.names_bucket(&request);
         // A probe is answered past the cap too, so that a busy server is not taken for a dead one.
-        if peer.is_surplus && !(is_own && request.uri().path().starts_with(PROBES)) {
+        if peer.is_surplus && !(is_own && is_probe(request.uri().path())) {
             tracing::debug!(request_id = %id, peer = %peer.address, status = 503, code = "SlowDown", "refused");
             let message = format!("The server has reached its limit of {} connections.", self.limits.max_connections);
             return Err(Code::SlowDown.saying(message).header(RETRY_AFTER, 1));
@@ -161,6 +172,9 @@ impl Front {
             return Box::pin(self.route_own(request, peer, id, circumstances)).await;
         }
         let shares_origin = peer.serves_admin && self.console.is_some() && !self.s3.hosts.names_bucket(&request);
+        if shares_origin && self.has_console_port && is_from_address_bar(&request) {
+            return to_console();
+        }
         let mut response = self.s3.handle(request, id, circumstances).await;
         if shares_origin {
             console::confine(response.headers_mut());
@@ -178,9 +192,10 @@ impl Front {
         let (mut head, body) = request.into_parts();
         let path = head.uri.path();
         telemetry::note(|it| it.api = if path == "/" { "IAM" } else { "Admin" });
+        let is_served = peer.serves_admin || (self.moves_only_console && !console::has_path(path));
         // The other sites of a group know only S3's port.
-        if !peer.serves_admin && path != PEER_ROUTE && head.extensions.get::<Arc<Visit>>().is_none() {
-            if path != "/" && !path.starts_with(PROBES) {
+        if !is_served && path != PEER_ROUTE && head.extensions.get::<Arc<Visit>>().is_none() {
+            if path != "/" && !is_probe(path) {
                 return Err(Code::AccessDenied.saying(Misdirected::MESSAGE));
             }
             head.extensions.insert(Misdirected);
@@ -208,12 +223,28 @@ impl Front {
     }
 }
 
+fn is_probe(path: &str) -> bool {
+    path.starts_with(PROBES) || path.starts_with(minio::health::PREFIX)
+}
+
+/// As S3, it would be a ListBuckets without credentials, which is always refused.
+fn is_from_address_bar(request: &Request<Incoming>) -> bool {
+    request.method().is_safe() && request.uri() == "/" && !request.headers().contains_key(AUTHORIZATION)
+}
+
+fn to_console() -> Result<Response, S3Error> {
+    telemetry::note(|it| it.api = "Console");
+    let response = http::Response::builder().status(StatusCode::FOUND).header(LOCATION, console::ROOT);
+    response.body(ResponseBody::Whole(Default::default())).map_err(S3Error::internal)
+}
+
 /// The IAM and STS APIs share `/` with ListBuckets.
 fn is_own_route(request: &Request<Incoming>) -> bool {
     let names_action =
         || request.uri().query().is_some_and(|query| query.split('&').any(|pair| pair.starts_with("Action=")));
     match request.uri().path() {
         "/" => request.method() == Method::POST || (request.method() == Method::GET && names_action()),
+        path if is_probe(path) || path.starts_with(minio::metrics::V2) || path.starts_with(minio::metrics::V3) => true,
         path => path.starts_with(OWN_ROUTES),
     }
 }

@@ -99,10 +99,14 @@ impl Server {
         entropy: Arc<dyn Entropy>,
     ) -> anyhow::Result<Self> {
         let buckets = declared_buckets(&settings, &*entropy)?;
+        store::refuse_minio_drives(&settings.storage).await?;
         let drive = Drive::open(data)?;
         let mut listeners = Listeners { main: listener::bind(&settings.address, "--address").await?, admin: None };
         if let Some(address) = &settings.admin_address {
-            listeners.admin = Some(listener::bind(address, "adminAddress").await?);
+            listeners.admin = Some(
+                listener::bind(address, if settings.moves_only_console { "--console-address" } else { "adminAddress" })
+                    .await?,
+            );
         }
         let address = listeners.main.local_addr().context("cannot read the bound address")?;
         let admin_address = listeners.admin.as_ref().map(TcpListener::local_addr).transpose()?;

@@ -7,8 +7,10 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use futures_util::StreamExt;
+use futures_util::future::join_all;
 use futures_util::stream::FuturesUnordered;
-use tokio::task::JoinSet;
+use tokio::task::{JoinSet, spawn_blocking};
+use tokio::time::timeout;
 use uuid::Uuid;
 
 use super::{credentials, shared_store};
@@ -20,6 +22,7 @@ use crate::blobs::pool::{DriveSet, Expected};
 use crate::blobs::remote::RemoteBlobs;
 use crate::blobs::storage::{Pool, Storage};
 use crate::config::{DEFAULT_POOL, MetaEngine, PoolSettings, Settings, StorageSettings};
+use crate::limits::DRIVE_PATIENCE;
 use crate::meta::Meta;
 use crate::meta::embedded::Embedded;
 use crate::meta::postgres::{Postgres, Purpose};
@@ -75,6 +78,15 @@ impl Index {
             Self::Shared(meta) => meta.close().await,
         }
     }
+}
+
+/// Comes before anything is made or locked. A drive that hangs is left to the opening of its pool.
+pub async fn refuse_minio_drives(settings: &StorageSettings) -> Result<()> {
+    let of_pools =
+        settings.pools.values().flat_map(|pool| if let PoolSettings::Drives(paths) = pool { &paths[..] } else { &[] });
+    let paths = of_pools.chain(settings.cache.iter().flat_map(|cache| &cache.drives)).cloned();
+    let look = |path: PathBuf| timeout(DRIVE_PATIENCE, spawn_blocking(move || Drive::refuse_minio_data(&path)));
+    join_all(paths.map(look).collect::<Vec<_>>()).await.into_iter().flatten().flatten().collect()
 }
 
 struct Opener<'s> {

@@ -19,7 +19,7 @@ use crate::config::{Feed, LoggerSettings};
 use crate::limits::{RECENT_REQUESTS, SLOW_REQUEST};
 
 /// The upper ends of the histogram's buckets, in seconds.
-const BOUNDS: [f64; 12] = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 5.0, 30.0];
+pub const BOUNDS: [f64; 12] = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 5.0, 30.0];
 
 pub struct Journal {
     state: Mutex<State>,
@@ -39,13 +39,13 @@ struct State {
 }
 
 #[derive(Clone, Default)]
-struct Tally {
-    by_status: BTreeMap<u16, u64>,
+pub struct Tally {
+    pub by_status: BTreeMap<u16, u64>,
     /// Each request counts in the first bucket that it fits. The last has no end.
-    by_duration: [u64; BOUNDS.len() + 1],
+    pub by_duration: [u64; BOUNDS.len() + 1],
     duration: Duration,
-    received: u64,
-    sent: u64,
+    pub received: u64,
+    pub sent: u64,
 }
 
 /// Files the request when its task ends it, or is dropped.
@@ -139,8 +139,13 @@ impl Journal {
         traffic.until(now)
     }
 
+    /// By API.
+    pub fn tallies(&self) -> BTreeMap<&'static str, Tally> {
+        self.state.lock().tallies.clone()
+    }
+
     pub fn metrics(&self) -> String {
-        let (tallies, mut text) = (self.state.lock().tallies.clone(), String::new());
+        let (tallies, mut text) = (self.tallies(), String::new());
         let statuses = tallies.iter().flat_map(|(api, tally)| {
             tally.by_status.iter().map(move |(status, count)| (format!(r#"api="{api}",status="{status}""#), count))
         });

@@ -10,11 +10,12 @@ mod request;
 mod trace;
 mod traffic;
 
-pub use self::journal::Journal;
+pub use self::journal::{BOUNDS, Journal, Tally};
 pub use self::latencies::Latencies;
 pub use self::metrics::{label, write_family};
 pub use self::outbox::{Entry, Outbox};
 pub use self::request::{Refusal, Request, Stage, note};
+pub use self::traffic::OTHER_APIS;
 
 /// What the log may show of a path or a key. A presigned query is a credential, also when a client has escaped it into
 /// the path.

@@ -9,7 +9,7 @@ use super::{Latencies, Request};
 /// Five minutes, in steps that are fine enough for a live chart.
 const STEP_SECONDS: i64 = 5;
 const STEPS: i64 = 60;
-const OTHER_APIS: [&str; 3] = ["Admin", "IAM", "Console"];
+pub const OTHER_APIS: [&str; 3] = ["Admin", "IAM", "Console"];
 
 /// Only steps that had a request, oldest first.
 #[derive(Clone, Default)]

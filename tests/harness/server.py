@@ -52,11 +52,14 @@ class Server:
             (folder / "stowd.json").write_text(json.dumps({"version": "34", **settings}))
             self.command += ["--config", folder / "stowd.json"]
 
-    def start(self):
+    def spawn(self):
         with (self.folder / "stdout").open("w") as stdout, (self.folder / "stderr").open("a") as stderr:
             self.process = subprocess.Popen(
                 self.command, env=self.own_environment, stdin=subprocess.DEVNULL, stdout=stdout, stderr=stderr
             )
+
+    def start(self):
+        self.spawn()
         exports = wait_until(self._exports_once_ready, "stowd prints how to connect")
         self.url = exports["AWS_ENDPOINT_URL"]
         assert self.url.startswith("https://127.0.0.1:" if self.tls else "http://127.0.0.1:")

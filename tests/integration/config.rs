@@ -2,6 +2,7 @@
 
 mod buckets;
 mod database;
+mod minio;
 mod services;
 mod sites;
 mod storage;
@@ -424,10 +425,9 @@ fn public_urls_have_no_path() {
 fn variable_for_a_feature_that_is_not_built_fails_the_check_by_name() {
     for (name, value) in [
         ("MINIO_KMS_KES_ENDPOINT", "https://kes"),
-        ("MINIO_KMS_AUTO_ENCRYPTION", "on"),
         ("MINIO_AUDIT_WEBHOOK_QUEUE_DIR_main", "/queue"),
-        ("MINIO_NOTIFY_POSTGRES_ENABLE_1", "on"),
-        ("MINIO_IDENTITY_LDAP_LOOKUP_BIND_PASSWORD", SECRET),
+        ("MINIO_NOTIFY_NATS_NKEY_SEED_1", SECRET),
+        ("MINIO_CERT_PASSWD", SECRET),
         ("MINIO_IDENTITY_LDAP_TLS_SKIP_VERIFY", "on"),
         ("MINIO_IDENTITY_OPENID_CONFIG_URL_second", "https://idp"),
     ] {
@@ -466,7 +466,7 @@ fn loggers_come_from_the_file_and_from_both_generations_of_variables() {
 #[test]
 fn harmless_variables_are_checked_and_do_not_stop_the_start() {
     let setup = empty().env("MINIO_STORAGE_CLASS_STANDARD", "EC:4").env("MINIO_COMPRESS_EXTENSIONS", ".log");
-    assert_says(&setup.env("MINIO_PROMETHEUS_AUTH_TYPE", "public").warnings(), "AUTH_TYPE: ignored");
+    assert_says(&setup.env("MINIO_PROMETHEUS_AUTH_TYPE", "public").warnings(), "AUTH_TYPE: anyone can read");
     for name in ["MINIO_STORAGE_CLASS_RRS", "MINIO_WORM", "MINIO_DOMAIN"] {
         assert_says(&empty().env(name, "not valid").error(), &format!("{name}: expected"));
     }

@@ -182,3 +182,27 @@ def test_the_console_takes_a_password_and_gives_the_groups_rights(serve, tab):
     user.go("Log in", "button")
     user.submit("Create bucket", {"Name": "bobs"}, "Create")
     assert [bucket["Name"] for bucket in user.server.s3.list_buckets()["Buckets"]] == ["anns"]
+
+
+def test_lookup_account_finds_users_and_groups(launch, slapd):
+    def serve(**changes):
+        variables = {
+            "SERVER_ADDR": f"127.0.0.1:{slapd.port}",
+            "LOOKUP_BIND_DN": f"uid=bob,{PEOPLE}",
+            "LOOKUP_BIND_PASSWORD": PASSWORD,
+            "USER_DN_SEARCH_BASE_DN": f"cn=readers,o=test;{PEOPLE}",
+            "USER_DN_SEARCH_FILTER": "(&(objectClass=account)(uid=%s))",
+            "GROUP_SEARCH_BASE_DN": "o=test",
+            "GROUP_SEARCH_FILTER": "(member=%d)",
+        }
+        block = {"caFile": slapd.certificate.ca, "groupPolicies": {"writers": ["readwrite"]}}
+        environment = {f"MINIO_IDENTITY_LDAP_{name}": value for name, value in (variables | changes).items()}
+        return launch(config={"ldapserverconfig": block}, environment=environment)
+
+    bucket = Bucket.create(serve())
+    log_in(bucket, "ann").put("a")
+    for user, password in ("ann", "wrong"), ("nobody", PASSWORD), ("an*", PASSWORD):
+        assert with_password(bucket.server, user, password).status == 403
+    ambiguous = serve(USER_DN_SEARCH_FILTER="(|(uid=%s)(uid=bob))")
+    assert with_password(ambiguous, "ann", PASSWORD).status == 403
+    assert with_password(serve(LOOKUP_BIND_PASSWORD="wrong"), "ann", PASSWORD).field("Code") == UNAVAILABLE

@@ -25,6 +25,8 @@ pub use space::{Room, Space};
 /// Exists from the start of formatting to its end, so that a half-made store is told from a damaged one.
 const FORMATTING: &str = "formatting";
 
+const MINIO_MARK: &str = ".minio.sys";
+
 /// On a drive of a pool, the copies of what the server has generated.
 pub const SECRETS: &str = "secrets";
 
@@ -40,11 +42,21 @@ impl Drive {
     /// Takes the folder for this process, making it if need be.
     pub fn open(root: &Path) -> anyhow::Result<Self> {
         let shown = root.display();
-        if root.join(".minio.sys").exists() {
-            bail!("{shown} holds MinIO's data, which stowd cannot read in place; give --data an empty folder");
-        }
+        Self::refuse_minio_data(root)?;
         create_folder(root).with_context(|| format!("cannot make the data folder {shown}"))?;
         Self::lock(root)
+    }
+
+    pub fn refuse_minio_data(root: &Path) -> anyhow::Result<()> {
+        if root.join(MINIO_MARK).exists() {
+            bail!(
+                "{} holds MinIO's data, which stowd cannot read in place; nothing was changed. Keep MinIO running, \
+                 start stowd on empty folders, and copy everything with `stowd import http://OLD:9000 --apply`. \
+                 docs/migration.md has the steps",
+                root.display()
+            );
+        }
+        Ok(())
     }
 
     /// Takes a folder that exists for this process.
@@ -70,7 +82,7 @@ impl Drive {
 
     /// Whether a folder is absent, or has nothing of a store in it, be it stowd's or MinIO's.
     pub fn holds_nothing(root: &Path) -> io::Result<bool> {
-        [label::FILE, "index", "blobs", SECRETS, ".minio.sys"]
+        [label::FILE, "index", "blobs", SECRETS, MINIO_MARK]
             .iter()
             .try_fold(true, |none, name| Ok(none && !root.join(name).try_exists()?))
     }

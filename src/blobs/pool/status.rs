@@ -30,6 +30,12 @@ impl DriveSet {
         (state.roster.voters().count() - state.voters_in(&state.roster), state.roster.parity)
     }
 
+    /// How many of its drives are in, how many must be to read, and how many to write.
+    pub fn quorum(&self) -> (usize, usize, usize) {
+        let state = self.state();
+        (state.voters_in(&state.roster), state.roster.needed_to_start(), state.roster.needed_to_change())
+    }
+
     pub fn condition(&self) -> &'static str {
         let ((out, parity), state) = (self.drives_out(), self.state());
         match out {

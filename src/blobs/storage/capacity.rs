@@ -7,6 +7,7 @@ use crate::blobs::BlobError;
 use crate::blobs::drive::Room;
 use crate::blobs::pool::DriveSet;
 use crate::config::DEFAULT_POOL;
+use crate::limits::STRIPE_SHARDS;
 
 /// Of whole file systems, before parity, and with whatever else is on them.
 #[derive(Clone, Copy)]
@@ -45,6 +46,24 @@ impl Storage {
     pub fn default_capacity(&self) -> Option<Capacity> {
         let name = if self.pools.contains_key(DEFAULT_POOL) { DEFAULT_POOL } else { DATA_FOLDER };
         self.capacities().remove(name)
+    }
+
+    /// The same, without the share that the standard class's parity takes.
+    pub fn usable_capacity(&self) -> Option<Capacity> {
+        let raw = self.default_capacity()?;
+        let Some(Pool::Drives(set)) = self.pools.get(DEFAULT_POOL) else { return Some(raw) };
+        let drives = set.state().roster.active().count().max(1);
+        let (width, parity) = (drives.min(STRIPE_SHARDS) as u64, set.parities.of(drives, false) as u64);
+        let usable = |bytes: u64| bytes / width * (width - parity);
+        Some(Capacity { total: usable(raw.total), free: usable(raw.free), ..raw })
+    }
+
+    /// By path, each drive of a pool, and the data folder if objects go there. One that is out has no room.
+    pub fn drive_rooms(&self) -> Vec<(String, Option<Room>)> {
+        let drives = self.drive_sets().flat_map(|set| set.status());
+        let drives = drives.filter(|drive| drive.number.is_some() && drive.state != "replaced");
+        let folder = (!self.pools.contains_key(DEFAULT_POOL)).then(|| ("data folder".into(), self.data.room()));
+        drives.map(|drive| (drive.path.to_string_lossy().into_owned(), drive.space)).chain(folder).collect()
     }
 
     /// Each remote pool, and whether it is in reach. Only one whose last call failed is asked.

@@ -105,7 +105,17 @@ pub struct Ldap {
     pub sts_expiry_duration: SessionLength,
     /// The DN to bind as, with ${username} in it.
     pub username_format: String,
-    /// The three group keys are set together or not at all.
+    /// An account that searches for users and their groups, in place of "usernameFormat".
+    #[serde(rename = "lookupBindDN")]
+    pub lookup_bind_dn: String,
+    pub lookup_bind_password: SecretSource,
+    /// One or more DNs, with semicolons between them.
+    #[serde(rename = "userDNSearchBaseDN")]
+    pub user_dn_search_base_dn: String,
+    /// With ${username} or %s in it.
+    #[serde(rename = "userDNSearchFilter")]
+    pub user_dn_search_filter: String,
+    /// The three group keys are set together or not at all. With a lookup account, the attribute's default is "cn".
     #[serde(rename = "groupSearchBaseDN")]
     pub group_search_base_dn: String,
     pub group_search_filter: String,

@@ -13,7 +13,7 @@ use crate::engine::records::Summary;
 use crate::engine::{Bucket, Entry, ListQuery, Page, Time, VersionId};
 use crate::limits::PAGE_ENTRIES;
 use crate::s3::call::Call;
-
+use crate::s3::minio::listing::Details;
 use crate::s3::response::{BUCKET_REGION, Reply};
 use crate::s3::xml::Document;
 use crate::s3::{Response, Result, S3Error, upload_ids};
@@ -44,6 +44,7 @@ struct Listing<'r> {
     restores_at: Option<Time>,
     accounts: Arc<Accounts>,
     bucket: &'r Bucket,
+    details: Details,
 }
 
 impl<'r> Listing<'r> {
@@ -63,7 +64,18 @@ impl<'r> Listing<'r> {
             restores_at: classes::lists_restores(request)?.then(|| call.engine().now()),
             accounts: call.accounts(),
             bucket,
+            details: Details::default(),
         })
+    }
+
+    /// Reads what MinIO's `metadata=true` asks for.
+    async fn detail<T>(&mut self, call: &Call<'_>, page: &Page<T>, summary: fn(&T) -> &Summary) -> Result<()> {
+        if call.request.query_text("metadata") == "true" {
+            let listed = page.entries.iter().filter_map(|it| Some((&*it.key, summary(it.item.as_ref()?)))).collect();
+            self.details =
+                Box::pin(Details::read(call, self.bucket, listed, call.request.query.has("versions"))).await?;
+        }
+        Ok(())
     }
 
     fn key(&self, xml: &mut Document, name: &str, key: &str) {
@@ -111,6 +123,7 @@ impl<'r> Listing<'r> {
                 });
             }
         }
+        self.details.write(xml, key, version);
         if with_owner {
             xml.owner("Owner", self.bucket.owner_of(version), &self.accounts);
         }
@@ -156,8 +169,9 @@ pub async fn objects_v2(call: Call<'_>, bucket: Bucket) -> Result<Response> {
     }
     let (token, start_after) = (request.query.get("continuation-token"), request.query_text("start-after"));
     let marker = token.map(decode_token).transpose()?;
-    let listing = Listing::read(&call, &bucket, "max-keys", marker.as_deref().unwrap_or(start_after))?;
+    let mut listing = Listing::read(&call, &bucket, "max-keys", marker.as_deref().unwrap_or(start_after))?;
     let page = call.engine().list_objects(&bucket, &listing.query).await?;
+    listing.detail(&call, &page, |summary| summary).await?;
 
     let mut xml = Document::new("ListBucketResult");
     xml.text("KeyCount", page.entries.len()).optional("ContinuationToken", token);
@@ -169,7 +183,7 @@ pub async fn objects_v2(call: Call<'_>, bucket: Bucket) -> Result<Response> {
 }
 
 pub async fn versions(call: Call<'_>, bucket: Bucket) -> Result<Response> {
-    let listing = Listing::read(&call, &bucket, "max-keys", call.request.query_text("key-marker"))?;
+    let mut listing = Listing::read(&call, &bucket, "max-keys", call.request.query_text("key-marker"))?;
     let id_marker = call.request.query_text("version-id-marker");
     let after = (!id_marker.is_empty()).then(|| VersionId::parse(id_marker)).transpose()?;
     if after.is_some() && listing.query.marker.is_empty() {
@@ -179,6 +193,7 @@ pub async fn versions(call: Call<'_>, bucket: Bucket) -> Result<Response> {
         ));
     }
     let page = call.engine().list_versions(&bucket, &listing.query, after).await?;
+    listing.detail(&call, &page, |(summary, _)| summary).await?;
 
     let mut xml = Document::new("ListVersionsResult");
     xml.text("Name", &bucket.name).text("MaxKeys", listing.requested).text("VersionIdMarker", id_marker);

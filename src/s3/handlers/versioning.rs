@@ -8,7 +8,7 @@ use crate::replication::wire::PEER_HEADER;
 use crate::s3::call::Call;
 use crate::s3::response::Reply;
 use crate::s3::xml::Document;
-use crate::s3::{Code, Response, Result, S3Error};
+use crate::s3::{Code, Response, Result, S3Error, minio};
 
 const ROOT: &str = "VersioningConfiguration";
 
@@ -26,6 +26,7 @@ pub async fn get(call: Call<'_>, bucket: Bucket) -> Result<Response> {
 
 pub async fn put(mut call: Call<'_>, bucket: Bucket) -> Result<Response> {
     let config = call.xml(ROOT).await?;
+    minio::refuse_elements(&config)?;
     config.only(&["Status", "MfaDelete", "MFADelete"])?;
     if config.word("MfaDelete")?.or(config.word("MFADelete")?).is_some_and(|state| state != "Disabled") {
         return Err(S3Error::not_implemented("MfaDelete"));

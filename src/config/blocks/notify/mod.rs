@@ -114,16 +114,18 @@ pub(in crate::config) struct Shared<'a> {
 }
 
 fn check_all<T: Target>(targets: &BTreeMap<String, T>, at: &At) {
-    for (id, target) in targets {
-        let (Some(shared), at) = (target.shared(), at.key(id)) else { continue };
-        let fits_arn = !id.is_empty() && !id.contains(|letter: char| letter == ':' || letter.is_control());
-        at.expect(fits_arn, "an id that is not empty and has no colon, since it is a field of an ARN");
-        at.expect(
-            shared.client_cert.is_empty() == shared.client_key.is_empty(),
-            r#"both "clientCert" and "clientKey", or neither"#,
-        );
-        target.check(&at);
-    }
+    targets.iter().for_each(|(id, target)| check_target(id, target, &at.key(id)));
+}
+
+pub(in crate::config) fn check_target(id: &str, target: &impl Target, at: &At) {
+    let Some(shared) = target.shared() else { return };
+    let fits_arn = !id.is_empty() && !id.contains(|letter: char| letter == ':' || letter.is_control());
+    at.expect(fits_arn, "an id that is not empty and has no colon, since it is a field of an ARN");
+    at.expect(
+        shared.client_cert.is_empty() == shared.client_key.is_empty(),
+        r#"both "clientCert" and "clientKey", or neither"#,
+    );
+    target.check(at);
 }
 
 impl Rules for Notify {

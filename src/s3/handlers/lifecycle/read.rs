@@ -9,7 +9,7 @@ use crate::engine::{Tags, Time};
 use crate::limits::{LIFECYCLE_RULES, OBJECT_TAGS};
 use crate::s3::handlers::tagging;
 use crate::s3::xml::Element;
-use crate::s3::{Code, Result, S3Error, documents};
+use crate::s3::{Code, Result, S3Error, documents, minio};
 
 const ID_CHARS: usize = 255;
 const MOST_KEPT: u32 = 100;
@@ -59,6 +59,7 @@ pub fn in_rule(index: usize, error: &S3Error) -> S3Error {
 
 fn read_rule(rule: &Element, entropy: &dyn Entropy) -> Result<Rule> {
     let actions = ["Expiration", "NoncurrentVersionExpiration", "AbortIncompleteMultipartUpload"];
+    minio::refuse_elements(rule)?;
     rule.only(&[&["ID", "Status", "Prefix", "Filter"][..], &actions, &TRANSITIONS].concat())?;
     let id = rule
         .optional("ID")?
@@ -123,6 +124,7 @@ fn read_filter(rule: &Element) -> Result<Filter> {
 }
 
 fn read_expiration(expiration: &Element) -> Result<Option<Expiration>> {
+    minio::refuse_elements(expiration)?;
     expiration.only(&["Days", "Date", "ExpiredObjectDeleteMarker"])?;
     match (expiration.word("Days")?, expiration.word("Date")?, expiration.value("ExpiredObjectDeleteMarker")?) {
         (Some(_), None, None | Some(false)) => Ok(Some(Expiration::Days(days(expiration, "Days", 1)?))),
@@ -134,6 +136,11 @@ fn read_expiration(expiration: &Element) -> Result<Option<Expiration>> {
 
 fn read_noncurrent(expiration: &Element) -> Result<NoncurrentExpiration> {
     expiration.only(&["NoncurrentDays", "NewerNoncurrentVersions"])?;
+    if expiration.word("NoncurrentDays")?.is_none() && kept_versions(expiration)?.is_some() {
+        return Err(S3Error::malformed_xml(
+            "NewerNoncurrentVersions alone is not supported; use it with NoncurrentDays",
+        ));
+    }
     Ok(NoncurrentExpiration { keep: kept_versions(expiration)?, days: days(expiration, "NoncurrentDays", 1)? })
 }
 

@@ -1,0 +1,4 @@
+//! What MinIO's clients and deployments expect, as translations onto the operations that exist.
+
+pub mod health;
+pub mod metrics;
