@@ -17,6 +17,7 @@ mod secrets;
 mod self_signed;
 mod shared_store;
 mod store;
+mod systemd;
 mod tls;
 mod visits;
 
@@ -290,6 +291,7 @@ impl Server {
         let duties = AbortOnDropHandle::new(tokio::spawn(duties::perform(duties, turns)));
         // Requests that are being proxied need it through the grace period.
         let _watching = AbortOnDropHandle::new(tokio::spawn(remotes.watch()));
+        systemd::announce_ready();
         let stopped = tokio::select! {
             () = shutdown => Stopped::AsAsked,
             () = store.failed() => Stopped::IndexFailed,

@@ -15,6 +15,7 @@ from harness.content import MIB
 from harness.identities import allow
 from harness.sdk import refused
 from harness.variants import on
+from harness.waiting import wait_until
 
 FILES = {"a.txt": b"one\ntwo\n", "sub/b c+.log": b"three\n"}
 EMPTY = hashlib.sha256().hexdigest()
@@ -130,6 +131,17 @@ def test_mirror_and_diff(mc, bucket):
     assert other.head_object(Key="a.txt")["Metadata"] == bucket.head_object(Key="a.txt")["Metadata"] != {}
     mc(f"mirror stowd/{other.name} back")
     assert {name: (mc.folder / "back" / name).read_bytes() for name in FILES} == FILES
+
+
+def test_mirror_watch(mc, filled):
+    other = Bucket.create(filled.server)
+    command = ["mc", "mirror", "--watch", mc.remote, f"stowd/{other.name}"]
+    with subprocess.Popen(command, env=mc.environment, stdout=subprocess.DEVNULL) as mirror:
+        try:
+            wait_until(lambda: other.names() == list(FILES), "what was there is copied")
+            wait_until(lambda: filled.put("later") and "later" in other.names(), "a new object is copied")
+        finally:
+            mirror.kill()
 
 
 def test_find_by_name_size_metadata_and_tags(mc, filled):

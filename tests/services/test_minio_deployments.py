@@ -21,7 +21,7 @@ from harness.prometheus import scraping
 from harness.server import Server
 from harness.stand_in import stand_in
 from harness.stores import Minio
-from harness.waiting import wait_until
+from harness.waiting import DEADLINE_SECONDS, wait_until
 
 LOOPBACK = "127.0.0.1:0"
 CLUSTER = "/minio/v2/metrics/cluster"
@@ -101,7 +101,7 @@ def test_a_range_is_a_pool_that_survives_the_loss_of_a_drive_and_of_the_home(pre
         (["http://127.0.0.{1...4}/data"], {}, "docs/scale-out.md"),
         (["d{1..4}"], {}, "three dots"),
         (["d{1...4}"], {"STORAGE_CLASS_STANDARD": "EC:3"}, "at most EC:2"),
-        (["d", "-S", "absent"], {}, "certificates in absent"),
+        (["d", "-S", "/dev/null"], {}, "certificates in /dev/null"),
         (["d"], {"CONSOLE_ADDRESS": "9001"}, "MINIO_CONSOLE_ADDRESS: expected HOST:PORT"),
         (["d"], {"CONFIG_ENV_FILE": "absent"}, "MINIO_CONFIG_ENV_FILE: cannot read absent"),
         (["d"], {"DEFAULT_BUCKETS": "media:open"}, "MINIO_DEFAULT_BUCKETS: expected none"),
@@ -163,6 +163,37 @@ def test_flags_that_keep_the_secret_out_of_the_output(prepare, tmp_path, flag):
     assert secret not in server.printed() + server.log()
     assert ("AWS_ENDPOINT_URL" in server.printed()) == (flag == "--anonymous")
     assert all(line.startswith("{") == (flag == "--json") for line in server.log().splitlines())
+
+
+def test_a_unit_is_told_of_the_start_and_needs_neither_certificates_nor_a_console(prepare, tmp_path):
+    with (
+        socket.socket(type=socket.SOCK_DGRAM, family=socket.AF_UNIX) as systemd,
+        socket.create_server(("127.0.0.1", 0)) as taken,
+    ):
+        systemd.bind(str(tmp_path / "notify"))
+        systemd.settimeout(DEADLINE_SECONDS)
+        server = prepare(
+            tmp_path / "data",
+            "-S",
+            tmp_path / "absent",
+            BROWSER="off",
+            CONSOLE_ADDRESS=f"127.0.0.1:{taken.getsockname()[1]}",
+        )
+        server.own_environment["NOTIFY_SOCKET"] = systemd.getsockname()
+        server.start()
+        assert systemd.recv(100) == b"READY=1"
+    assert "so it gives no TLS" in server.log()
+
+
+def test_root_access_and_cors_come_from_variables(start, tmp_path):
+    origin = "https://example.net"
+    server = start(
+        tmp_path / "data", API_ROOT_ACCESS="off", API_CORS_ALLOW_ORIGIN=origin, DEFAULT_BUCKETS="media:download"
+    )
+    assert wire.send_signed(server, "GET", "/").status == 403
+    assert (
+        wire.send(server, "GET", "/media", headers={"Origin": origin}).headers["Access-Control-Allow-Origin"] == origin
+    )
 
 
 def test_console_address_moves_the_console_alone(start, tmp_path):

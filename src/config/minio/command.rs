@@ -1,7 +1,7 @@
 //! What MinIO's command line and its variables say of folders, addresses and certificates.
 
-use std::fs;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use crate::config::address::parse_address;
 use crate::config::blocks::storage::Pool;
@@ -72,7 +72,8 @@ impl ServerCommand {
         {
             settings.address = address;
         }
-        if let Some(address) = self.console_address.clone().or(address("MINIO_CONSOLE_ADDRESS")?) {
+        let console = self.console_address.clone().or(address("MINIO_CONSOLE_ADDRESS")?);
+        if let Some(address) = console.filter(|_| settings.has_console) {
             // A file that takes administration off S3's port still does.
             settings.moves_only_console = settings.admin_address.replace(address).is_none();
         }
@@ -89,7 +90,14 @@ impl ServerCommand {
 /// `None` if the folder has neither file, which means plain HTTP.
 fn certificates(folder: &Path, warnings: &mut Vec<String>) -> Result<Option<TlsFiles>, ConfigError> {
     let fail = |message: &str| ConfigError::new(format!("the certificates in {}: {message}", folder.display()));
-    let entries = fs::read_dir(folder).map_err(|error| fail(&format!("cannot read the folder: {error}")))?;
+    let entries = match fs::read_dir(folder) {
+        // MinIO's chart names the folder also when it mounts no certificate.
+        Err(error) if error.kind() == io::ErrorKind::NotFound => {
+            warnings.push(format!("--certs-dir: there is no folder {}, so it gives no TLS", folder.display()));
+            return Ok(None);
+        }
+        entries => entries.map_err(|error| fail(&format!("cannot read the folder: {error}")))?,
+    };
     let has_files = |path: &Path| fs::read_dir(path).is_ok_and(|mut entries| entries.next().is_some());
     // Kubernetes keeps a mounted secret's files in folders that start with two dots.
     for entry in entries.flatten().filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"..")) {
