@@ -65,7 +65,7 @@ fn ldap_lookup_needs_all_its_parts_and_a_filter_that_names_the_user() {
         let account = "SERVER_ADDR=ldap LOOKUP_BIND_DN=cn=a USER_DN_SEARCH_BASE_DN=o=a;o=b";
         with(empty(), "MINIO_IDENTITY_LDAP_", &format!("{account} {more}"))
     };
-    assert_says(&ldap("USER_DN_SEARCH_FILTER=(uid=%s)").error(), "LOOKUP_BIND_PASSWORD: expected a value");
+    assert_says(&ldap("USER_DN_SEARCH_FILTER=(uid=%s)").error(), "MINIO_IDENTITY_LDAP_LOOKUP_BIND_PASSWORD");
     assert_says(&ldap("LOOKUP_BIND_PASSWORD=p USER_DN_SEARCH_FILTER=(uid=a)").error(), "FILTER: expected an LDAP");
     let settings = ldap("LOOKUP_BIND_PASSWORD=p USER_DN_SEARCH_FILTER=(uid=%s)").settings().ldap.unwrap();
     assert_eq!((&*settings.address, settings.user_search.unwrap().bases.len()), ("ldap:636", 2));
