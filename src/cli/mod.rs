@@ -7,6 +7,7 @@ mod health;
 mod import;
 mod migrate;
 mod serve;
+mod server;
 mod units;
 
 use std::io::Write;
@@ -26,6 +27,8 @@ struct Cli {
 enum Command {
     /// Run the server
     Serve(serve::Args),
+    /// Run the server with MinIO's command line, on all interfaces
+    Server(server::Args),
     /// Manage a running server
     Admin(admin::Args),
     /// Copy the buckets of MinIO or any S3 server into a running stowd, and the users of MinIO
@@ -46,6 +49,7 @@ enum Command {
 pub fn main() -> ExitCode {
     let result: anyhow::Result<()> = match Cli::parse().command {
         Command::Serve(args) => serve::run(args),
+        Command::Server(args) => server::run(args),
         Command::Admin(args) => admin::run(args),
         Command::Import(args) => import::run(args),
         Command::Bench(args) => bench::run(args),

@@ -1,3 +1,5 @@
-//! What lets MinIO's users and their tools move here, as a thin translation onto the operations that exist.
+//! What MinIO's clients and deployments expect, as translations onto the operations that exist.
 
+pub mod health;
 pub mod import;
+pub mod metrics;

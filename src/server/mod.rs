@@ -17,6 +17,7 @@ mod secrets;
 mod self_signed;
 mod shared_store;
 mod store;
+mod systemd;
 mod tls;
 mod visits;
 
@@ -99,10 +100,14 @@ impl Server {
         entropy: Arc<dyn Entropy>,
     ) -> anyhow::Result<Self> {
         let buckets = declared_buckets(&settings, &*entropy)?;
+        store::refuse_minio_drives(&settings.storage).await?;
         let drive = Drive::open(data)?;
         let mut listeners = Listeners { main: listener::bind(&settings.address, "--address").await?, admin: None };
         if let Some(address) = &settings.admin_address {
-            listeners.admin = Some(listener::bind(address, "adminAddress").await?);
+            listeners.admin = Some(
+                listener::bind(address, if settings.moves_only_console { "--console-address" } else { "adminAddress" })
+                    .await?,
+            );
         }
         let address = listeners.main.local_addr().context("cannot read the bound address")?;
         let admin_address = listeners.admin.as_ref().map(TcpListener::local_addr).transpose()?;
@@ -286,6 +291,7 @@ impl Server {
         let duties = AbortOnDropHandle::new(tokio::spawn(duties::perform(duties, turns)));
         // Requests that are being proxied need it through the grace period.
         let _watching = AbortOnDropHandle::new(tokio::spawn(remotes.watch()));
+        systemd::announce_ready();
         let stopped = tokio::select! {
             () = shutdown => Stopped::AsAsked,
             () = store.failed() => Stopped::IndexFailed,
