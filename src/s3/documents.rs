@@ -138,7 +138,7 @@ fn children(parent: &str, key: &str, value: &Value) -> Result<Vec<Element>, Stri
         (Shape::Wrapped(entry), Value::Array(entries)) => {
             Ok(vec![Element { name: name.into(), text: String::new(), children: each(entry, entries)? }])
         }
-        (Shape::Single, Value::Array(_)) => Err(format!("{key} cannot be a list")),
+        (Shape::Single, Value::Array(_)) => Err(format!("{parent} has no list named {key}")),
         (_, Value::Array(entries)) => each(name, entries),
         (Shape::Single, single) => Ok(vec![element(name, single)?]),
         _ => Err(format!("{key} must be a list")),

@@ -28,7 +28,7 @@ fn setting_that_s3_would_refuse_is_named() {
         ("region", json!("no where"), "a region has up to 64"),
         ("objectLock", json!("yes"), "expected true, false or an object"),
         ("objectLock", json!({}), "ObjectLockEnabled must be Enabled"),
-        ("lifecycle", json!({"rules": []}), "1 to 1000 rules"),
+        ("lifecycle", json!({"rules": []}), "has no list named rules"),
         ("lifecycle", json!({"Rules": [transition]}), "GLACIER"),
         ("encryption", json!({"Rules": [unknown_key]}), "lost"),
         ("policy", public_policy("other"), "other"),
