@@ -17,6 +17,7 @@ pub mod iam;
 pub mod kms;
 pub mod limits;
 pub mod meta;
+pub mod minio;
 pub mod outbound;
 pub mod providers;
 pub mod remotes;

@@ -183,7 +183,8 @@ impl Authorizer {
         let has_policies =
             resource_policy.is_some() || !principal.policies.is_empty() || !principal.session_policies.is_empty();
         let arn = if has_policies { resource.arn() } else { Cow::Borrowed("") };
-        let subject = Subject { principal, action, resource: &arn, facts: question };
+        let is_key = matches!(resource, Resource::Key(..));
+        let subject = Subject { principal, action, resource: &arn, is_key, facts: question };
         let of_resource = Verdict::of(&resource_policy, &subject);
         let of_caller = Verdict::of(principal.policies.iter().filter(|_| self.external.is_none()), &subject);
         let of_sessions: Vec<Verdict> =

@@ -38,6 +38,8 @@ pub struct Principal {
     pub session_policies: Vec<Vec<NamedPolicy>>,
     /// Whether the credential came from STS.
     pub is_temporary: bool,
+    /// Whether the key is a service account, which has at most its holder's rights.
+    pub is_derived: bool,
     /// Condition keys that describe it, such as `aws:username` or `jwt:sub`. They match in any case.
     pub keys: Vec<(String, Vec<String>)>,
     /// Of the token that it logged in with, for an external authorizer.
@@ -60,6 +62,11 @@ impl Principal {
 
     pub fn arn(&self) -> &str {
         self.arns.first().map_or("anonymous", String::as_str)
+    }
+
+    /// Whether one of its policies has MinIO's meaning, so that it expects MinIO's answers.
+    pub fn has_minio_policy(&self) -> bool {
+        self.policies.iter().chain(self.session_policies.iter().flatten()).any(|named| named.policy.is_minio())
     }
 
     /// Names it in the record of the request, unless that has a caller.

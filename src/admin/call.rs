@@ -43,6 +43,19 @@ impl Call {
         Ok(Self { params, circumstances: received.circumstances.clone(), account, kind, received_at, identity })
     }
 
+    /// The same caller's call of another route.
+    pub(super) fn with(&self, params: Params, kind: Kind) -> Self {
+        let Self { circumstances, account, received_at, identity, .. } = self;
+        Self {
+            params,
+            circumstances: circumstances.clone(),
+            account: *account,
+            kind,
+            received_at: received_at.clone(),
+            identity: identity.clone(),
+        }
+    }
+
     pub fn caller(&self) -> &Principal {
         self.identity.principal()
     }
@@ -96,6 +109,8 @@ impl Call {
     pub fn check_lasting(&self) -> Result<()> {
         if self.caller().is_temporary {
             return Err(Code::AccessDenied.saying("Temporary credentials cannot change identities or keys."));
+        } else if self.caller().is_derived {
+            return Err(Code::AccessDenied.saying("A service account cannot change identities or keys."));
         }
         Ok(())
     }

@@ -13,17 +13,30 @@ use crate::iam::{Code, Result};
 use crate::sites::limits::ANSWER_BYTES;
 use crate::sites::{Role, Visit};
 
+pub enum Decider<'d> {
+    Primary,
+    /// The home of the bucket with this name.
+    Home(&'d str),
+}
+
 /// The other site's answer, or `None` if the call is this site's. That site authorizes it again.
 pub async fn pass_on(parts: &Parts, received: &Received, call: &Call, handler: Handler) -> Result<Option<Response>> {
+    match handler {
+        Handler::Read(_) | Handler::Async(_) => Ok(None),
+        Handler::Write(_) | Handler::AtPrimary(_) => pass_to(parts, received, Decider::Primary).await,
+        Handler::AtHome(_) => pass_to(parts, received, Decider::Home(call.params.text("bucket")?)).await,
+    }
+}
+
+pub async fn pass_to(parts: &Parts, received: &Received, decider: Decider<'_>) -> Result<Option<Response>> {
     let Some(group) = parts.sites.group() else { return Ok(None) };
-    let (role, site, bucket) = match handler {
-        Handler::Read(_) | Handler::Async(_) => return Ok(None),
-        Handler::Write(_) | Handler::AtPrimary(_) => {
+    let (role, site, bucket) = match decider {
+        Decider::Primary => {
             group.refresh().await.map_err(engine_error)?;
             (Role::Primary, group.primary(), None)
         }
-        Handler::AtHome(_) => {
-            let name = BucketName::new(call.params.text("bucket")?).map_err(engine_error)?;
+        Decider::Home(name) => {
+            let name = BucketName::new(name).map_err(engine_error)?;
             let home = group.find(&name).await.map_err(engine_error)?.and_then(|bucket| bucket.home.clone());
             (Role::Home, home.map_or(group.name().into(), |home| home.site), Some(name))
         }

@@ -20,7 +20,11 @@ use rustls::pki_types::CertificateDer;
 
 pub use self::api::config::{Reload, Reloaded, Running};
 pub use self::api::{PREFIX, engine_error};
+pub use self::call::{Call, date};
+pub use self::elsewhere::{Decider, pass_to};
 pub use self::inquiries::Inquiries;
+pub use self::params::Params;
+pub use self::received::Received;
 use crate::access::Authorizer;
 use crate::ambient::Entropy;
 use crate::auth::Authenticator;

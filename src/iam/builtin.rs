@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
-use super::records::{ManagedPolicy, PolicyVersion, Tags};
+use super::records::{Dialect, ManagedPolicy, PolicyVersion, Tags};
 use crate::engine::Time;
 
 const BUCKETS: &str = "arn:aws:s3:::*";
@@ -40,6 +40,18 @@ pub fn policies() -> &'static [ManagedPolicy] {
     &*POLICIES
 }
 
+/// MinIO's five again, with MinIO's meaning and under the path `/minio/`. Its admin API attaches these.
+pub fn of_minio() -> &'static [ManagedPolicy] {
+    static POLICIES: LazyLock<Vec<ManagedPolicy>> = LazyLock::new(|| {
+        let twin = |mut policy: ManagedPolicy| {
+            (policy.path, policy.default.dialect) = ("/minio/".into(), Some(Dialect::Minio));
+            ManagedPolicy { id: format!("{}M", policy.id), ..policy }
+        };
+        policies().iter().filter(|policy| policy.name.starts_with(char::is_lowercase)).cloned().map(twin).collect()
+    });
+    &POLICIES
+}
+
 fn policy((name, actions, resource): (&str, &[&str], &str)) -> ManagedPolicy {
     let statement = json!({"Effect": "Allow", "Action": actions, "Resource": resource});
     let document = json!({"Version": "2012-10-17", "Statement": [statement]}).to_string();
@@ -51,7 +63,7 @@ fn policy((name, actions, resource): (&str, &[&str], &str)) -> ManagedPolicy {
         description: None,
         created: Time(0),
         tags: Tags::new(),
-        default: PolicyVersion { number: 1, document, created: Time(0) },
+        default: PolicyVersion { number: 1, document, created: Time(0), dialect: None },
         others: Vec::new(),
         last_number: 1,
     }

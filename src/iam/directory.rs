@@ -146,13 +146,20 @@ impl Directory {
     }
 
     pub fn policy(&self, account: AccountId, arn: &str) -> Result<&ManagedPolicy> {
-        let mut named = self.policies_named(account, arn.rsplit('/').next().unwrap_or_default());
+        let mut named =
+            self.policies_named(account, arn.rsplit('/').next().unwrap_or_default()).chain(builtin::of_minio());
         named.find(|policy| policy.arn() == arn).ok_or_else(|| Error::missing("policy", arn))
     }
 
     /// A built-in policy comes first, so that nobody can change what its name means.
     pub fn policy_named(&self, account: AccountId, name: &str) -> Result<&ManagedPolicy> {
         self.policies_named(account, name).next().ok_or_else(|| Error::missing("policy", name))
+    }
+
+    /// As `policy_named`, with MinIO's meaning for its built-in policies.
+    pub fn minio_policy(&self, name: &str) -> Result<&ManagedPolicy> {
+        let twin = builtin::of_minio().iter().find(|policy| policy.name.eq_ignore_ascii_case(name));
+        twin.map_or_else(|| self.policy_named(AccountId::FIRST, name), Ok)
     }
 
     fn policies_named(&self, account: AccountId, name: &str) -> impl Iterator<Item = &ManagedPolicy> {

@@ -33,7 +33,7 @@ fn row<R: Filed + Debug>(record: R) -> String {
 
 fn rows() -> Vec<String> {
     let tags = || Tags::from([("team".into(), "red".into())]);
-    let version = |number| PolicyVersion { number, document: "{}".into(), created: TIME };
+    let version = |number| PolicyVersion { number, document: "{}".into(), created: TIME, dialect: None };
     let entity = |kind| Entity {
         account: ACCOUNT,
         kind,
@@ -45,6 +45,7 @@ fn rows() -> Vec<String> {
         inline: [("own".into(), "{}".into())].into(),
         attached: ["arn".into()].into(),
         groups: ["staff".into()].into(),
+        disabled_since: None,
         role: (kind == Kind::Role).then(|| RoleSettings {
             trust: "{}".into(),
             description: Some("why".into()),
@@ -78,8 +79,26 @@ fn rows() -> Vec<String> {
             expires: Some(Time(TIME.0 + 1)),
             serial: 7,
             is_provisioned: false,
+            service: None,
         }),
         row(SealingKey { id: 1, secret: secret() }),
+    ]
+}
+
+/// The fields that MinIO's identities add.
+fn minio_rows() -> Vec<String> {
+    let mut directory = Directory::default();
+    for line in rows() {
+        let (key, value) = line.split_once(' ').unwrap();
+        directory.load(key.as_bytes(), &hex::decode(value).unwrap()).unwrap();
+    }
+    let mut policy = directory.policy_named(ACCOUNT, "Logs").unwrap().clone();
+    policy.default.dialect = Some(Dialect::Minio);
+    let service = ServiceAccount { policy: Some("{}".into()), name: "ci".into(), description: "why".into() };
+    vec![
+        row(Entity { disabled_since: Some(TIME), ..directory.entity(ACCOUNT, Kind::User, "Ann").unwrap().clone() }),
+        row(policy),
+        row(AccessKey { service: Some(service), ..directory.key("KEY").unwrap().clone() }),
     ]
 }
 
@@ -105,6 +124,8 @@ fn token(parent: Parent) -> String {
 fn rows_and_tokens_keep_their_bytes() {
     let keys = vec![("jwt:sub".into(), vec!["ann".into()])];
     let login = Parent::Login { subject: "ann".into(), policies: vec!["logs".into()], keys, claims: "{}".into() };
-    let lines = [rows(), vec![token(Parent::Key { id: "KEY".into(), fingerprint: [9; 32] }), token(login)]].concat();
+    let lines =
+        [rows(), vec![token(Parent::Key { id: "KEY".into(), fingerprint: [9; 32] }), token(login)], minio_rows()]
+            .concat();
     assert!(PINNED.lines().eq(&lines), "the code now writes:\n{}\n", lines.join("\n"));
 }

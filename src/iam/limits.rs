@@ -15,7 +15,7 @@ pub const TAG_KEY_CHARS: usize = 128;
 pub const TAG_VALUE_CHARS: usize = 256;
 
 /// Of one kind in one account. Every gateway holds all identities in memory.
-pub const PER_ACCOUNT: usize = 10_000;
+pub const PER_ACCOUNT: usize = 100_000;
 pub const POLICY_VERSIONS: usize = 5;
 /// With the next two, this bounds the statements that one request is matched against.
 pub const ATTACHED_POLICIES: usize = 20;
@@ -25,6 +25,8 @@ pub const INLINE_POLICY_BYTES: usize = 20 << 10;
 
 /// More than AWS's two, since keys can expire here and each program may get its own.
 pub const KEYS_PER_USER: usize = 16;
+/// They count apart from other keys. MinIO has no limit, and its users make one for each program.
+pub const SERVICE_ACCOUNTS_PER_USER: usize = 1000;
 /// The shortest are those that MinIO takes, so that its users can bring their keys.
 pub const ACCESS_KEY_CHARS: RangeInclusive<usize> = 3..=128;
 pub const SECRET_KEY_CHARS: RangeInclusive<usize> = 8..=256;

@@ -120,8 +120,7 @@ impl Iam {
             Ok(Provisioned { changed: provision::changed(&old, edit, identities), refused })
         };
         if !applies {
-            let directory = self.directory().await?;
-            return change(&mut self.edit(&directory));
+            return self.rehearse(change).await;
         }
         let outcome = self.commit(change, true).await?;
         self.provisioned.store(Arc::new(identities.clone()));
@@ -169,6 +168,12 @@ impl Iam {
         self.commit(change, false).await
     }
 
+    /// What `change` would give. Nothing is stored.
+    pub async fn rehearse<T>(&self, change: impl Fn(&mut Edit<'_>) -> Result<T>) -> Result<T> {
+        let directory = self.directory().await?;
+        change(&mut self.edit(&directory))
+    }
+
     async fn commit<T>(&self, change: impl Fn(&mut Edit<'_>) -> Result<T>, is_provisioning: bool) -> Result<T> {
         let attempt = |old: &Directory| {
             let mut edit = self.edit(old);
@@ -180,6 +185,11 @@ impl Iam {
 
     fn edit(&self, directory: &Directory) -> Edit<'_> {
         Edit::new(directory.clone(), self.now().into(), self.entropy(), &self.parts.root.access_key)
+    }
+
+    /// The access key of the root credential.
+    pub fn root_key(&self) -> &str {
+        &self.parts.root.access_key
     }
 
     pub fn logins(&self) -> &Logins {

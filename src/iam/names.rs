@@ -5,8 +5,8 @@ use std::fmt::Display;
 
 use serde_json::Value;
 
-use super::limits::{DESCRIPTION_CHARS, PATH_CHARS, TAG_KEY_CHARS, TAG_VALUE_CHARS, TAGS};
-use super::records::Tags;
+use super::limits::{DESCRIPTION_CHARS, NAME_CHARS, PATH_CHARS, TAG_KEY_CHARS, TAG_VALUE_CHARS, TAGS};
+use super::records::{ServiceAccount, Tags};
 use super::{Code, Error, Result};
 use crate::access::policy::{Policy, PolicyKind};
 use crate::ambient::Entropy;
@@ -39,6 +39,14 @@ pub fn check_description(description: Option<&str>) -> Result<()> {
     Ok(())
 }
 
+pub fn check_service_account(service: &ServiceAccount) -> Result<()> {
+    if service.name.chars().count() > NAME_CHARS {
+        return Err(Error::invalid(format_args!("A key's name has up to {NAME_CHARS} characters.")));
+    }
+    check_description(Some(&service.description))?;
+    service.policy.iter().try_for_each(|policy| check_document(policy, PolicyKind::Minio))
+}
+
 /// Keys that differ only in case are one key, since conditions cannot tell them apart.
 pub fn add_tags(tags: &mut Tags, new: &Tags) -> Result<()> {
     for (key, value) in new {
@@ -56,6 +64,9 @@ pub fn add_tags(tags: &mut Tags, new: &Tags) -> Result<()> {
 
 pub fn check_document(document: &str, kind: PolicyKind<'_>) -> Result<()> {
     Policy::parse(document, kind).map_err(|error| Code::MalformedPolicyDocument.saying(error))?;
+    if kind == PolicyKind::Minio {
+        return Ok(());
+    }
     let json: Value = serde_json::from_str(document).unwrap_or_default();
     let statements = json.get("Statement").and_then(Value::as_array).into_iter().flatten();
     let mut sids = statements.filter_map(|statement| statement.get("Sid")?.as_str()).filter(|sid| !sid.is_empty());

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use sha2::{Digest, Sha256};
 
-use super::records::{Entity, Kind, ManagedPolicy};
+use super::records::{Dialect, Entity, Kind, ManagedPolicy};
 use super::session::{AssumedRole, Parent, Session};
 use super::{Code, Directory, Error, Key, KeyError, Result};
 use crate::access::policy::{Policy, PolicyKind};
@@ -58,11 +58,18 @@ impl Resolver<'_> {
             return Ok(self.root_access.then_some(Lasting { principal, secret, expires: root.expires, serial: 0 }));
         }
         let Some(key) = self.directory.keys.get(id).filter(|key| key.is_active) else { return Ok(None) };
-        let principal = match &key.user {
+        let mut principal = match &key.user {
             None if key.account == AccountId::FIRST && !self.root_access => return Ok(None),
             None => Principal::root(key.account, id),
-            Some(user) => self.directory.principal(self.directory.entity(key.account, Kind::User, user)?, id)?,
+            Some(user) => match self.directory.entity(key.account, Kind::User, user)? {
+                user if user.is_disabled() => return Ok(None),
+                user => self.directory.principal(user, id)?,
+            },
         };
+        principal.is_derived = key.service.is_some();
+        if let Some(text) = key.service.as_ref().and_then(|service| service.policy.as_ref()) {
+            principal.session_policies.push(vec![named(format!("the policy of key {id}"), text, PolicyKind::Minio)?]);
+        }
         let expires = key.expires.map(Time::timestamp);
         Ok(Some(Lasting { principal, secret: key.secret.secret(), expires, serial: key.serial }))
     }
@@ -138,9 +145,11 @@ impl Resolver<'_> {
 impl Directory {
     /// A user who calls with the access key `name`, or a role in the session `name`.
     pub fn principal(&self, entity: &Entity, name: &str) -> Result<Principal> {
-        let mut policies = self.policies_of(entity)?;
+        let (mut policies, mut is_disabled) = (self.policies_of(entity)?, entity.is_disabled());
         for group in &entity.groups {
-            policies.extend(self.policies_of(self.entity(entity.account, Kind::Group, group)?)?);
+            let group = self.entity(entity.account, Kind::Group, group)?;
+            policies.extend(self.policies_of(group)?);
+            is_disabled |= group.is_disabled();
         }
         let (kind, own) = match entity.kind {
             Kind::Role => (PrincipalKind::AssumedRole, vec![("aws:userid", format!("{}:{name}", entity.id))]),
@@ -153,6 +162,8 @@ impl Directory {
             name: name.into(),
             arns: vec![entity.arn()],
             policies,
+            // An empty set allows nothing.
+            session_policies: if is_disabled { vec![Vec::new()] } else { Vec::new() },
             keys: own.into_iter().map(|(key, value)| (key.into(), vec![value])).chain(tags).collect(),
             ..Principal::default()
         })
@@ -167,7 +178,7 @@ impl Directory {
 }
 
 fn managed(policy: &ManagedPolicy) -> Result<NamedPolicy> {
-    named(policy.arn(), &policy.default.document, PolicyKind::Identity)
+    named(policy.arn(), &policy.default.document, Dialect::kind(policy.default.dialect))
 }
 
 /// A stored policy that cannot be read may hold a `Deny`, so it is an error and is not skipped.

@@ -147,7 +147,8 @@ fn key(edit: &mut Edit<'_>, account: AccountId, user: Option<&str>, credential: 
     let replaced = held.into_iter().filter(|key| key.is_provisioned || key.id == *access_key);
     let replaced: Vec<String> = replaced.map(|key| key.id.clone()).collect();
     replaced.iter().try_for_each(|id| edit.delete_key(id))?;
-    let new = NewKey { id: Some(access_key), secret: Some(secret_key.clone()), expires: None, is_provisioned: true };
+    let new =
+        NewKey { id: Some(access_key), secret: Some(secret_key.clone()), is_provisioned: true, ..NewKey::default() };
     edit.create_key(account, user, new).map(drop)
 }
 

@@ -15,6 +15,7 @@ use std::fmt;
 use minicbor::{Decode, Encode};
 
 use super::names::arn;
+use crate::access::policy::PolicyKind;
 use crate::config::Secret;
 use crate::engine::{AccountId, Time};
 use crate::meta::Record;
@@ -112,9 +113,16 @@ pub struct Entity {
     pub groups: BTreeSet<String>,
     #[n(10)]
     pub role: Option<RoleSettings>,
+    /// Of a user, no key works. Of a group, its members have no rights at all, as in MinIO.
+    #[n(11)]
+    pub disabled_since: Option<Time>,
 }
 
 impl Entity {
+    pub fn is_disabled(&self) -> bool {
+        self.disabled_since.is_some()
+    }
+
     pub fn arn(&self) -> String {
         arn(self.account, self.kind, &self.path, &self.name)
     }
@@ -178,6 +186,23 @@ pub struct PolicyVersion {
     pub document: String,
     #[n(2)]
     pub created: Time,
+    /// `None` is AWS's.
+    #[n(3)]
+    pub dialect: Option<Dialect>,
+}
+
+/// Whose meaning a policy has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
+#[cbor(index_only)]
+pub enum Dialect {
+    #[n(0)]
+    Minio,
+}
+
+impl Dialect {
+    pub fn kind(dialect: Option<Self>) -> PolicyKind<'static> {
+        dialect.map_or(PolicyKind::Identity, |Self::Minio| PolicyKind::Minio)
+    }
 }
 
 impl PolicyVersion {
@@ -209,6 +234,20 @@ pub struct AccessKey {
     /// Whether it came from the config, which then replaces it.
     #[n(8)]
     pub is_provisioned: bool,
+    #[n(9)]
+    pub service: Option<ServiceAccount>,
+}
+
+/// What makes a key one of MinIO's service accounts: a credential that is derived from its holder.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Encode, Decode)]
+pub struct ServiceAccount {
+    /// Narrows the holder's rights. It has MinIO's meaning.
+    #[n(0)]
+    pub policy: Option<String>,
+    #[n(1)]
+    pub name: String,
+    #[n(2)]
+    pub description: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]

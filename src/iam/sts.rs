@@ -54,6 +54,8 @@ impl Iam {
     pub async fn session_for_key(&self, caller: &Principal, order: &SessionOrder<'_>) -> Result<Issued> {
         if caller.is_temporary {
             return Err(Code::AccessDenied.saying("Temporary credentials cannot be used to get other credentials."));
+        } else if caller.is_derived {
+            return Err(Code::AccessDenied.saying("A service account cannot be used to get other credentials."));
         }
         let directory = self.directory().await?;
         // The access key may have passed to someone else since the request was authenticated.

@@ -2,6 +2,7 @@
 //!
 //! A target that is down never stops the start. No call follows a redirect or goes to a link-local address.
 
+pub mod arn;
 mod call;
 mod connections;
 mod diagnosis;

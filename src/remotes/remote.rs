@@ -81,6 +81,10 @@ impl Remote {
         self.sealed.as_ref().map(|Sealed(stored, _)| stored)
     }
 
+    pub fn health_interval(&self) -> Option<std::time::Duration> {
+        self.settings.health_interval
+    }
+
     /// Bytes a second.
     pub fn bandwidth(&self) -> Option<u64> {
         self.settings.bandwidth

@@ -104,7 +104,10 @@ impl Service {
         let call = move |caller| is_supported.map(move |()| Call { caller, body });
         match (&operation.handler, name, bucket, key) {
             (Handler::Service(handler), ..) => {
-                caller.allow(action, Resource::Own("arn:aws:s3:::*")).await?;
+                // Under MinIO's policies, ListBuckets authorizes each bucket by itself.
+                if operation.name != "ListBuckets" || !caller.identity.principal().has_minio_policy() {
+                    caller.allow(action, Resource::Own("arn:aws:s3:::*")).await?;
+                }
                 handler(call(caller)?).await
             }
             (Handler::NewBucket(handler), Some(name), ..) => {

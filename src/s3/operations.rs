@@ -197,6 +197,7 @@ pub static OPERATIONS: &[Operation] = operations! {
     GetBucketReplication: GET Bucket ? "replication", GetReplicationConfiguration, replication::get;
     PutBucketReplication: PUT Bucket ? "replication", PutReplicationConfiguration, replication::put;
     DeleteBucketReplication: DELETE Bucket ? "replication", PutReplicationConfiguration, replication::delete;
+    GetBucketReplicationMetrics: GET Bucket ? "replication-metrics", GetReplicationConfiguration, replication::metrics;
     LookAtReplicas: GET Bucket ? "stowd-replica", GetBucketVersioning, replica::look;
     OfferReplicas: POST Bucket ? "stowd-replica", GetBucketVersioning, replica::offer;
     PutReplicaPiece: PUT Bucket ? "stowd-replica", GetBucketVersioning, replica::piece;

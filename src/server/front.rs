@@ -24,6 +24,7 @@ use crate::config::{Limits, Settings};
 use crate::console::{self, Console};
 use crate::limits::{CALL_BYTES, MATCHED_HEADER_BYTES};
 use crate::meta::Meta;
+use crate::minio;
 use crate::s3::{self, Code, Incoming, RequestId, Response, ResponseBody, S3Error};
 use crate::sites::{PEER_ROUTE, VOUCHER, Visit};
 use crate::telemetry::{self, Journal};
@@ -47,6 +48,7 @@ pub struct Front {
     pub stopping: CancellationToken,
     s3: s3::Service,
     own_routes: axum::Router,
+    minio_admin: minio::admin::Api,
     console: Option<Console>,
     outside: Outside,
     trusted_proxies: Vec<IpNet>,
@@ -78,6 +80,7 @@ impl Front {
             console: settings.has_console.then(|| Console::new(admin.clone(), meta.clone(), settings)),
             outside: Outside::new(settings, admin.address.port()),
             journal: admin.journal.clone(),
+            minio_admin: minio::admin::Api::new(admin.clone(), stopping.clone(), settings.limits.stall_timeout),
             own_routes: health::routes(stopping.clone(), meta).merge(admin::routes(admin)),
             tls,
             limits: settings.limits,
@@ -179,7 +182,12 @@ impl Front {
         let path = head.uri.path();
         telemetry::note(|it| it.api = if path == "/" { "IAM" } else { "Admin" });
         // The other sites of a group know only S3's port.
-        if !peer.serves_admin && path != PEER_ROUTE && head.extensions.get::<Arc<Visit>>().is_none() {
+        let is_misdirected = !peer.serves_admin && path != PEER_ROUTE && head.extensions.get::<Arc<Visit>>().is_none();
+        if path.starts_with(minio::admin::PREFIX) {
+            let visit = head.extensions.remove();
+            let received = admin::Received { head, body: Default::default(), circumstances, id, visit };
+            return Ok(self.minio_admin.serve(received, body, is_misdirected).await);
+        } else if is_misdirected {
             if path != "/" && !path.starts_with(PROBES) {
                 return Err(Code::AccessDenied.saying(Misdirected::MESSAGE));
             }
@@ -214,6 +222,6 @@ fn is_own_route(request: &Request<Incoming>) -> bool {
         || request.uri().query().is_some_and(|query| query.split('&').any(|pair| pair.starts_with("Action=")));
     match request.uri().path() {
         "/" => request.method() == Method::POST || (request.method() == Method::GET && names_action()),
-        path => path.starts_with(OWN_ROUTES),
+        path => path.starts_with(OWN_ROUTES) || path.starts_with(minio::admin::PREFIX),
     }
 }

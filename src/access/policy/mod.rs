@@ -3,6 +3,7 @@
 mod actions;
 mod condition;
 mod json;
+mod minio;
 mod parse;
 mod pattern;
 
@@ -18,6 +19,8 @@ use crate::engine::AccountId;
 pub enum PolicyKind<'k> {
     /// Of a user, a group, a role or a session. It has resources and no principals.
     Identity,
+    /// An identity's, with the meaning that MinIO gives it.
+    Minio,
     /// Of the bucket with this name. It has both.
     Bucket(&'k str),
     /// Says who may assume a role. It has principals and no resources.
@@ -27,6 +30,7 @@ pub enum PolicyKind<'k> {
 #[derive(Debug)]
 pub struct Policy {
     statements: Vec<Statement>,
+    is_minio: bool,
 }
 
 #[derive(Debug)]
@@ -80,6 +84,8 @@ pub(super) struct Subject<'s> {
     pub principal: &'s Principal,
     pub action: &'s str,
     pub resource: &'s str,
+    /// Whether the resource is a key, whatever it holds.
+    pub is_key: bool,
     pub facts: &'s dyn Facts,
 }
 
@@ -89,10 +95,18 @@ impl Policy {
         &'p self,
         subject: &'p Subject<'_>,
     ) -> impl Iterator<Item = (usize, &'p Statement, Reach)> {
-        self.statements
-            .iter()
-            .enumerate()
-            .filter_map(|(index, statement)| Some((index, statement, statement.reach(subject)?)))
+        let reading = self.is_minio.then(|| minio::Reading::of(subject));
+        self.statements.iter().enumerate().filter_map(move |(index, statement)| {
+            let reach = match &reading {
+                Some(reading) => reading.applies(statement).then_some(Reach::Principal),
+                None => statement.reach(subject),
+            };
+            Some((index, statement, reach?))
+        })
+    }
+
+    pub fn is_minio(&self) -> bool {
+        self.is_minio
     }
 
     /// As AWS defines it: some statement allows everyone, with no condition that pins down who or where they are.
@@ -109,7 +123,7 @@ impl Policy {
 
 impl Statement {
     fn reach(&self, subject: &Subject<'_>) -> Option<Reach> {
-        let Subject { principal, action, resource, facts } = *subject;
+        let Subject { principal, action, resource, facts, .. } = *subject;
         let applies = self.actions.covers(|pattern| pattern.matches_ignoring_case(action))
             && self.resources.as_ref().is_none_or(|listed| listed.covers(|pattern| pattern.matches(resource, facts)));
         let reach = self.reach_of(principal).filter(|_| applies)?;

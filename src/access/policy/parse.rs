@@ -5,7 +5,7 @@ use std::fmt::Display;
 use super::condition::Condition;
 use super::json::Json;
 use super::pattern::{Pattern, Syntax};
-use super::{Effect, Listed, Named, Policy, PolicyKind, Statement, actions};
+use super::{Effect, Listed, Named, Policy, PolicyKind, Statement, actions, minio};
 use crate::access::facts::{ABSENT_KEYS, KEYS};
 use crate::engine::AccountId;
 use crate::limits::POLICY_BYTES;
@@ -34,13 +34,17 @@ fn read_policy(text: &str, kind: PolicyKind<'_>) -> Result<Policy, String> {
         return Err(format!("the policy has {} bytes, and the limit is {POLICY_BYTES}", text.len()));
     }
     let json: Json = serde_json::from_str(text).map_err(|error| format!("the policy is not valid JSON: {error}"))?;
+    let json = if kind == PolicyKind::Minio { minio::tidied(json) } else { json };
     let fields = object(&json, &["Version", "Id", "Statement"])?;
     let variables = match field(fields, "Version").map(|version| at("Version", single(version))).transpose()? {
         Some("2012-10-17") => true,
+        None if kind == PolicyKind::Minio => true,
         None | Some("2008-10-17") => false,
         Some(other) => return Err(format!("Version: expected \"2012-10-17\" or \"2008-10-17\", not \"{other}\"")),
     };
-    let statements = field(fields, "Statement").map(Json::entries).filter(|statements| !statements.is_empty());
+    let is_minio = kind == PolicyKind::Minio;
+    let statements =
+        field(fields, "Statement").map(Json::entries).filter(|statements| is_minio || !statements.is_empty());
     let statements =
         statements.ok_or("Statement: the policy needs at least one")?.iter().enumerate().map(|(index, json)| {
             let sid = if let Json::Object(fields) = json {
@@ -51,7 +55,7 @@ fn read_policy(text: &str, kind: PolicyKind<'_>) -> Result<Policy, String> {
             let sid = sid.map(|sid| format!(" (Sid \"{sid}\")")).unwrap_or_default();
             at(format_args!("Statement {}{sid}", index + 1), Reader { kind, variables }.statement(json))
         });
-    Ok(Policy { statements: statements.collect::<Result<_, _>>()? })
+    Ok(Policy { statements: statements.collect::<Result<_, _>>()?, is_minio })
 }
 
 struct Reader<'k> {
@@ -67,12 +71,19 @@ impl Reader<'_> {
             "Deny" => Effect::Deny,
             other => return Err(format!("Effect: expected \"Allow\" or \"Deny\", not \"{other}\"")),
         };
-        let principals = listed(fields, "Principal", self.kind != PolicyKind::Identity, principals)?;
+        let is_identity = matches!(self.kind, PolicyKind::Identity | PolicyKind::Minio);
+        let principals = listed(fields, "Principal", !is_identity, principals)?;
         if effect == Effect::Allow && principals.as_ref().is_some_and(|principals| principals.is_negated) {
             return Err("NotPrincipal: it can be used only with \"Effect\": \"Deny\"".into());
         }
         let actions =
             listed(fields, "Action", true, |json| texts(json)?.into_iter().map(|text| self.action(text)).collect())?;
+        let named = field(fields, "Action").map_or(Ok(Vec::new()), texts)?;
+        let is_minio = self.kind == PolicyKind::Minio;
+        if let Some(action) = named.iter().find(|action| is_minio && !minio::is_action(action)) {
+            return Err(format!("Action: \"{action}\" is not an action of MinIO or S3"));
+        }
+        let has_resources = !(is_minio && named.iter().any(|action| minio::needs_no_resource(action)));
         let resources = |json: &Json| texts(json)?.into_iter().map(|text| self.resource(text)).collect();
         Ok(Statement {
             sid: field(fields, "Sid")
@@ -83,7 +94,11 @@ impl Reader<'_> {
             effect,
             principals,
             actions: actions.ok_or("Action: it is missing")?,
-            resources: listed(fields, "Resource", self.kind != PolicyKind::Trust, resources)?,
+            resources: if has_resources {
+                listed(fields, "Resource", self.kind != PolicyKind::Trust, resources)?
+            } else {
+                None
+            },
             conditions: at(
                 "Condition",
                 field(fields, "Condition").map_or(Ok(Vec::new()), |json| self.conditions(json)),
@@ -126,11 +141,12 @@ impl Reader<'_> {
             if tests.is_empty() {
                 return Err(format!("{operator}: it needs at least one key"));
             }
+            let meant = if self.kind == PolicyKind::Minio { minio::operator(operator) } else { operator.clone() };
             for (key, values) in tests {
                 let values = at(key, texts(values)).and_then(|values| self.check_key(key).map(|()| values));
                 conditions.push(at(
                     operator,
-                    values.and_then(|values| Condition::parse(operator, key, &values, self.variables)),
+                    values.and_then(|values| Condition::parse(&meant, key, &values, self.variables)),
                 )?);
             }
         }

@@ -60,6 +60,10 @@ impl Pattern {
         }
     }
 
+    pub fn has_wildcards(&self) -> bool {
+        self.0.iter().any(|piece| matches!(piece, Piece::AnyRun | Piece::AnyChar))
+    }
+
     /// A variable that has no value and no default matches nothing.
     pub fn matches(&self, text: &str, facts: &dyn Facts) -> bool {
         self.resolved(facts).is_some_and(|pieces| glob(&pieces, text, |a, b| a == b))

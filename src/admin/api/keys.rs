@@ -46,7 +46,7 @@ pub fn remove(call: &Call, edit: &mut Edit<'_>) -> Result<Value> {
 pub fn create(call: &Call, edit: &mut Edit<'_>, account: AccountId, user: Option<&str>) -> Result<Value> {
     let secret = call.params.secret("secretKey").ok();
     let (is_generated, expires) = (secret.is_none(), call.params.parsed::<Timestamp>("expires")?.map(Time::from));
-    let new = NewKey { id: call.params.get("accessKey"), secret, expires, is_provisioned: false };
+    let new = NewKey { id: call.params.get("accessKey"), secret, expires, ..NewKey::default() };
     let key = edit.create_key(account, user, new)?;
     let mut fields = describe(call, &key);
     if is_generated {

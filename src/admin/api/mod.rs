@@ -137,17 +137,26 @@ const ROUTES: &[Route] = &[
     Route("change/list", "ListChanges", ANY, &["bucket", "since", "waitSeconds"], Async(events::changes)),
 ];
 
+fn all() -> impl Iterator<Item = &'static Route> {
+    [ROUTES, targets::ROUTES, replication::ROUTES, sites::ROUTES, config::ROUTES, health::ROUTES].into_iter().flatten()
+}
+
+/// Runs a route here, for a call to another API that has authorized it already.
+pub async fn perform(parts: &Parts, call: &Call, path: &str, fields: Value) -> Result<Value> {
+    let route = all().find(|route| route.0 == path);
+    let &Route(_, _, kind, _, handler) =
+        route.ok_or_else(|| Code::ServiceFailure.saying(format_args!("no route {path}")))?;
+    call.with(Params::from_json(fields.to_string().as_bytes())?, kind).run(parts, handler).await
+}
+
 pub fn routes() -> Router<Arc<Parts>> {
-    let all = [ROUTES, targets::ROUTES, replication::ROUTES, sites::ROUTES, config::ROUTES, health::ROUTES]
-        .into_iter()
-        .flatten();
     let router = TASKS.iter().fold(Router::new().route("/_stowd/metrics", get(metrics::serve)), |router, task| {
         let answer = async move |State(parts): State<Arc<Parts>>, received: Received| {
             depute(&parts, &received, task).await.unwrap_or_else(|error| refuse(&received, error))
         };
         router.route(&[PREFIX, task.0].concat(), post(answer))
     });
-    all.fold(router, |router, route| {
+    all().fold(router, |router, route| {
         let answer = async move |State(parts): State<Arc<Parts>>, received: Received| {
             serve(&parts, &received, route).await.unwrap_or_else(|error| refuse(&received, error))
         };

@@ -41,5 +41,11 @@ pub fn set_attached<const IS_ATTACHED: bool>(call: &Call, edit: &mut Edit<'_>) -
     let (Some(holder), None) = (holders.next(), holders.next()) else {
         return Err(Error::invalid("Name one user, group or role."));
     };
-    done(if IS_ATTACHED { edit.attach(holder, &arn) } else { edit.detach(holder, &arn) })
+    if IS_ATTACHED {
+        return done(edit.attach(holder, &arn));
+    }
+    // The name can also stand for a built-in policy that `mc` has attached.
+    let twin = edit.minio_policy(call.params.text("name")?).ok().map(|policy| policy.arn());
+    let had_twin = twin.is_some_and(|twin| edit.detach(holder, &twin).is_ok());
+    done(edit.detach(holder, &arn).or_else(|error| if had_twin { Ok(()) } else { Err(error) }))
 }

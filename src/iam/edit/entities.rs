@@ -21,9 +21,11 @@ impl Edit<'_> {
     pub fn create(&mut self, (account, kind, name): Named<'_>, path: &str) -> Result<()> {
         self.check_vacant((account, kind, name))?;
         check_path(path)?;
-        if self.entities(account, kind).count() >= PER_ACCOUNT {
+        let count = self.tally.entities(&self.directory, account, kind);
+        if *count >= PER_ACCOUNT {
             return Err(Error::too_many(&format!("{kind}s in an account"), PER_ACCOUNT));
         }
+        *count += 1;
         let prefix = match kind {
             Kind::User => "AIDA",
             Kind::Group => "AGPA",
@@ -41,6 +43,7 @@ impl Edit<'_> {
             attached: BTreeSet::new(),
             groups: BTreeSet::new(),
             role: None,
+            disabled_since: None,
         });
         Ok(())
     }
@@ -76,6 +79,7 @@ impl Edit<'_> {
         let (name, path) = (name.unwrap_or(&old.name), path.unwrap_or(&old.path));
         check_path(path)?;
         self.directory.entities.remove(&old);
+        self.tally.forget();
         self.check_vacant((old.account, old.kind, name))?;
         self.directory.entities.put(Entity { name: name.into(), path: path.into(), ..old.clone() });
         for key in self.keys_held_by(&old) {
@@ -118,7 +122,16 @@ impl Edit<'_> {
             self.directory.entities.put(member);
         }
         self.directory.entities.remove(&entity);
+        self.tally.forget();
         Ok(())
+    }
+
+    pub fn set_enabled(&mut self, named: Named<'_>, is_enabled: bool) -> Result<()> {
+        let now = self.now;
+        self.update(named, |entity| {
+            entity.disabled_since = (!is_enabled).then(|| entity.disabled_since.unwrap_or(now));
+            Ok(())
+        })
     }
 
     pub fn set_membership(&mut self, account: AccountId, group: &str, user: &str, is_member: bool) -> Result<()> {

@@ -3,9 +3,9 @@
 use super::Edit;
 use crate::config::Secret;
 use crate::engine::{AccountId, Time};
-use crate::iam::limits::{ACCESS_KEY_CHARS, KEYS_PER_USER, SECRET_KEY_CHARS};
-use crate::iam::names::{new_id, new_secret};
-use crate::iam::records::{AccessKey, Kind, SealingKey, StoredSecret};
+use crate::iam::limits::{ACCESS_KEY_CHARS, KEYS_PER_USER, SECRET_KEY_CHARS, SERVICE_ACCOUNTS_PER_USER};
+use crate::iam::names::{check_service_account, new_id, new_secret};
+use crate::iam::records::{AccessKey, Kind, SealingKey, ServiceAccount, StoredSecret};
 use crate::iam::{Error, Result};
 
 /// A half that is not given is generated.
@@ -15,6 +15,7 @@ pub struct NewKey<'k> {
     pub secret: Option<Secret>,
     pub expires: Option<Time>,
     pub is_provisioned: bool,
+    pub service: Option<ServiceAccount>,
 }
 
 pub fn check_halves(id: &str, secret: &Secret) -> Result<()> {
@@ -35,12 +36,11 @@ impl Edit<'_> {
         let id = new.id.map_or_else(|| new_id("AKIA", self.entropy), Into::into);
         let secret = new.secret.unwrap_or_else(|| new_secret(self.entropy));
         check_halves(&id, &secret)?;
+        new.service.iter().try_for_each(check_service_account)?;
         if new.expires.is_some_and(|expires| expires <= self.now) {
             return Err(Error::invalid("The key would have expired already."));
         } else if id == self.root_key || self.key(&id).is_ok() {
             return Err(Error::taken("access key", &id));
-        } else if self.keys_of(account, user)?.len() >= KEYS_PER_USER {
-            return Err(Error::too_many("access keys for a user", KEYS_PER_USER));
         }
         let key = AccessKey {
             id,
@@ -52,7 +52,16 @@ impl Edit<'_> {
             expires: new.expires,
             serial: u64::from_be_bytes(self.entropy.bytes()),
             is_provisioned: new.is_provisioned,
+            service: new.service,
         };
+        let count = self.tally.keys_like(&self.directory, &key);
+        match key.service {
+            None if *count >= KEYS_PER_USER => return Err(Error::too_many("access keys for a user", KEYS_PER_USER)),
+            Some(_) if *count >= SERVICE_ACCOUNTS_PER_USER => {
+                return Err(Error::too_many("service accounts for a user", SERVICE_ACCOUNTS_PER_USER));
+            }
+            _ => *count += 1,
+        }
         self.directory.keys.put(key.clone());
         Ok(key)
     }
@@ -63,9 +72,29 @@ impl Edit<'_> {
         Ok(())
     }
 
+    /// Its sessions end.
+    pub fn set_key_secret(&mut self, id: &str, secret: &Secret) -> Result<()> {
+        check_halves(id, secret)?;
+        let key = self.key(id)?.clone();
+        self.directory.keys.put(AccessKey { secret: StoredSecret::new(secret), ..key });
+        Ok(())
+    }
+
+    pub fn set_service_account(&mut self, id: &str, service: ServiceAccount, expires: Option<Time>) -> Result<()> {
+        check_service_account(&service)?;
+        let key = self.key(id)?.clone();
+        if expires != key.expires && expires.is_some_and(|expires| expires <= self.now) {
+            return Err(Error::invalid("The key would have expired already."));
+        }
+        self.directory.keys.put(AccessKey { service: Some(service), expires, ..key });
+        self.tally.forget();
+        Ok(())
+    }
+
     pub fn delete_key(&mut self, id: &str) -> Result<()> {
         let key = self.key(id)?.clone();
         self.directory.keys.remove(&key);
+        self.tally.forget();
         Ok(())
     }
 

@@ -5,6 +5,7 @@ mod accounts;
 mod entities;
 mod keys;
 mod policies;
+mod tally;
 
 use std::ops::Deref;
 use std::sync::Arc;
@@ -12,6 +13,7 @@ use std::sync::Arc;
 pub(super) use self::accounts::{check_account_name, check_email};
 pub use self::keys::NewKey;
 pub(super) use self::keys::check_halves;
+use self::tally::Tally;
 use super::Directory;
 use crate::ambient::Entropy;
 use crate::engine::Time;
@@ -24,11 +26,12 @@ pub struct Edit<'e> {
     entropy: &'e dyn Entropy,
     /// Of the root credential, which has no row.
     root_key: &'e str,
+    tally: Tally,
 }
 
 impl<'e> Edit<'e> {
     pub(super) fn new(directory: Directory, now: Time, entropy: &'e dyn Entropy, root_key: &'e str) -> Self {
-        Self { directory, now, entropy, root_key }
+        Self { directory, now, entropy, root_key, tally: Tally::default() }
     }
 
     /// Notes an entry of a provision block for the whole group. Returns whether that is the first time.

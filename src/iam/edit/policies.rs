@@ -3,11 +3,11 @@
 use std::mem;
 
 use super::Edit;
-use crate::access::policy::PolicyKind;
+
 use crate::engine::AccountId;
 use crate::iam::limits::{LONG_NAME_CHARS, PER_ACCOUNT, POLICY_VERSIONS};
 use crate::iam::names::{add_tags, check_description, check_document, check_name, check_path, new_id};
-use crate::iam::records::{ManagedPolicy, PolicyVersion, Tags, policy_place};
+use crate::iam::records::{Dialect, ManagedPolicy, PolicyVersion, Tags, policy_place};
 use crate::iam::{Code, Error, Result};
 
 impl Edit<'_> {
@@ -19,10 +19,21 @@ impl Edit<'_> {
         document: &str,
         description: Option<&str>,
     ) -> Result<String> {
+        self.create_policy_in(None, account, (path, name), document, description)
+    }
+
+    fn create_policy_in(
+        &mut self,
+        dialect: Option<Dialect>,
+        account: AccountId,
+        (path, name): (&str, &str),
+        document: &str,
+        description: Option<&str>,
+    ) -> Result<String> {
         check_name("policy", name, LONG_NAME_CHARS)?;
         check_path(path)?;
         check_description(description)?;
-        check_document(document, PolicyKind::Identity)?;
+        check_document(document, Dialect::kind(dialect))?;
         if self.policies.get(&policy_place(account, name)).is_some() {
             return Err(Error::taken("policy", name));
         } else if self.policies.under(policy_place(account, "")).count() >= PER_ACCOUNT {
@@ -36,7 +47,7 @@ impl Edit<'_> {
             description: description.map(Into::into),
             created: self.now,
             tags: Tags::new(),
-            default: PolicyVersion { number: 1, document: document.into(), created: self.now },
+            default: PolicyVersion { number: 1, document: document.into(), created: self.now, dialect },
             others: Vec::new(),
             last_number: 1,
         };
@@ -47,18 +58,28 @@ impl Edit<'_> {
 
     /// Makes `document` the one in force under this name. The oldest version gives way if there is no room.
     pub fn put_policy(&mut self, account: AccountId, name: &str, document: &str) -> Result<()> {
+        self.put_policy_in(None, account, name, document)
+    }
+
+    pub fn put_policy_in(
+        &mut self,
+        dialect: Option<Dialect>,
+        account: AccountId,
+        name: &str,
+        document: &str,
+    ) -> Result<()> {
         let Ok(policy) = self.policy_named(account, name) else {
-            return self.create_policy(account, ("/", name), document, None).map(drop);
+            return self.create_policy_in(dialect, account, ("/", name), document, None).map(drop);
         };
         let policy = self.own_policy(account, &policy.arn())?;
-        if policy.default.document == document {
+        if policy.default.document == document && policy.default.dialect == dialect {
             return Ok(());
         }
         let oldest = policy.others.iter().min_by_key(|version| version.number);
         if let Some(oldest) = oldest.filter(|_| policy.versions().count() >= POLICY_VERSIONS) {
             self.delete_version(account, &policy.arn(), &oldest.id())?;
         }
-        self.add_version(account, &policy.arn(), document, true).map(drop)
+        self.add_version_in(dialect, account, &policy.arn(), document, true).map(drop)
     }
 
     pub fn add_version(
@@ -68,13 +89,24 @@ impl Edit<'_> {
         text: &str,
         is_default: bool,
     ) -> Result<PolicyVersion> {
-        check_document(text, PolicyKind::Identity)?;
+        self.add_version_in(None, account, arn, text, is_default)
+    }
+
+    fn add_version_in(
+        &mut self,
+        dialect: Option<Dialect>,
+        account: AccountId,
+        arn: &str,
+        text: &str,
+        is_default: bool,
+    ) -> Result<PolicyVersion> {
+        check_document(text, Dialect::kind(dialect))?;
         let mut policy = self.own_policy(account, arn)?;
         if policy.versions().count() >= POLICY_VERSIONS {
             return Err(Error::too_many("versions of a policy", POLICY_VERSIONS));
         }
         policy.last_number += 1;
-        let version = PolicyVersion { number: policy.last_number, document: text.into(), created: self.now };
+        let version = PolicyVersion { number: policy.last_number, document: text.into(), created: self.now, dialect };
         let spare = if is_default { mem::replace(&mut policy.default, version.clone()) } else { version.clone() };
         policy.others.push(spare);
         self.directory.policies.put(policy);

@@ -11,8 +11,8 @@ use crate::iam::limits::{
     ATTACHED_POLICIES, GROUPS_PER_USER, INLINE_POLICY_BYTES, LONG_NAME_CHARS, NAME_CHARS, POLICY_VERSIONS,
     ROLE_SESSION_SECONDS,
 };
-use crate::iam::names::{add_tags, check_description, check_document, check_name, check_path};
-use crate::iam::records::{AccessKey, Entity, Filed, Kind, ManagedPolicy, Tags};
+use crate::iam::names::{add_tags, check_description, check_document, check_name, check_path, check_service_account};
+use crate::iam::records::{AccessKey, Dialect, Entity, Filed, Kind, ManagedPolicy, Tags};
 use crate::iam::{Directory, Error, Result};
 use crate::meta::{Record, Write};
 
@@ -54,7 +54,9 @@ pub fn unpack(bytes: &[u8], known: &Directory) -> Result<(Directory, Lineage)> {
     })?;
     check_new(&directory.entities, &known.entities, check_entity)?;
     check_new(&directory.policies, &known.policies, check_policy)?;
-    check_new(&directory.keys, &known.keys, |key| check_halves(&key.id, &key.secret.secret()))?;
+    check_new(&directory.keys, &known.keys, |key| {
+        check_halves(&key.id, &key.secret.secret()).and(key.service.iter().try_for_each(check_service_account))
+    })?;
     directory.entities.all().try_for_each(|entity| check_ties(&directory, entity))?;
     directory.keys.all().try_for_each(|key| check_holder(&directory, key))?;
     Ok((directory, lineage))
@@ -92,7 +94,7 @@ fn check_policy(policy: &ManagedPolicy) -> Result<()> {
     if policy.versions().count() > POLICY_VERSIONS {
         return Err(Error::too_many("versions of a policy", POLICY_VERSIONS));
     }
-    policy.versions().try_for_each(|version| check_document(&version.document, PolicyKind::Identity))
+    policy.versions().try_for_each(|version| check_document(&version.document, Dialect::kind(version.dialect)))
 }
 
 fn check_ties(directory: &Directory, entity: &Entity) -> Result<()> {

@@ -110,7 +110,8 @@ impl<'m> Merger<'m> {
     }
 
     fn judge_policies(&mut self, own: &ManagedPolicy, other: &ManagedPolicy) -> bool {
-        let is_alike = own.arn() == other.arn() && own.default.document == other.default.document;
+        let is_alike = own.arn() == other.arn()
+            && (&own.default.document, own.default.dialect) == (&other.default.document, other.default.dialect);
         self.judge([&own.id, &other.id], is_alike, own.arn()) && other.created < own.created
     }
 
@@ -190,5 +191,5 @@ impl<'m> Merger<'m> {
 }
 
 fn is_same_key(a: &AccessKey, b: &AccessKey) -> bool {
-    (&a.secret, a.account, &a.user) == (&b.secret, b.account, &b.user)
+    (&a.secret, a.account, &a.user, &a.service) == (&b.secret, b.account, &b.user, &b.service)
 }

@@ -171,8 +171,16 @@ pub async fn list(call: Call<'_>) -> Result<Response> {
     let keep = |bucket: &Bucket| {
         bucket.owner == account && region.is_none_or(|region| region == service.region_of(Some(bucket)))
     };
-    let (buckets, has_more) =
-        call.engine().list_buckets(prefix.unwrap_or_default(), &after.unwrap_or_default(), limit, keep).await?;
+    let sees_all = !call.identity.principal().has_minio_policy()
+        || call.may("s3:ListAllMyBuckets", Resource::Own("arn:aws:s3:::*")).await;
+    let (after, most) = (after.unwrap_or_default(), if sees_all { limit } else { usize::MAX });
+    let (mut buckets, mut has_more) =
+        call.engine().list_buckets(prefix.unwrap_or_default(), &after, most, keep).await?;
+    if !sees_all {
+        buckets = permitted(&call, buckets).await?;
+        has_more = buckets.len() > limit;
+        buckets.truncate(limit);
+    }
 
     let mut xml = Document::new("ListAllMyBucketsResult");
     xml.owner("Owner", account, &call.accounts()).element("Buckets", |xml| {
@@ -186,4 +194,27 @@ pub async fn list(call: Call<'_>) -> Result<Response> {
     let token = buckets.last().filter(|_| has_more).map(|last| encode_token(last.name.as_str()));
     xml.optional("ContinuationToken", token).optional("Prefix", prefix);
     Reply::xml(xml).done()
+}
+
+/// MinIO shows a caller who may not list all buckets those that they may list or locate, if there are any.
+async fn permitted(call: &Call<'_>, buckets: Vec<Bucket>) -> Result<Vec<Bucket>> {
+    let top = |key: &str| match key {
+        "s3:prefix" => Some(vec![String::new()]),
+        "s3:delimiter" => Some(vec!["/".into()]),
+        _ => None,
+    };
+    let mut kept = Vec::new();
+    for bucket in buckets {
+        let resource = Resource::Bucket(&bucket);
+        if call.decide("s3:ListBucket", resource, &top).await.is_allowed
+            || call.decide("s3:GetBucketLocation", resource, &top).await.is_allowed
+        {
+            kept.push(bucket);
+        }
+    }
+    if kept.is_empty() {
+        Err(S3Error::access_denied().because("no policy lets the caller see a bucket"))
+    } else {
+        Ok(kept)
+    }
 }

@@ -1,15 +1,19 @@
 //! A bucket's replication rules.
 
+use http::header::CONTENT_TYPE;
+use serde_json::{Map, json};
+
 use super::tagging;
 use crate::ambient::Entropy;
 use crate::engine::records::Versioning;
 use crate::engine::settings::{Filter, FilterForm, Replication, ReplicationRule, StorageClass};
 use crate::engine::{Bucket, BucketName, Tags, Time};
 use crate::limits::{KEY_BYTES, OBJECT_TAGS, REPLICATION_RULES};
+use crate::remotes::arn;
 use crate::s3::call::Call;
 use crate::s3::response::Reply;
 use crate::s3::xml::{Document, Element};
-use crate::s3::{Code, Response, Result, S3Error};
+use crate::s3::{Code, Response, ResponseBody, Result, S3Error};
 
 const ROOT: &str = "ReplicationConfiguration";
 const ID_CHARS: usize = 255;
@@ -60,14 +64,11 @@ fn read_rule(rule: &Element, entropy: &dyn Entropy) -> Result<ReplicationRule> {
         return Err(S3Error::not_implemented("A replication rule's EventThreshold"));
     }
     let arn = destination.required("Bucket")?.text.trim();
-    let (target, bucket) =
-        arn.strip_prefix(ReplicationRule::ARN_START).and_then(|rest| rest.split_once(':')).ok_or_else(|| {
-            let why = format!(
-                "A destination is {}TARGET:BUCKET, where TARGET is a remote target.",
-                ReplicationRule::ARN_START
-            );
-            S3Error::invalid_argument("Bucket", why)
-        })?;
+    let (target, bucket) = arn::parse(arn).ok_or_else(|| {
+        let why =
+            format!("A destination is {}TARGET:BUCKET, where TARGET is a remote target.", ReplicationRule::ARN_START);
+        S3Error::invalid_argument("Bucket", why)
+    })?;
     let class = |name| {
         StorageClass::parse(name).ok_or_else(|| S3Error::malformed_xml(format_args!("{name} is no storage class")))
     };
@@ -146,7 +147,6 @@ fn read_filter(rule: &Element) -> Result<Filter> {
 }
 
 pub async fn get(_: Call<'_>, bucket: Bucket) -> Result<Response> {
-    let absent = || Code::ReplicationConfigurationNotFoundError.saying("The replication configuration was not found");
     let Replication { role, rules, .. } = bucket.replication.as_ref().ok_or_else(absent)?;
     let mut xml = Document::new(ROOT);
     xml.text("Role", role);
@@ -154,6 +154,29 @@ pub async fn get(_: Call<'_>, bucket: Bucket) -> Result<Response> {
         xml.element("Rule", |xml| write_rule(xml, rule));
     }
     Reply::xml(xml).done()
+}
+
+fn absent() -> S3Error {
+    Code::ReplicationConfigurationNotFoundError.saying("The replication configuration was not found")
+}
+
+/// MinIO's own operation, for `mc replicate status`.
+pub async fn metrics(call: Call<'_>, bucket: Bucket) -> Result<Response> {
+    bucket.replication.as_ref().ok_or_else(absent)?;
+    let links = call.service.replicator.status(Some(bucket)).await?;
+    let failed = |count: u64| json!({"totals": {"count": count}});
+    let each = links.iter().map(|status| {
+        let stats = json!({"pendingReplicationCount": status.backlog, "failed": failed(status.set_aside)});
+        (arn::of(&status.link.target, status.link.bucket.as_str()), stats)
+    });
+    let stats = json!({
+    "Stats": each.collect::<Map<_, _>>(),
+    "queued": {"curr": {"count": links.iter().map(|status| status.backlog).sum::<u64>()}},
+    "failed": failed(links.iter().map(|status| status.set_aside).sum()),
+    });
+    let uptime = call.engine().now().seconds() - call.engine().started().seconds();
+    let answer = json!({"uptime": uptime, "currStats": stats, "queueStats": {"nodes": []}});
+    Reply::ok().header(CONTENT_TYPE, "application/json").body(ResponseBody::Whole(answer.to_string().into())).done()
 }
 
 fn write_rule(xml: &mut Document, rule: &ReplicationRule) {
@@ -179,7 +202,7 @@ fn write_rule(xml: &mut Document, rule: &ReplicationRule) {
         });
     }
     xml.element("Destination", |xml| {
-        xml.text("Bucket", rule.arn()).optional("StorageClass", rule.class);
+        xml.text("Bucket", arn::of(&rule.target, rule.bucket.as_str())).optional("StorageClass", rule.class);
         if let Some(key_id) = &rule.key_id {
             xml.element("EncryptionConfiguration", |xml| _ = xml.text("ReplicaKmsKeyID", key_id));
         }
