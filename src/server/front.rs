@@ -51,6 +51,7 @@ pub struct Front {
     pub stopping: CancellationToken,
     s3: s3::Service,
     own_routes: axum::Router,
+    minio_admin: minio::admin::Api,
     console: Option<Console>,
     has_console_port: bool,
     moves_only_console: bool,
@@ -89,6 +90,7 @@ impl Front {
             console: settings.has_console.then(|| Console::new(admin.clone(), meta.clone(), settings)),
             outside: Outside::new(settings, admin.address.port()),
             journal: admin.journal.clone(),
+            minio_admin: minio::admin::Api::new(admin.clone(), stopping.clone(), settings.limits.stall_timeout),
             own_routes: probes.merge(admin::routes(admin)),
             tls,
             limits: settings.limits,
@@ -194,7 +196,12 @@ impl Front {
         telemetry::note(|it| it.api = if path == "/" { "IAM" } else { "Admin" });
         let is_served = peer.serves_admin || (self.moves_only_console && !console::has_path(path));
         // The other sites of a group know only S3's port.
-        if !is_served && path != PEER_ROUTE && head.extensions.get::<Arc<Visit>>().is_none() {
+        let is_misdirected = !is_served && path != PEER_ROUTE && head.extensions.get::<Arc<Visit>>().is_none();
+        if path.starts_with(minio::admin::PREFIX) {
+            let visit = head.extensions.remove();
+            let received = admin::Received { head, body: Default::default(), circumstances, id, visit };
+            return Ok(self.minio_admin.serve(received, body, is_misdirected).await);
+        } else if is_misdirected {
             if path != "/" && !is_probe(path) {
                 return Err(Code::AccessDenied.saying(Misdirected::MESSAGE));
             }
@@ -245,6 +252,6 @@ fn is_own_route(request: &Request<Incoming>) -> bool {
     match request.uri().path() {
         "/" => request.method() == Method::POST || (request.method() == Method::GET && names_action()),
         path if is_probe(path) || path.starts_with(minio::metrics::V2) || path.starts_with(minio::metrics::V3) => true,
-        path => path.starts_with(OWN_ROUTES),
+        path => path.starts_with(OWN_ROUTES) || path.starts_with(minio::admin::PREFIX),
     }
 }
