@@ -172,7 +172,7 @@ async fn steps(import: &Import, args: &Args, output: &mut Output) -> Result<()> 
     }
     let versions = Some(plans.iter().map(|plan| plan.versions).sum());
     if args.apply {
-        let bar = Bar::new("Copying", versions, plans.iter().map(|plan| plan.to_copy_bytes).sum())?;
+        let bar = Bar::new("Copying", versions, plans.iter().map(|plan| plan.transfer_bytes).sum())?;
         for bucket in &import.buckets {
             import.carry(bucket, &bar).await?;
         }

@@ -179,6 +179,8 @@ def test_what_cannot_be_carried_is_listed_and_the_rest_arrives(launch, old):
     theirs, server = Bucket.create(old), launch()
     theirs.put("secret", b"1", SSECustomerAlgorithm="AES256", SSECustomerKey="k" * 32)
     theirs.put("named", b"2", ServerSideEncryption="aws:kms", SSEKMSKeyId="old-key")
+    theirs.put_in_parts("hollow", [noise(5 * MIB), b""])
+    theirs.put_in_parts("nothing", [b""])
     upload = theirs.begin("gaps")
     upload.send(2, noise(5 * MIB))
     upload.send(7, b"end")
@@ -188,7 +190,8 @@ def test_what_cannot_be_carried_is_listed_and_the_rest_arrives(launch, old):
     assert any("KMS key" in it["why"] for it in remarks)
     ours = Bucket(server, theirs.name)
     assert (ours.read("named"), ours.head_object(Key="named")["ServerSideEncryption"]) == (b"2", "aws:kms")
-    assert versions(ours) == versions(theirs)[:2]
+    assert versions(ours) == versions(theirs)[:-1]
+    assert not [it for it in remarks if "hollow" in it["what"] or "nothing" in it["what"]]
 
 
 def test_an_etag_that_is_no_md5_survives_copies_and_replication(launch, old):

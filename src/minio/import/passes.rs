@@ -20,7 +20,7 @@ pub struct Plan {
     pub versions: u64,
     pub bytes: u64,
     pub to_copy: u64,
-    pub to_copy_bytes: u64,
+    pub transfer_bytes: u64,
     pub only_at_target: u64,
 }
 
@@ -77,7 +77,7 @@ impl Import {
                     let is_missing = u64::from(history.lacks(version));
                     (plan.versions, plan.bytes) = (plan.versions + 1, plan.bytes + version.size);
                     plan.to_copy += is_missing;
-                    plan.to_copy_bytes += is_missing * version.size;
+                    plan.transfer_bytes += is_missing * version.size;
                 }
                 plan.only_at_target += history.only_at_target().count() as u64;
             });

@@ -141,7 +141,7 @@ impl Transfer<'_> {
     /// Returns false if the ETag should vouch for the bytes, and does not.
     async fn send(&mut self, description: &Description, trusts_etag: bool) -> Result<bool> {
         let (place, etag) = (self.place, self.place.version.parsed_etag());
-        if place.version.size > PUT_BYTES || (place.version.size > 0 && etag.is_some_and(|etag| etag.parts.is_some())) {
+        if place.version.size > PUT_BYTES || etag.is_some_and(|etag| etag.parts > Some(0)) {
             return self.send_parts(description).await;
         }
         let mut request = description.give(adopting(place, Method::PUT)?)?;
@@ -175,6 +175,11 @@ impl Transfer<'_> {
         let count = self.place.version.parsed_etag().and_then(|etag| etag.parts).unwrap_or(0);
         let mut sizes = Vec::new();
         for number in 1..=count {
+            // MinIO refuses to tell of an empty part.
+            if sizes.iter().sum::<u64>() == self.place.version.size {
+                sizes.push(0);
+                continue;
+            }
             let head = pinned(self.place, Method::HEAD).query("partNumber", &number.to_string());
             match self.lane.source.fetch(head).await {
                 Ok((headers, _)) => {
@@ -184,7 +189,8 @@ impl Transfer<'_> {
                 Err(error) => return Err(error.into()),
             }
         }
-        let is_whole = sizes.len() == usize::from(count) && sizes.iter().sum::<u64>() == self.place.version.size;
+        let is_whole =
+            count > 0 && sizes.len() == usize::from(count) && sizes.iter().sum::<u64>() == self.place.version.size;
         Ok(Some(sizes).filter(|sizes| is_whole && sizes.iter().all(|&size| size <= PUT_BYTES)))
     }
 
