@@ -1684,6 +1684,7 @@ components:
       code: {type: string},
       message: {type: string}}}
     Entity: {type: object, required: [name, created, policies], properties: {
+      disabled: {type: boolean, description: Shown for one user or group that `mc` or an import has disabled},
       name: {type: string},
       created: {type: string, format: date-time},
       policies: {type: array, description: The managed policies that are attached, items: {type: string}}}}

@@ -76,7 +76,8 @@ impl Rates {
         } else if let Some((name, rate)) = names.find_map(|name| users.get_key_value(name)) {
             (["users.", name], None, rate)
         } else {
-            (["default", ""], key, default)
+            // Users make service accounts at will, so theirs share one limit.
+            (["default", ""], key.filter(|_| !caller.is_derived), default)
         };
         let Some(per_second) = rate.per_second else { return Ok(()) };
         let (burst, id) = (rate.burst.unwrap_or(per_second), self.hasher.hash_one((arn, key)));

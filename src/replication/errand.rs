@@ -105,6 +105,7 @@ impl Errand {
                     Delivery::Paid => {
                         has_paid = true;
                         settlement.pay(key, owed).await?;
+                        route.replicator.sent.add(route, key, &owed.debt).await;
                         continue;
                     }
                     Delivery::Large => tally.is_large = self.lane == Lane::Small,

@@ -15,6 +15,7 @@ mod receiver;
 mod route;
 mod rules;
 mod runs;
+mod sent;
 mod shipper;
 mod status;
 mod tombstones;
@@ -64,13 +65,14 @@ pub struct Replicator {
     /// The id of this run, and the length of the log when it began. A shared index keeps its own.
     run: (u64, u64),
     runs: OnceCell<Runs>,
+    pub sent: sent::Sent,
 }
 
 impl Replicator {
     pub fn new(parts: Parts) -> Arc<Self> {
         let run = (u64::from_be_bytes(parts.entropy.bytes()), parts.meta.log_bounds().1.sequence);
         let (posts, horizon, nudge, runs) = Default::default();
-        Arc::new(Self { parts, posts, horizon, nudge, run, runs })
+        Arc::new(Self { parts, posts, horizon, nudge, run, runs, sent: Default::default() })
     }
 
     /// For the leader, anew in each of its terms.

@@ -151,12 +151,10 @@ impl<'c> Caller<'c> {
             Err(error) => return Err(error.into()),
         };
         let decision = self.decide(action, Resource::Key(bucket, key.as_str()), &version).await;
-        if decision.is_explicit_deny() {
+        // MinIO tells it to exactly those who have the action.
+        if decision.is_explicit_deny() || self.identity.principal().has_minio_policy() {
             decision.into_result(action)?;
-        } else if !decision.is_allowed
-            || (matches!(action, "s3:GetObject" | "s3:GetObjectVersion")
-                && !self.identity.principal().has_minio_policy())
-        {
+        } else if !decision.is_allowed || matches!(action, "s3:GetObject" | "s3:GetObjectVersion") {
             let prefix = |name: &str| (name == "s3:prefix").then(|| vec![key.as_str().to_owned()]);
             self.decide("s3:ListBucket", Resource::Bucket(bucket), &prefix).await.into_result(action)?;
         }

@@ -271,6 +271,9 @@ pub(super) fn route(request: &Request) -> Result<&'static Operation> {
         OPERATIONS.iter().filter(fits).max_by_key(|operation| (operation.selector.is_some(), operation.is_copy));
     let is_taken = |name: &str| operation.is_some_and(|operation| operation.takes(name));
     match (operation, request.query.iter().find(|&(name, value)| !is_taken(name) && !is_inert(request, name, value))) {
+        (_, Some(_)) if request.query.iter().any(|(name, _)| name.starts_with("replication-reset")) => {
+            Err(Code::NotImplemented.saying("A resync is not supported; use `stowd admin replication verify`."))
+        }
         (_, Some((name, _))) => Err(S3Error::not_implemented(format_args!("{method} {path}?{name}"))),
         (Some(operation), None) => Ok(operation),
         (None, None) => Err(Code::MethodNotAllowed

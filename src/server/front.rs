@@ -183,7 +183,7 @@ impl Front {
         telemetry::note(|it| it.api = if path == "/" { "IAM" } else { "Admin" });
         // The other sites of a group know only S3's port.
         let is_misdirected = !peer.serves_admin && path != PEER_ROUTE && head.extensions.get::<Arc<Visit>>().is_none();
-        if path.starts_with(minio::admin::PREFIX) {
+        if minio::admin::has_path(path) {
             let visit = head.extensions.remove();
             let received = admin::Received { head, body: Default::default(), circumstances, id, visit };
             return Ok(self.minio_admin.serve(received, body, is_misdirected).await);
@@ -222,6 +222,6 @@ fn is_own_route(request: &Request<Incoming>) -> bool {
         || request.uri().query().is_some_and(|query| query.split('&').any(|pair| pair.starts_with("Action=")));
     match request.uri().path() {
         "/" => request.method() == Method::POST || (request.method() == Method::GET && names_action()),
-        path => path.starts_with(OWN_ROUTES) || path.starts_with(minio::admin::PREFIX),
+        path => path.starts_with(OWN_ROUTES) || minio::admin::has_path(path),
     }
 }

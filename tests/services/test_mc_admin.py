@@ -29,7 +29,9 @@ def stowd_admin(server, *words):
 
 
 def test_info_counts_what_is_stored(mc):
-    Bucket.create(mc.server).put("key", b"12345")
+    bucket = Bucket.create(mc.server)
+    bucket.put("key", b"12345")
+    assert "Total size: 5 B" in mc.text(f"stat stowd/{bucket.name}")
     wait_until(lambda: "5 B Used, 1 Bucket, 1 Object" in mc.text("admin info stowd"), "the object is counted")
     assert "1 drive online, 0 drives offline, EC:0" in mc.text("admin info stowd")
 
@@ -161,6 +163,7 @@ ROUTES = """
     DELETE:remove-canned-policy GET:list-canned-policies PUT:set-user-or-group-policy POST:idp/builtin/policy/attach
     POST:idp/builtin/policy/detach GET:idp/builtin/policy-entities PUT:set-bucket-quota GET:get-bucket-quota
     PUT:set-remote-target GET:list-remote-targets DELETE:remove-remote-target GET:user-info?accessKey=bob
+    GET:datausageinfo
 """
 OWN_ROUTES = """
     PUT:add-user PUT:add-service-account POST:update-service-account DELETE:delete-service-account
@@ -218,11 +221,11 @@ def test_replicate(mc, launch):
     assert "not supported; use" in mc.refusal(f"replicate add {here} --remote-bucket {there} --sync")
     source.put("a/old", b"12345")
     mc.text(f"replicate add {here}/a --remote-bucket {there} --id first --priority 1")
+    wait_until(lambda: "1 objects (5 B)" in mc.text(f"replicate status {here}"), "the old object is counted")
     mc.text(f"replicate add {here}/b --remote-bucket {there} --id second --priority 2")
     source.put("b/new", b"123")
     wait_until(lambda: target.names() == ["a/old", "b/new"], "both objects arrive")
     assert f"127.0.0.1:{target.server.port}/{target.name}" in mc.text(f"replicate ls {here}")
-    wait_until(lambda: "2 objects (8 B)" in mc.text(f"replicate status {here}"), "both are counted")
     assert "online" in mc.text(f"replicate status {here}")
 
     mc.text(f"replicate update {here} --id first --state disable --remote-bucket {there} --bandwidth 800M")
@@ -240,6 +243,8 @@ def test_other_commands_say_what_to_use(mc):
     for line, instead in [
         ("admin config get stowd region", "the config file"),
         ("admin service restart stowd --json", "your service manager"),
+        ("admin kms key status stowd", "the kms block"),
+        ("replicate resync status stowd/bucket", "`stowd admin replication"),
         ("admin heal stowd", "`stowd admin heal`"),
         ("ilm tier ls stowd", "pools and storage classes"),
         ("admin replicate info stowd", "the site block"),
@@ -256,6 +261,7 @@ def test_admin_address_moves_the_api(launch):
     moved = Mc(server).as_user(server.access_key, server.secret_key, port=port)
     moved.text(f"admin user add stowd ann {SECRET}")
     assert "ann" in moved.text("admin user list stowd")
+    assert Bucket.create(server).name in moved.text("ls stowd")
 
 
 def test_sites_share_what_mc_changes_at_any_of_them(launch):

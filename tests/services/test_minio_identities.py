@@ -35,11 +35,12 @@ POLICIES = {
     "jwt": [allow("s3:*", "data/${jwt:preferred_username}/*", "data/${jwt:sub}*")],
     "uploads": [allow("s3:ListMultipartUploadParts s3:ListBucketMultipartUploads s3:HeadBucket", "data", "data/*")],
     "operator": [{"Effect": "Allow", "Action": ["admin:ListUsers"]}, {"Effect": "Allow", "Action": ["kms:Status"]}],
-    "negated": [{"Effect": "Allow", "NotAction": ["s3:Put*", "s3:Delete*"], "Resource": ["arn:aws:s3:::data*"]}],
     "grouped": [allow("s3:GetObject", "data/*", **{"ForAnyValue:StringEquals": {"aws:groups": ["plain"]}})],
 }
+# MinIO cannot export a policy with NotAction.
+NEGATED = {"Effect": "Allow", "NotAction": ["s3:Put*", "s3:Delete*"], "Resource": ["arn:aws:s3:::data*"]}
 BUILT_IN = ["readonly", "writeonly", "readwrite", "diagnostics", "consoleAdmin"]
-USERS = [*POLICIES, *BUILT_IN, "member", "benched", "disabled", "nobody"]
+USERS = [*POLICIES, *BUILT_IN, "member", "benched", "disabled", "nobody", "negated"]
 KEYS = ["ann-key", "narrow-key", "off-key", "disabled-key", "root-key"]
 
 
@@ -130,6 +131,9 @@ def outcomes(server, key):
     }
 
     def outcome(request):
+        # MinIO closes a connection after some refusals, without saying so.
+        if isinstance(server, Minio):
+            s3.close()
         try:
             answer = request()
         except ClientError as error:
@@ -150,6 +154,8 @@ def test_each_key_has_the_rights_that_it_had(minio, export, launch):
         data = Bucket.create(store, "data")
         data.set_versioning("Enabled")
         data.put("ann/key")
+        Mc(store).create_policy("negated", NEGATED)
+        Mc(store).text("admin policy attach stowd negated --user negated")
         for key in USERS + KEYS:
             seen |= outcomes(store, key)
     assert {case: (here[case], there[case]) for case in here if here[case] != there[case]} == {}

@@ -18,6 +18,14 @@ pub fn tidied(json: Json) -> Json {
         ("Version", Json::Text(text)) => !text.is_empty(),
         _ => true,
     });
+    for (_, statements) in &mut fields {
+        let Json::List(statements) = statements else { continue };
+        for statement in statements {
+            if let Json::Object(elements) = statement {
+                elements.retain(|(_, value)| !value.entries().is_empty());
+            }
+        }
+    }
     Json::Object(fields)
 }
 

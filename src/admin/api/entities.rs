@@ -15,6 +15,9 @@ pub fn show(call: &Call, directory: &Directory) -> Result<Value> {
     let entity = directory.entity(account(call, directory)?, call.kind, call.params.text("name")?)?;
     let mut fields = brief(entity);
     fields["arn"] = entity.arn().into();
+    if entity.is_disabled() {
+        fields["disabled"] = true.into();
+    }
     fields["inlinePolicies"] = entity.inline.keys().map(String::as_str).collect();
     if entity.kind == Kind::User {
         let keys = directory.keys_of(entity.account, Some(&entity.name))?;

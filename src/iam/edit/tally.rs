@@ -6,11 +6,13 @@ use crate::engine::AccountId;
 use crate::iam::Directory;
 use crate::iam::records::{AccessKey, Kind, entity_place};
 
+/// The account, the user, and whether it is a service account.
+type KeyClass = (u64, Option<String>, bool);
+
 #[derive(Clone, Default)]
 pub struct Tally {
     entities: HashMap<String, usize>,
-    /// By holder, and by whether they are service accounts.
-    keys: Option<HashMap<(u64, Option<String>, bool), usize>>,
+    keys: Option<HashMap<KeyClass, usize>>,
 }
 
 impl Tally {

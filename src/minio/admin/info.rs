@@ -1,11 +1,12 @@
 //! The server, its drives and what they hold, for `mc admin info`.
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::request::Request;
 use super::routes::Answer;
 use crate::admin::{Parts, engine_error};
 use crate::blobs::pool::DriveStatus;
+use crate::engine::Usage;
 
 /// Its drives, and its parity.
 type Pool = (Vec<Value>, usize);
@@ -36,11 +37,13 @@ pub fn show<'c>(_: &'c Request, parts: &'c Parts) -> Answer<'c> {
                 "drives": if index == 0 { &drives[..] } else { &[] },
             })
         });
+        // As in MinIO, they include the current ones.
+        let all_versions = versions.count.filter(|&older| older > 0).zip(objects.count).map(|(older, now)| older + now);
         Ok(json!({
             "mode": "online",
             "buckets": {"count": buckets},
             "objects": {"count": objects.count},
-            "versions": {"count": versions.count.map(|older| if older == 0 { 0 } else { older + objects.count.unwrap_or(0) })},
+            "versions": {"count": all_versions},
             "deletemarkers": {"count": markers.count},
             "usage": {"size": objects.bytes.zip(versions.bytes).map(|(current, older)| current + older)},
             "backend": {
@@ -52,6 +55,32 @@ pub fn show<'c>(_: &'c Request, parts: &'c Parts) -> Answer<'c> {
                 "totalDrivesPerSet": pools.iter().map(|(drives, _)| drives.len()).collect::<Value>(),
             },
             "servers": servers.collect::<Value>(),
+        }))
+    })
+}
+
+/// For `mc stat`. A bucket counts each version as an object.
+pub fn usage<'c>(request: &'c Request, parts: &'c Parts) -> Answer<'c> {
+    Box::pin(async move {
+        let (engine, mut each, mut sum) = (&parts.engine, Map::new(), (0, 0));
+        for bucket in engine.list_buckets("", "", usize::MAX, |_| true).await.map_err(engine_error)?.0 {
+            let Usage { objects, bytes } = engine.usage(&bucket).await.map_err(engine_error)?;
+            sum = (sum.0 + objects, sum.1 + bytes);
+            each.insert(
+                bucket.name.to_string(),
+                json!({"size": bytes, "objectsCount": objects, "versionsCount": objects}),
+            );
+        }
+        let room = engine.storage().default_capacity();
+        Ok(json!({
+            "lastUpdate": request.call.circumstances.time,
+            "objectsCount": sum.0,
+            "objectsTotalSize": sum.1,
+            "bucketsCount": each.len(),
+            "bucketsUsageInfo": each,
+            "capacity": room.map(|room| room.total),
+            "freeCapacity": room.map(|room| room.free),
+            "usedCapacity": room.map(|room| room.total.saturating_sub(room.free)),
         }))
     })
 }

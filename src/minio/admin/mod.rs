@@ -37,7 +37,13 @@ use crate::iam::{Code, Error, Result};
 use crate::limits::CALL_BYTES;
 use crate::s3::{self, Incoming, Response, ResponseBody};
 
-pub const PREFIX: &str = "/minio/admin/";
+const PREFIX: &str = "/minio/admin/";
+/// None of its calls is served, but each is told what to use instead.
+const KMS_PREFIX: &str = "/minio/kms/";
+
+pub fn has_path(path: &str) -> bool {
+    path.starts_with(PREFIX) || path.starts_with(KMS_PREFIX)
+}
 
 pub struct Api {
     parts: Arc<Parts>,
@@ -54,7 +60,10 @@ impl Api {
     /// `received` does not have its body yet.
     pub async fn serve(&self, mut received: Received, body: Incoming, is_misdirected: bool) -> Response {
         let uri = received.head.uri.clone();
-        let path = uri.path().strip_prefix(PREFIX).and_then(|path| path.strip_prefix("v3/"));
+        let path = match uri.path().strip_prefix(PREFIX) {
+            Some(path) => path.strip_prefix("v3/"),
+            None => Some(uri.path()),
+        };
         let route = path.and_then(|path| routes::find(&received.head.method, path));
         let answer = async {
             if is_misdirected {

@@ -28,7 +28,7 @@ const INSTEAD: &[(&[&str], &str)] = &[
     (&["export-iam"], "`mc admin user list`, `group list` and `policy list`"),
     (&["bucket-metadata"], "`stowd import`, or S3's calls for each setting"),
     (&["job"], "`mc mirror`, `mc replicate` or lifecycle rules"),
-    (&["datausage", "storageinfo", "accountinfo"], "`mc admin info` or `stowd admin usage`"),
+    (&["storageinfo", "accountinfo"], "`mc admin info` or `stowd admin usage`"),
     (&["log"], "the server's standard error, or `mc admin trace`"),
     (
         &["metrics", "top", "bandwidth", "health", "obd", "profil", "inspect"],

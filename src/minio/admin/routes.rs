@@ -51,6 +51,7 @@ const SEE_KEYS: &[&str] = &["ListServiceAccounts"];
 #[rustfmt::skip]
 static ROUTES: &[Route] = &[
     route("GET", "info", &["ServerInfo"], &["metrics", "no-cache"], Async(info::show)),
+    route("GET", "datausageinfo", &["DataUsageInfo"], &["capacity"], Async(info::usage)),
     route("GET", "trace", &["ServerTrace"], trace::PARAMETERS, Trace),
     route("PUT", "import-iam", &["ImportIAM"], IMPORT, AtPrimary(import::run)).taking(import::ZIP_BYTES),
     route("PUT", "import-iam-v2", &["ImportIAM"], IMPORT, AtPrimary(import::run)).taking(import::ZIP_BYTES),
@@ -70,24 +71,31 @@ static ROUTES: &[Route] = &[
     route("DELETE", "remove-canned-policy", &["DeletePolicy"], &["name"], Write(policies::remove)),
     route("GET", "info-canned-policy", &["GetPolicy"], &["name", "v"], Read(policies::show)),
     route("GET", "list-canned-policies", &["ListUserPolicies"], &[], Read(policies::list)),
-    route("PUT", "set-user-or-group-policy", ATTACH, &["policyName", "userOrGroup", "isGroup"], Write(policies::replace)),
+    route("PUT", "set-user-or-group-policy", ATTACH, &["policyName", "userOrGroup", "isGroup"],
+        Write(policies::replace)),
     route("POST", "idp/builtin/policy/attach", ATTACH, &[], Write(policies::set_attached::<true>)).sealed().sealing(),
     route("POST", "idp/builtin/policy/detach", ATTACH, &[], Write(policies::set_attached::<false>)).sealed().sealing(),
-    route("GET", "idp/builtin/policy-entities", &["ListUserPolicies"], &["user", "group", "policy"], Read(policies::entities)).sealing(),
+    route("GET", "idp/builtin/policy-entities", &["ListUserPolicies"], &["user", "group", "policy"],
+        Read(policies::entities)).sealing(),
 
-    route("PUT", "add-service-account", &["CreateServiceAccount", "CreateUser"], &[], Write(keys::add)).sealed().sealing().for_self(),
-    route("POST", "update-service-account", &["UpdateServiceAccount", "CreateUser"], KEY, Write(keys::update)).sealed().for_self().no_content(),
-    route("DELETE", "delete-service-account", &["RemoveServiceAccount", "DeleteUser"], KEY, Write(keys::remove)).for_self().no_content(),
+    route("PUT", "add-service-account", &["CreateServiceAccount", "CreateUser"], &[], Write(keys::add))
+        .sealed().sealing().for_self(),
+    route("POST", "update-service-account", &["UpdateServiceAccount", "CreateUser"], KEY, Write(keys::update))
+        .sealed().for_self().no_content(),
+    route("DELETE", "delete-service-account", &["RemoveServiceAccount", "DeleteUser"], KEY, Write(keys::remove))
+        .for_self().no_content(),
     route("GET", "info-service-account", SEE_KEYS, KEY, Read(keys::show)).sealing().for_self(),
     route("GET", "info-access-key", SEE_KEYS, KEY, Read(keys::show)).sealing().for_self(),
     route("GET", "list-service-accounts", SEE_KEYS, &["user"], Read(keys::list)).sealing().for_self(),
-    route("GET", "list-access-keys-bulk", SEE_KEYS, &["listType", "all", "users"], Read(keys::list_by_user)).sealing().for_self(),
+    route("GET", "list-access-keys-bulk", SEE_KEYS, &["listType", "all", "users"], Read(keys::list_by_user))
+        .sealing().for_self(),
 
     route("PUT", "set-bucket-quota", &["SetBucketQuota"], BUCKET, AtHome(buckets::set_quota)),
     route("GET", "get-bucket-quota", &["GetBucketQuota"], BUCKET, Async(buckets::quota)),
     route("PUT", "set-remote-target", &["SetBucketTarget"], TARGET, AtHome(buckets::set_target)).sealed(),
     route("GET", "list-remote-targets", &["GetBucketTarget"], &["bucket", "type"], AtHome(buckets::targets)),
-    route("DELETE", "remove-remote-target", &["SetBucketTarget"], &["bucket", "arn"], AtHome(buckets::remove_target)).no_content(),
+    route("DELETE", "remove-remote-target", &["SetBucketTarget"], &["bucket", "arn"], AtHome(buckets::remove_target))
+        .no_content(),
 ];
 
 pub fn find(method: &Method, path: &str) -> Option<&'static Route> {

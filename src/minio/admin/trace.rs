@@ -101,7 +101,9 @@ fn describe(request: &telemetry::Request, node: &str) -> Value {
                 "client": request.source,
             },
             "response": {"time": request.ended(), "headers": {"X-Amz-Request-Id": [id]}, "statuscode": request.status},
-            "stats": {"inputbytes": request.received, "outputbytes": request.sent, "latency": time, "timetofirstbyte": time},
+            "stats": {
+                "inputbytes": request.received, "outputbytes": request.sent, "latency": time, "timetofirstbyte": time,
+            },
         },
     })
 }

@@ -164,13 +164,22 @@ fn absent() -> S3Error {
 pub async fn metrics(call: Call<'_>, bucket: Bucket) -> Result<Response> {
     bucket.replication.as_ref().ok_or_else(absent)?;
     let links = call.service.replicator.status(Some(bucket)).await?;
+    let sent = &call.service.replicator.sent;
     let failed = |count: u64| json!({"totals": {"count": count}});
     let each = links.iter().map(|status| {
-        let stats = json!({"pendingReplicationCount": status.backlog, "failed": failed(status.set_aside)});
+        let (versions, bytes) = sent.of(status.link.id);
+        let stats = json!({
+            "replicationCount": versions,
+            "completedReplicationSize": bytes,
+            "pendingReplicationCount": status.backlog,
+            "failed": failed(status.set_aside),
+        });
         (arn::of(&status.link.target, status.link.bucket.as_str()), stats)
     });
     let stats = json!({
     "Stats": each.collect::<Map<_, _>>(),
+        "replicationCount": links.iter().map(|status| sent.of(status.link.id).0).sum::<u64>(),
+        "completedReplicationSize": links.iter().map(|status| sent.of(status.link.id).1).sum::<u64>(),
     "queued": {"curr": {"count": links.iter().map(|status| status.backlog).sum::<u64>()}},
     "failed": failed(links.iter().map(|status| status.set_aside).sum()),
     });

@@ -66,7 +66,8 @@ pub fn all(edit: &mut Edit<'_>, export: &Export, root: &Root<'_>, now: Time) -> 
 
     let Carrier { added, failed, left, .. } = carrier;
     let count = |list| added.get(list).map_or(0, Vec::len);
-    let counts = json!({"users": count("users"), "groups": count("groups"), "policies": count("policies"), "keys": count("serviceAccounts")});
+    let [users, groups, policies, keys] = ["users", "groups", "policies", "serviceAccounts"].map(count);
+    let counts = json!({"users": users, "groups": groups, "policies": policies, "keys": keys});
     json!({"counts": counts, "left": left, "added": added, "failed": failed})
 }
 
