@@ -470,6 +470,7 @@ paths:
           content: {application/json: {schema: {
             allOf: [{$ref: "#/components/schemas/Entity"}], type: object, required: [groups, arn, inlinePolicies,
             accessKeys], properties: {
+              disabled: {type: boolean, description: Only if `mc` or an import has disabled the user},
               groups: {type: array, items: {type: string}},
               arn: {type: string},
               inlinePolicies: {type: array, items: {type: string}},
@@ -1591,6 +1592,7 @@ components:
       content: {application/json: {schema: {
         allOf: [{$ref: "#/components/schemas/Entity"}], type: object, required: [arn, inlinePolicies, members],
         properties: {
+          disabled: {type: boolean, description: Only if `mc` or an import has disabled the group},
           arn: {type: string},
           inlinePolicies: {type: array, items: {type: string}},
           members: {type: array, items: {type: string}}}}}}
@@ -1684,7 +1686,6 @@ components:
       code: {type: string},
       message: {type: string}}}
     Entity: {type: object, required: [name, created, policies], properties: {
-      disabled: {type: boolean, description: Shown for one user or group that `mc` or an import has disabled},
       name: {type: string},
       created: {type: string, format: date-time},
       policies: {type: array, description: The managed policies that are attached, items: {type: string}}}}

@@ -185,6 +185,9 @@ def identities(api, launch, _):
     for verb in ("disable", "enable", "remove"):
         api(f"key/{verb}", accessKey=key)
         api("key/list")
+    for kind, query in ("user", "accessKey=ann"), ("group", "group=team"):
+        wire.send_signed(api.server, "PUT", f"/minio/admin/v3/set-{kind}-status?{query}&status=disabled")
+        api(f"{kind}/show", name=holders[kind])
     api("group/remove-member", name="team", user="ann")
     for kind, name in holders.items():
         api(f"{kind}/remove", name=name)

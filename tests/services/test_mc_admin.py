@@ -229,7 +229,7 @@ def test_replicate(mc, launch):
     assert "online" in mc.text(f"replicate status {here}")
 
     mc.text(f"replicate update {here} --id first --state disable --remote-bucket {there} --bandwidth 800M")
-    assert stowd_admin(mc.server, "target", "list")[0]["bandwidthBytes"] == 100_000_000
+    assert stowd_admin(mc.server, "target", "list")[0]["bandwidthBytes"] == 800_000_000
     mc.text(f"replicate rm {here} --id second")
     exported = mc.text(f"replicate export {here}")
     assert [(rule["ID"], rule["Status"]) for rule in json.loads(exported)["Rules"]] == [("first", "Disabled")]
@@ -244,7 +244,7 @@ def test_other_commands_say_what_to_use(mc):
         ("admin config get stowd region", "the config file"),
         ("admin service restart stowd --json", "your service manager"),
         ("admin kms key status stowd", "the kms block"),
-        ("replicate resync status stowd/bucket", "`stowd admin replication"),
+        (f"replicate resync status stowd/{Bucket.create(mc.server).name}", "`stowd admin replication"),
         ("admin heal stowd", "`stowd admin heal`"),
         ("ilm tier ls stowd", "pools and storage classes"),
         ("admin replicate info stowd", "the site block"),

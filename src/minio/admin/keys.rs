@@ -183,9 +183,8 @@ fn implied_policy(directory: &Directory, key: &AccessKey) -> Result<String> {
 
 pub fn list(request: &Request, directory: &Directory) -> Result<Value> {
     let keys = directory.keys_of(ACCOUNT, holder(request, directory, request.get("user"))?)?;
-    Ok(
-        json!({"accounts": keys.into_iter().filter(|key| is_shown(key)).map(|key| describe(request, key)).collect::<Value>()}),
-    )
+    let accounts: Value = keys.into_iter().filter(|key| is_shown(key)).map(|key| describe(request, key)).collect();
+    Ok(json!({"accounts": accounts}))
 }
 
 /// Sessions are not stored, so none is listed.

@@ -33,7 +33,9 @@ pub async fn put(mut call: Call<'_>, bucket: Bucket) -> Result<Response> {
 
 pub async fn delete(call: Call<'_>, bucket: Bucket) -> Result<Response> {
     call.service.replicator.set_rules(&call.service.sites, bucket, None, call.received_at()).await?;
-    Reply::no_content().done()
+    // MinIO's clients take AWS's 204 for a failure.
+    let is_of_minio = call.request.circumstances.user_agent.iter().any(|agent| agent.as_bytes().starts_with(b"MinIO "));
+    if is_of_minio { Reply::ok().done() } else { Reply::no_content().done() }
 }
 
 pub fn read(config: &Element, entropy: &dyn Entropy, saved: Time) -> Result<Replication> {
