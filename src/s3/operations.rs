@@ -273,6 +273,9 @@ pub(super) fn route(request: &Request) -> Result<&'static Operation> {
         operation.is_some_and(|it| it.takes(name) || (name == "versionId" && adoption::is_taken(request, it)))
     };
     match (operation, request.query.iter().find(|&(name, value)| !is_taken(name) && !is_inert(request, name, value))) {
+        (_, Some(_)) if request.query.iter().any(|(name, _)| name.starts_with("replication-reset")) => {
+            Err(Code::NotImplemented.saying("A resync is not supported; use `stowd admin replication verify`."))
+        }
         (_, Some((name, _))) => Err(S3Error::not_implemented(format_args!("{method} {path}?{name}"))),
         (Some(operation), None) => Ok(operation),
         (None, None) => Err(Code::MethodNotAllowed

@@ -197,7 +197,7 @@ impl Front {
         let is_served = peer.serves_admin || (self.moves_only_console && !console::has_path(path));
         // The other sites of a group know only S3's port.
         let is_misdirected = !is_served && path != PEER_ROUTE && head.extensions.get::<Arc<Visit>>().is_none();
-        if path.starts_with(minio::admin::PREFIX) {
+        if minio::admin::has_path(path) {
             let visit = head.extensions.remove();
             let received = admin::Received { head, body: Default::default(), circumstances, id, visit };
             return Ok(self.minio_admin.serve(received, body, is_misdirected).await);
@@ -252,6 +252,6 @@ fn is_own_route(request: &Request<Incoming>) -> bool {
     match request.uri().path() {
         "/" => request.method() == Method::POST || (request.method() == Method::GET && names_action()),
         path if is_probe(path) || path.starts_with(minio::metrics::V2) || path.starts_with(minio::metrics::V3) => true,
-        path => path.starts_with(OWN_ROUTES) || path.starts_with(minio::admin::PREFIX),
+        path => path.starts_with(OWN_ROUTES) || minio::admin::has_path(path),
     }
 }

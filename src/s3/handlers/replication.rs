@@ -33,7 +33,9 @@ pub async fn put(mut call: Call<'_>, bucket: Bucket) -> Result<Response> {
 
 pub async fn delete(call: Call<'_>, bucket: Bucket) -> Result<Response> {
     call.service.replicator.set_rules(&call.service.sites, bucket, None, call.received_at()).await?;
-    Reply::no_content().done()
+    // MinIO's clients take AWS's 204 for a failure.
+    let is_of_minio = call.request.circumstances.user_agent.iter().any(|agent| agent.as_bytes().starts_with(b"MinIO "));
+    if is_of_minio { Reply::ok().done() } else { Reply::no_content().done() }
 }
 
 pub fn read(config: &Element, entropy: &dyn Entropy, saved: Time) -> Result<Replication> {
@@ -164,13 +166,22 @@ fn absent() -> S3Error {
 pub async fn metrics(call: Call<'_>, bucket: Bucket) -> Result<Response> {
     bucket.replication.as_ref().ok_or_else(absent)?;
     let links = call.service.replicator.status(Some(bucket)).await?;
+    let sent = &call.service.replicator.sent;
     let failed = |count: u64| json!({"totals": {"count": count}});
     let each = links.iter().map(|status| {
-        let stats = json!({"pendingReplicationCount": status.backlog, "failed": failed(status.set_aside)});
+        let (versions, bytes) = sent.of(status.link.id);
+        let stats = json!({
+            "replicationCount": versions,
+            "completedReplicationSize": bytes,
+            "pendingReplicationCount": status.backlog,
+            "failed": failed(status.set_aside),
+        });
         (arn::of(&status.link.target, status.link.bucket.as_str()), stats)
     });
     let stats = json!({
     "Stats": each.collect::<Map<_, _>>(),
+        "replicationCount": links.iter().map(|status| sent.of(status.link.id).0).sum::<u64>(),
+        "completedReplicationSize": links.iter().map(|status| sent.of(status.link.id).1).sum::<u64>(),
     "queued": {"curr": {"count": links.iter().map(|status| status.backlog).sum::<u64>()}},
     "failed": failed(links.iter().map(|status| status.set_aside).sum()),
     });
