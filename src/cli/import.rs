@@ -109,16 +109,21 @@ pub fn run(args: Args) -> Result<()> {
     let pair = variable("STOWD_SOURCE_ACCESS_KEY").zip(variable("STOWD_SOURCE_SECRET_KEY"));
     let (id, secret) =
         pair.context("set STOWD_SOURCE_ACCESS_KEY and STOWD_SOURCE_SECRET_KEY to the source's key pair")?;
-    let key = Credentials::new(id, secret, variable("STOWD_SOURCE_SESSION_TOKEN"), None, "environment");
+    let key = Credentials::new(&id, secret, variable("STOWD_SOURCE_SESSION_TOKEN"), None, "environment");
     let endpoint = Endpoint::new(&args.source, args.source_ca_bundle.as_deref()).context("the source")?;
     let source = Client::new(endpoint, Some(key), &args.source_region, args.timeout, Arc::new(System));
     let target = args.target.client(args.timeout, Arc::new(System))?;
-    let options = Options { parallel: args.parallel.into(), prunes: args.prune, compares_bytes: args.compare_bytes };
+    let options = Options {
+        parallel: args.parallel.into(),
+        prunes: args.prune,
+        compares_bytes: args.compare_bytes,
+        excuses_newer: args.apply,
+    };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let result = runtime.block_on(async {
         let import = Import::open(source, target, &args.bucket, options).await?;
         let mut output = Output { is_json: args.json, all: json!({}) };
-        let stepped = steps(&import, &args, &mut output).await;
+        let stepped = steps(&import, &args, &id, &mut output).await;
         let remarks = import.report.into_remarks();
         output.section("notCarried", "Not carried", json!(remarks))?;
         if args.json {
@@ -158,7 +163,7 @@ fn rows(buckets: &[String], counts: &[impl Serialize]) -> Value {
     buckets.iter().zip(counts).map(row).collect()
 }
 
-async fn steps(import: &Import, args: &Args, output: &mut Output) -> Result<()> {
+async fn steps(import: &Import, args: &Args, source_key: &str, output: &mut Output) -> Result<()> {
     let (mut plans, bar) = (Vec::new(), Bar::new("Listing", None, 0)?);
     for bucket in &import.buckets {
         plans.push(import.plan(bucket, &bar).await?);
@@ -166,7 +171,7 @@ async fn steps(import: &Import, args: &Args, output: &mut Output) -> Result<()> 
     drop(bar);
     output.section("plan", "Plan", rows(&import.buckets, &plans))?;
     if !(args.skip_identities || args.verify)
-        && let Some(counts) = import.carry_identities(args.apply).await?
+        && let Some(counts) = import.carry_identities(source_key, args.apply).await?
     {
         output.section("identities", "Identities", counts)?;
     }

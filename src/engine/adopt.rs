@@ -109,7 +109,7 @@ impl Engine {
         if source.is_replica {
             version.trail.get_or_insert_default().is_replica = true;
         }
-        let mut edit = Edit::new(bucket, key, latest, content.batch.clone(), self.guard(false)).quiet();
+        let mut edit = Edit::new(bucket, key, latest, content.batch.clone(), self.guard(false)).second_hand();
         match replaced {
             Some(replaced) => edit.replace(latest, replaced, &version)?,
             None => edit.insert(latest, &version),
@@ -160,7 +160,8 @@ impl Engine {
             if version == stored.version {
                 return Ok(version.summary);
             }
-            let mut edit = Edit::new(&bucket, key, found.latest.as_ref(), Batch::default(), self.guard(false)).quiet();
+            let mut edit =
+                Edit::new(&bucket, key, found.latest.as_ref(), Batch::default(), self.guard(false)).second_hand();
             edit.rewrite(stored, &version);
             let batch = edit.finish(self, Event::Merged, &version);
             if self.commit_in(&mut bucket, batch).await? {
@@ -204,7 +205,7 @@ impl Engine {
                 return Err(Error::PreconditionFailed("versionId"));
             }
             let (batch, guard) = (Batch::freeing_space(), self.guard(bypass));
-            let mut edit = Edit::new(&bucket, key, found.latest.as_ref(), batch, guard).quiet();
+            let mut edit = Edit::new(&bucket, key, found.latest.as_ref(), batch, guard).second_hand();
             edit.destroy(stored)?;
             self.promote_next(&bucket, key, stored, &mut edit).await?;
             let batch = edit.finish(self, Event::Deleted, &stored.version);

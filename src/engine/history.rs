@@ -155,7 +155,8 @@ pub(super) struct Edit<'a> {
     guard: Guard,
     /// Whether the change is made here, and not taken from another site.
     is_local: bool,
-    is_announced: bool,
+    /// Whether a client of this server has asked for it.
+    is_first_hand: bool,
     objects: i64,
     bytes: i64,
 }
@@ -170,16 +171,16 @@ impl<'a> Edit<'a> {
         guard: Guard,
     ) -> Self {
         check_latest(bucket, key, latest, &mut batch);
-        Self { bucket, key, batch, guard, is_local: true, is_announced: true, objects: 0, bytes: 0 }
+        Self { bucket, key, batch, guard, is_local: true, is_first_hand: true, objects: 0, bytes: 0 }
     }
 
-    /// As with MinIO, a change is announced only where it was made.
-    pub fn quiet(self) -> Self {
-        Self { is_announced: false, ..self }
+    /// As with MinIO, a change is announced only where it was made. A quota counts only there too.
+    pub fn second_hand(self) -> Self {
+        Self { is_first_hand: false, ..self }
     }
 
     pub fn replicated(self) -> Self {
-        Self { is_local: false, ..self.quiet() }
+        Self { is_local: false, ..self.second_hand() }
     }
 
     /// Puts a version where its stamp belongs, in the place of one with the same id and no later stamp.
@@ -265,14 +266,14 @@ impl<'a> Edit<'a> {
         let time = self.guard.now;
         lifecycle::book_visit(self.bucket, self.key.as_str(), Some(event), time, &mut self.batch);
         // A replica was acknowledged at its source, so no quota keeps it out.
-        let quota = self.bucket.quota.filter(|_| self.is_local).unwrap_or_default();
+        let quota = self.bucket.quota.filter(|_| self.is_first_hand).unwrap_or_default();
         let ceiling = |most: Option<u64>| most.and_then(|most| most.try_into().ok());
         self.batch.add_within(keys::object_count(self.bucket.id), self.objects, ceiling(quota.objects));
         self.batch.add_within(keys::byte_count(self.bucket.id), self.bytes, ceiling(quota.bytes));
         let mut change = engine.audience.describe(self.bucket, self.key, event, version, time);
         let changed = (self.bucket, self.key, version);
         change.owes = engine.book_debts(changed, event, self.is_local, self.guard, &mut self.batch).then_some(true);
-        if let Some(detail) = change.detail.as_mut().filter(|_| !self.is_announced) {
+        if let Some(detail) = change.detail.as_mut().filter(|_| !self.is_first_hand) {
             detail.notices.clear();
         }
         change.count_notices(&mut self.batch);

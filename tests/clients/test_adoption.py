@@ -7,7 +7,7 @@ from types import SimpleNamespace
 from harness import wire
 from harness.bucket import Bucket
 from harness.events import delivered, key_of, notifying, webhook
-from harness.identities import allow
+from harness.identities import allow, deny
 
 OLD = "2020-01-02T03:04:05.678901234Z"
 
@@ -50,6 +50,13 @@ def test_it_needs_the_right_to_replicate_and_a_signed_header(server, root, versi
     assert versioned.head_object(Key="key")["LastModified"].year > 2020
     probe = adopt(versioned, "PUT", "probe", version, x_minio_source_replication_check="true")
     assert (probe.error(), versioned.names()) == ((400, "ReplicationPermissionCheck"), ["key"])
+
+
+def test_it_yields_to_a_deny_and_passes_a_quota(root, versioned):
+    version, user = uuid.uuid4(), root.new_user(allow("s3:*"), deny("s3:DeleteObjectVersion"))
+    root.admin("quota", "set", versioned.name, "--bytes", "1")
+    assert adopt(versioned, "PUT", "key", version, b"acknowledged elsewhere", caller=user).status == 200
+    assert adopt(versioned, "DELETE", "key", version, caller=user).status == 403
 
 
 def test_it_cannot_end_a_lock_come_from_the_future_or_give_ids_to_a_bucket_without_versions(versioned):

@@ -78,6 +78,9 @@ class Relay:
         """Whether to pass this on. If not, the relay hangs up."""
         return True
 
+    def _altered(self, data):
+        return data
+
     def _pump(self, source, sink, counts):
         with contextlib.suppress(OSError):
             sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -87,7 +90,7 @@ class Relay:
                 self.carried += len(data) * counts
                 if self.budget is not None and self.carried > self.budget:
                     self.cut()
-                sink.sendall(data)
+                sink.sendall(self._altered(data))
             if not data and not self._is_cut:
                 # A server that refuses early closes only its own half, and goes on reading.
                 sink.shutdown(socket.SHUT_WR)

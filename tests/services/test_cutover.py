@@ -86,6 +86,7 @@ def test_a_client_writes_throughout_a_cutover_and_loses_nothing(launch, old):
         let_it_write()
         wait_until(lambda: importer.of(theirs)["plan"][0]["toCopy"] == 0, "MinIO has sent the rest")
         importer.of(theirs, "--verify", "--compare-bytes")
+        old.mc("replicate", "rm", "--all", "--force", f"old/{theirs.name}")
         let_it_write()
     finally:
         stop.set()

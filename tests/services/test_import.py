@@ -162,6 +162,57 @@ def test_a_further_run_catches_up_and_never_touches_what_was_written_here(launch
     assert (ours.read("only here"), ours.read("rewritten here")) == (b"ours", b"ours")
 
 
+def test_what_minio_has_removed_or_hides_is_listed_and_never_pruned_by_mistake(launch, old):
+    theirs, server = Bucket.create(old), launch()
+    ours, importer = Bucket(server, theirs.name), Importer(old, server)
+    theirs.put("a/b", b"hidden later")
+    theirs.set_versioning("Enabled")
+    theirs.put("undeleted", b"back")
+    marker = theirs.delete_object(Key="undeleted")["VersionId"]
+    old.mc("ilm", "rule", "add", f"old/{theirs.name}", "--expire-days", "30")
+    gone, narrowed = (add_user(old, name, policy(allow("s3:*", "arn:aws:s3:::*"))) for name in ("gone", "narrowed"))
+    importer.run("--bucket", theirs.name, "--apply")
+
+    theirs.put("a")
+    theirs.delete_object(Key="undeleted", VersionId=marker)
+    theirs.delete_bucket_lifecycle()
+    old.mc("admin", "user", "remove", "old", gone[0])
+    (old.folder / "policy.json").write_text(policy(allow("s3:ListBucket", "arn:aws:s3:::*")))
+    old.mc("admin", "policy", "create", "old", "narrowed", old.folder / "policy.json")
+    assert {"undeleted", "a"} == {
+        it["what"].split("/")[1].split()[0] for it in importer.of(theirs, "--verify", succeeds=False)["notCarried"]
+    }
+    remarks = importer.run("--bucket", theirs.name, "--apply", "--prune")["notCarried"]
+    assert {it["what"] for it in remarks} == {"user gone", f"the lifecycle of {theirs.name}"}
+    assert (ours.read("a/b"), ours.read("undeleted")) == (b"hidden later", b"back")
+    with refused(403, "AccessDenied"):
+        ours.through(sdk.client(server, access_key=narrowed[0], secret_key=narrowed[1])).read("a")
+
+
+class Damaging(Relay):
+    """Changes one byte of the first body that it finds."""
+
+    is_armed = True
+
+    def _altered(self, data):
+        if self.is_armed and b"x" * 1000 in data:
+            self.is_armed = False
+            return data.replace(b"x" * 1000, b"x" * 999 + b"y", 1)
+        return data
+
+
+@pytest.mark.parametrize("encryption", [{}, SSE, {"ServerSideEncryption": "aws:kms", "SSEKMSKeyId": "old-key"}])
+@pytest.mark.parametrize("has_parts", [False, True])
+def test_bytes_that_are_damaged_on_the_way_are_sent_again(launch, old, encryption, has_parts):
+    theirs, server, relay = Bucket.create(old), launch(), Damaging()
+    relay.server, body = server, b"x" * MIB
+    theirs.put_in_parts("key", [body], **encryption) if has_parts else theirs.put("key", body, **encryption)
+    with Importer(old, server).start(relay.url, "--bucket", theirs.name, "--skip-identities", "--apply") as process:
+        assert process.wait() == 0
+    relay.close()
+    assert (relay.is_armed, Bucket(server, theirs.name).read("key") == body) == (False, True)
+
+
 def test_keys_and_versions_are_carried_across_pages(launch, old):
     theirs, server = Bucket.create(old), launch()
     theirs.set_versioning("Enabled")

@@ -33,6 +33,8 @@ pub struct Options {
     /// Whether to delete what an earlier import brought and the source no longer has.
     pub prunes: bool,
     pub compares_bytes: bool,
+    /// Whether the verification passes without what the source has written since the run began.
+    pub excuses_newer: bool,
 }
 
 pub struct Import {
@@ -40,7 +42,7 @@ pub struct Import {
     target: Arc<Client>,
     options: Options,
     pub buckets: Vec<String>,
-    /// By the source's clock. What it has written since is not held against the import.
+    /// By the source's clock, in whole seconds.
     began: Timestamp,
     idle: Mutex<Vec<Lane>>,
     pub report: Report,

@@ -7,11 +7,13 @@ use futures_util::{TryStreamExt, stream};
 use http::{Method, StatusCode};
 use serde::Serialize;
 
-use super::description::Description;
+use super::description::{Description, set};
 use super::history::{History, Listed, Place, Walk, look_up};
 use super::lane::{Lane, is_outage, refusal};
 use super::transfer::{Transfer, adopting, has_same_bytes, revise};
 use super::{Import, Progress};
+use crate::client::Error;
+use crate::engine::VersionId;
 
 #[derive(Clone, Copy, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -114,6 +116,16 @@ impl Import {
             let source = look_up(&mut lane.source, bucket, key, true).await?;
             for version in history.only_at_target().filter(|copy| source.iter().all(|it| it.id != copy.id)) {
                 let place = Place { bucket, key, version };
+                // MinIO does not list a key below one that is an object, and may pass a read on to this very target.
+                match lane
+                    .source
+                    .find(set(place.at_source(Method::HEAD), "x-minio-source-proxy-request", "false")?)
+                    .await
+                {
+                    Ok(None) => {}
+                    Ok(Some(_)) | Err(Error::Refused(_)) => continue,
+                    Err(error) => return Err(error.into()),
+                }
                 let deleted = lane.target.fetch(adopting(place, Method::DELETE)?).await;
                 self.excuse(place, deleted.map(drop).context("it is gone at the source, and cannot be pruned"))?;
             }
@@ -144,7 +156,7 @@ impl Import {
                 };
                 change(&tally, |tally| match difference {
                     None => tally.identical += 1,
-                    Some(_) if version.modified >= self.began && history.lacks(version) => tally.newer += 1,
+                    Some(_) if self.is_newer(version) && history.lacks(version) => tally.newer += 1,
                     Some(why) => {
                         tally.different += 1;
                         self.report.fail(place, why);
@@ -152,10 +164,23 @@ impl Import {
                 });
                 progress.advance(1, 0);
             }
+            // An id with a stamp was made by a stowd, and `null` may have been.
+            let is_stale =
+                |copy: &&Listed| copy.id != VersionId::Null && copy.id.stamp().is_none() && !self.is_newer(copy);
+            let top =
+                history.only_at_target().last().filter(|copy| history.target.last().is_some_and(|it| it.id == copy.id));
+            if let Some(version) = top.filter(is_stale).filter(|_| !history.source.is_empty()) {
+                let place = Place { bucket, key: &history.key, version };
+                self.report.fail(place, "the source no longer has it, and it hides the current version; use --prune");
+            }
             change(&tally, |tally| tally.only_at_target += history.only_at_target().count() as u64);
             Ok(())
         };
         self.walk(bucket, check).await.map(|()| tally.get())
+    }
+
+    fn is_newer(&self, version: &Listed) -> bool {
+        self.options.excuses_newer && version.modified >= self.began
     }
 
     /// `reached` is the place at the target of the version before.

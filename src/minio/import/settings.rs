@@ -1,16 +1,16 @@
 //! Makes a bucket at the target, and gives it the source's settings.
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use http::{Method, StatusCode};
 use serde_json::{Value, json};
 
 use super::Import;
 use super::description::set;
-use super::lane::{Lane, is_outage, of_bucket, refusal};
+use super::lane::{Lane, Side, is_outage, of_bucket, refusal};
 use crate::admin::PREFIX;
 use crate::client::{Error, Request};
 use crate::outbound::s3::is_region;
-use crate::s3::documents::{SETTINGS, to_json, to_xml};
+use crate::s3::documents::{SETTINGS, Setting, to_json, to_xml};
 
 /// The versions need these. The others come after them, since a policy or a quota could keep them out, and a
 /// lifecycle rule would judge half a history.
@@ -72,32 +72,31 @@ impl Import {
 
     async fn carry_setting(&self, lane: &mut Lane, bucket: &str, name: &str) -> Result<()> {
         let setting = SETTINGS.iter().find(|it| it.name == name).context("no such setting")?;
-        let read = lane.source.find(of_bucket(Method::GET, bucket, setting.subresource)).await;
-        let body = match read {
-            Ok(Some((_, body))) => body,
-            Ok(None) => return Ok(()),
-            Err(Error::Refused(refusal)) if is_unknown(refusal.status) => return Ok(()),
-            Err(error) => return Err(error).context("the source does not tell it"),
-        };
-        let document = match setting.root {
-            // A server that does not know a subresource may list the bucket instead.
-            _ if body.windows(16).take(200).any(|word| word == b"ListBucketResult") => return Ok(()),
-            Some(root) => {
-                let mut document = to_json(root, &body).map_err(|why| anyhow!(why))?;
-                self.drop_minios_own(bucket, &mut document);
-                if document == json!({}) || document == json!({"TagSet": []}) {
-                    return Ok(());
-                }
-                to_xml(root, &document).map_err(|why| anyhow!(why))?
+        let Some(document) = self.read(&mut lane.source, bucket, setting).await.context("at the source")? else {
+            if name != "replication" && self.read(&mut lane.target, bucket, setting).await?.is_some() {
+                self.report.note(format_args!("the {name} of {bucket}"), "the source has none, and the target's stays");
             }
-            None => String::from_utf8(body)?,
+            return Ok(());
         };
-        if name == "replication" {
-            return Err(anyhow!("its targets' keys stay at the source; add them with `stowd admin replication add`"));
-        }
+        ensure!(name != "replication", "its targets' keys stay at the source; use `stowd admin replication add`");
         let request = of_bucket(Method::PUT, bucket, setting.subresource).checked_payload(document);
         lane.target.fetch(set(request, "content-type", "application/xml")?).await?;
         Ok(())
+    }
+
+    async fn read(&self, side: &mut Side, bucket: &str, setting: &Setting) -> Result<Option<String>> {
+        let body = match side.find(of_bucket(Method::GET, bucket, setting.subresource)).await {
+            Err(Error::Refused(refusal)) if is_unknown(refusal.status) => None,
+            found => found?,
+        };
+        // A server that does not know a subresource may list the bucket instead.
+        let is_listing = |body: &[u8]| body.windows(16).take(200).any(|word| word == b"ListBucketResult");
+        let Some((_, body)) = body.filter(|(_, body)| !is_listing(body)) else { return Ok(None) };
+        let Some(root) = setting.root else { return Ok(Some(String::from_utf8(body)?)) };
+        let mut document = to_json(root, &body).map_err(|why| anyhow!(why))?;
+        self.drop_minios_own(bucket, &mut document);
+        let is_set = document != json!({}) && document != json!({"TagSet": []});
+        is_set.then(|| to_xml(root, &document).map_err(|why| anyhow!(why))).transpose()
     }
 
     fn drop_minios_own(&self, bucket: &str, document: &mut Value) {

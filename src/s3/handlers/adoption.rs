@@ -8,10 +8,10 @@ use http::{HeaderMap, HeaderValue, Method};
 use jiff::Timestamp;
 
 use super::{copy, lock, tagging};
-use crate::access::Resource;
+use crate::access::{NoFacts, Resource};
 use crate::engine::records::Provenance;
 use crate::engine::{Amendment, Bucket, Dated, ETag, Error, NewObject, ObjectKey, VersionId};
-use crate::s3::call::{Call, Caller};
+use crate::s3::call::{Call, Caller, IntoResult};
 use crate::s3::operations::Operation;
 use crate::s3::request::Request;
 use crate::s3::response::{DELETE_MARKER, Reply, VERSION_ID};
@@ -116,6 +116,13 @@ pub async fn revise(call: Call<'_>, bucket: Bucket, key: ObjectKey) -> Result<Re
     let is_told = retention.is_some() || retained.is_some() || request.header(IMPORT)?.is_some();
     let has_tags =
         request.headers.contains_key("x-amz-tagging") || copy::is_replaced(request, "x-amz-tagging-directive")?;
+    for (is_set, action) in
+        [(has_tags, "s3:PutObjectTagging"), (is_told && bucket.lock.is_some(), "s3:PutObjectRetention")]
+    {
+        if is_set {
+            call.allow(action, resource).await?;
+        }
+    }
     let tags = tagging::from_header(request)?;
     let news = Amendment {
         tags: has_tags.then_some(Dated { value: tags, tick: tagged }),
@@ -131,8 +138,16 @@ pub async fn revise(call: Call<'_>, bucket: Bucket, key: ObjectKey) -> Result<Re
 
 /// Makes the named delete marker, or destroys the named version.
 pub async fn delete(call: Call<'_>, bucket: Bucket, key: ObjectKey) -> Result<Response> {
+    let is_marker = call.request.header(MARKER)? == Some("true");
+    // The right to replicate does not outweigh a `Deny` of what it does.
+    for action in ["s3:DeleteObject"].into_iter().chain((!is_marker).then_some("s3:DeleteObjectVersion")) {
+        let decision = call.decide(action, Resource::Key(&bucket, key.as_str()), &NoFacts).await;
+        if decision.is_explicit_deny() {
+            decision.into_result(action)?;
+        }
+    }
     answer_check(call.request)?;
-    let (source, is_marker) = (read(&call)?, call.request.header(MARKER)? == Some("true"));
+    let source = read(&call)?;
     let done = if is_marker {
         let owner = call.account_in(&bucket);
         let provenance = Some(Provenance { etag: None, ..source });

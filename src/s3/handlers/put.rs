@@ -95,7 +95,7 @@ pub async fn object(call: Call<'_>, bucket: Bucket, key: ObjectKey) -> Result<Re
     let integrity = if is_locking { integrity.required()? } else { integrity };
     let (algorithm, keying) =
         (integrity.algorithm().unwrap_or(Algorithm::DEFAULT), draft.prepare(&caller, None).await?);
-    if draft.new.bucket.quota.is_some() {
+    if draft.new.bucket.quota.is_some() && draft.new.provenance.is_none() {
         Box::pin(engine.check_quota(&draft.new.bucket, &draft.new.key, body.upload_size()?.unwrap_or(0))).await?;
     }
     let staged = body.stage(engine, &integrity, algorithm, keying, draft.stowage(engine)).await?;

@@ -1,6 +1,6 @@
 //! Adds an export's entries by the rules of single calls, and lists those that it leaves.
 //!
-//! What exists here and differs is never replaced. A user who would go without a `Deny`, or without the disabled group
+//! Of what exists here, only a policy of MinIO's kind is replaced. A user who would go without a `Deny`, or without the disabled group
 //! that takes their rights, is disabled. Nothing that is disabled here is enabled.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -63,6 +63,7 @@ pub fn all(edit: &mut Edit<'_>, export: &Export, root: &Root<'_>, now: Time) -> 
     for name in of_users.chain(of_groups).chain(export.login_policies.keys()) {
         carrier.leave(format_args!("the policies of {name}"), OF_LOGINS);
     }
+    carrier.note_leftovers();
 
     let Carrier { added, failed, left, .. } = carrier;
     let count = |list| added.get(list).map_or(0, Vec::len);
@@ -102,6 +103,18 @@ impl<'c> Carrier<'c, '_> {
         }
     }
 
+    /// MinIO may have removed them since an earlier import.
+    fn note_leftovers(&mut self) {
+        let leftovers = self.edit.keys(ACCOUNT).filter(|key| key.is_active).filter_map(|key| match &key.service {
+            Some(_) => (!self.export.keys.contains_key(&key.id)).then(|| format!("access key {}", key.id)),
+            None if key.user.as_ref() != Some(&key.id) || self.export.users.contains_key(&key.id) => None,
+            None => Some(format!("user {}", key.id)),
+        });
+        for what in leftovers.collect::<Vec<_>>() {
+            self.leave(what, "MinIO does not have it. It still works here, until you remove it.");
+        }
+    }
+
     fn leave(&mut self, what: impl Display, why: impl Display) {
         self.left.push(json!({"what": what.to_string(), "why": why.to_string()}));
     }
@@ -123,8 +136,8 @@ impl<'c> Carrier<'c, '_> {
         }
         match self.edit.policy_named(ACCOUNT, &here) {
             Ok(old) if old.default.dialect.is_some() && document(&policies::document(old)) == text => {}
-            Ok(_) => return Err(differs("policy")),
-            Err(_) => self.edit.put_policy_in(Some(Dialect::Minio), ACCOUNT, &here, &text)?,
+            Ok(old) if old.default.dialect.is_none() => return Err(differs("policy")),
+            _ => self.edit.put_policy_in(Some(Dialect::Minio), ACCOUNT, &here, &text)?,
         }
         self.arns.insert(name, self.edit.policy_named(ACCOUNT, &here)?.arn());
         Ok(true)
