@@ -35,6 +35,7 @@ const SIGNED_PARAMETERS: &[&str] = &[
     "policyStatus",
     "publicAccessBlock",
     "replication",
+    "replication-metrics",
     "requestPayment",
     "response-cache-control",
     "response-content-disposition",

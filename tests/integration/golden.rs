@@ -143,6 +143,7 @@ fn buckets_versions_and_bodies_keep_their_bytes() {
 fn uploads_and_parts_keep_their_bytes() {
     let mut golden = Golden::new(include_str!("../golden/uploads.txt"));
     let upload = |attributes, checksum| UploadRecord {
+        provenance: None,
         id: UPLOAD,
         owner: OWNER,
         initiated: TIME,
