@@ -126,6 +126,7 @@ def test_a_site_that_is_cut_off_needs_attention(launch):
 def test_an_audit_log_that_is_down_warns_and_a_lost_entry_is_critical(launch):
     with stand_in(lambda _: (503, b"")) as hook:
         server = launch(config={"logger": {"audit": {"main": {"enabled": True, "endpoint": hook.url}}}})
+        server.s3.list_buckets()
         await_attention(server, "logs", "warning: logger.audit.main is out of reach")
         hook.answer = lambda _: (400, b"")
         await_attention(server, "logs", "critical: logger.audit.main has lost")
