@@ -7,9 +7,10 @@ use std::ops::Range;
 use std::os::unix::fs::{DirBuilderExt, FileExt};
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use async_trait::async_trait;
+use parking_lot::Mutex;
 
 use super::{Room, Space, hints, sync};
 use crate::blobs::{BlobError, BlobName, BlobReader, BlobWriter, Blobs, Buffer};
@@ -28,7 +29,38 @@ pub struct DriveBlobs(pub(super) Arc<Folder>);
 pub struct Folder {
     path: PathBuf,
     space: Arc<Space>,
-    shard_is_durable: [AtomicBool; SHARDS],
+    shards: Vec<Shard>,
+}
+
+#[derive(Default)]
+struct Shard {
+    is_durable: AtomicBool,
+    /// Counts the files made in it, each once it is there.
+    made: AtomicU64,
+    /// How many of them a sync of the folder has covered.
+    covered: AtomicU64,
+    syncing: Mutex<()>,
+}
+
+impl Shard {
+    /// Makes the entry of the file with this number durable. Any sync that began after it was made does that.
+    fn cover(&self, number: u64, sync: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
+        let is_covered = || self.covered.load(Ordering::Acquire) >= number;
+        if is_covered() {
+            return Ok(());
+        }
+        let _turn = self.syncing.lock();
+        if !is_covered() {
+            let made = self.made.load(Ordering::Acquire);
+            sync()?;
+            self.covered.store(made, Ordering::Release);
+        }
+        Ok(())
+    }
+
+    fn count_file(&self) -> u64 {
+        self.made.fetch_add(1, Ordering::AcqRel) + 1
+    }
 }
 
 /// Runs of 256 names share a shard, so that blobs written together share a folder's sync.
@@ -46,12 +78,16 @@ impl Folder {
     }
 
     pub(super) fn new(path: PathBuf, space: Arc<Space>) -> Arc<Self> {
-        Arc::new(Self { path, space, shard_is_durable: [const { AtomicBool::new(false) }; SHARDS] })
+        Arc::new(Self { path, space, shards: (0..SHARDS).map(|_| Shard::default()).collect() })
+    }
+
+    fn shard(&self, name: BlobName) -> &Shard {
+        &self.shards[usize::from(shard(name))]
     }
 
     /// Fails if `blobs/` is not there, as on the mount point of a drive that was unmounted.
     pub fn create(self: Arc<Self>, name: BlobName) -> io::Result<NewFile> {
-        let is_durable = &self.shard_is_durable[usize::from(shard(name))];
+        let is_durable = &self.shard(name).is_durable;
         if !is_durable.load(Ordering::Acquire) || !self.shard_path(name).exists() {
             match fs::DirBuilder::new().mode(0o700).create(self.shard_path(name)) {
                 Err(error) if error.kind() != io::ErrorKind::AlreadyExists => return Err(error),
@@ -60,7 +96,8 @@ impl Folder {
             }
             is_durable.store(true, Ordering::Release);
         }
-        Ok(NewFile { file: File::create_new(self.file_path(name))?, name, folder: self, written: 0, written_back: 0 })
+        let file = File::create_new(self.file_path(name))?;
+        Ok(NewFile { file, name, number: self.shard(name).count_file(), folder: self, written: 0, written_back: 0 })
     }
 
     pub fn open(&self, name: BlobName) -> io::Result<File> {
@@ -86,6 +123,8 @@ impl Folder {
 /// Every call blocks.
 pub struct NewFile {
     name: BlobName,
+    /// Among the files of its shard.
+    number: u64,
     folder: Arc<Folder>,
     file: File,
     written: u64,
@@ -109,7 +148,7 @@ impl NewFile {
     pub fn finish(&self) -> io::Result<()> {
         self.file.sync_data()?;
         hints::release(&self.file, release_window(self.written));
-        sync(&self.folder.shard_path(self.name))?;
+        self.folder.shard(self.name).cover(self.number, || sync(&self.folder.shard_path(self.name)))?;
         // Writes to a file that was removed with its folder go on succeeding.
         self.folder.size(self.name).map(drop)
     }
@@ -141,8 +180,13 @@ impl Blobs for DriveBlobs {
     }
 
     async fn open(&self, name: BlobName, _size: u64) -> Result<Box<dyn BlobReader>, BlobError> {
-        let folder = self.0.clone();
-        let file = off_thread(name, move || folder.open(name)).await?;
+        let file = match hints::open_cached(&self.0.file_path(name)) {
+            Some(file) => file,
+            None => {
+                let folder = self.0.clone();
+                off_thread(name, move || folder.open(name)).await?
+            }
+        };
         Ok(Box::new(Reader { name, file: Arc::new(file) }))
     }
 
@@ -207,5 +251,25 @@ impl BlobReader for Reader {
             Ok(buffer)
         })
         .await
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sync_covers_the_files_made_before_it_began_and_only_if_it_succeeds() {
+        let (shard, failure) = (Shard::default(), || Err(io::Error::other("the sync was tried")));
+        let (first, second, mut during) = (shard.count_file(), shard.count_file(), 0);
+        assert!(shard.cover(first, failure).is_err());
+        assert!(shard.cover(second, failure).is_err());
+        let sync = || {
+            during = shard.count_file();
+            Ok(())
+        };
+        shard.cover(first, sync).unwrap();
+        assert!(shard.cover(second, failure).is_ok());
+        assert!(shard.cover(during, failure).is_err());
     }
 }

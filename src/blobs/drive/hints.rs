@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::ops::Range;
+use std::path::Path;
 
 /// Starts the writeback of dirty pages without waiting for it, and drops the clean ones from the cache.
 #[cfg(target_os = "linux")]
@@ -16,6 +17,18 @@ pub fn release(file: &File, range: Range<u64>) {
 pub fn read_cached(file: &File, buffer: &mut [u8], offset: u64) -> usize {
     let flags = rustix::io::ReadWriteFlags::NOWAIT;
     rustix::io::preadv2(file, &mut [std::io::IoSliceMut::new(buffer)], offset, flags).unwrap_or(0)
+}
+
+/// Opens a file for reading if the kernel has its whole path in memory, without waiting for the drive.
+#[cfg(target_os = "linux")]
+pub fn open_cached(path: &Path) -> Option<File> {
+    use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
+    openat2(CWD, path, OFlags::RDONLY | OFlags::CLOEXEC, Mode::empty(), ResolveFlags::CACHED).ok().map(File::from)
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn open_cached(_: &Path) -> Option<File> {
+    None
 }
 
 #[cfg(not(target_os = "linux"))]
