@@ -5,23 +5,14 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail, ensure};
-use base64::prelude::{BASE64_STANDARD, Engine};
-use http::{HeaderName, Method};
-use md5::{Digest, Md5};
-use serde::{Deserialize, Serialize};
+use anyhow::{Context, Result, ensure};
+use http::Method;
+use serde::Deserialize;
 
+use super::deletion::{self, Entry};
 use super::listing::MAX_PAGE_BYTES;
 use super::{Target, progress};
 use crate::client::{Client, Connection, Error};
-
-#[derive(Clone, Deserialize, PartialEq, Serialize)]
-#[serde(rename_all = "PascalCase")]
-struct Entry {
-    key: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    version_id: Option<String>,
-}
 
 /// A page of ListObjectVersions or of ListObjectsV2.
 #[derive(Default, Deserialize)]
@@ -30,26 +21,6 @@ struct Page {
     version: Vec<Entry>,
     delete_marker: Vec<Entry>,
     contents: Vec<Entry>,
-}
-
-#[derive(Serialize)]
-#[serde(rename_all = "PascalCase")]
-struct Delete<'a> {
-    quiet: bool,
-    object: &'a [Entry],
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "PascalCase")]
-struct DeleteResult {
-    error: Vec<Failure>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "PascalCase")]
-struct Failure {
-    key: String,
-    code: String,
 }
 
 struct Sweep<'a> {
@@ -111,17 +82,7 @@ impl Sweep<'_> {
     }
 
     async fn delete(&mut self, entries: &[Entry]) -> Result<()> {
-        let document = quick_xml::se::to_string(&Delete { quiet: true, object: entries })?;
-        let md5 = BASE64_STANDARD.encode(Md5::digest(&document)).try_into()?;
-        let request = self.target.bucket_request(Method::POST).query("delete", "");
-        let request = request.header(HeaderName::from_static("content-md5"), md5).signed_payload(document.into());
-        let body = self.connection.fetch(&request, MAX_PAGE_BYTES).await?;
-        let result: DeleteResult =
-            quick_xml::de::from_reader(body.as_slice()).context("cannot read the answer to a bulk delete")?;
-        if let Some(Failure { key, code }) = result.error.first() {
-            bail!("{} objects were not deleted, such as {key:?} with {code:?}", result.error.len());
-        }
-        Ok(())
+        deletion::check(&self.connection.fetch(&deletion::request(self.target, entries)?, MAX_PAGE_BYTES).await?)
     }
 }
 

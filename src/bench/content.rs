@@ -3,6 +3,8 @@
 //! An object is a run of one ring of random bytes, starting at a place of its own. Memory therefore depends on neither
 //! the size nor the number of objects, sending copies nothing, and checking is a comparison.
 
+use std::ops::Range;
+
 use anyhow::{Result, bail, ensure};
 use bytes::Bytes;
 
@@ -18,39 +20,40 @@ const STRIDE: u64 = 2_592_221;
 
 pub struct Content {
     ring: Bytes,
-    size: u64,
 }
 
 /// Compares a body with an object's content as it arrives.
 pub struct Check {
     expected: Payload,
-    size: u64,
+    range: Range<u64>,
 }
 
 impl Content {
-    pub fn new(size: u64, entropy: &dyn Entropy) -> Self {
+    pub fn new(entropy: &dyn Entropy) -> Self {
         let mut ring = vec![0; PERIOD];
         entropy.fill(&mut ring);
-        Self { ring: ring.into(), size }
+        Self { ring: ring.into() }
     }
 
+    /// A range of the object with this number.
     #[expect(clippy::cast_possible_truncation, reason = "the start is less than PERIOD")]
-    pub fn payload(&self, index: u64) -> Payload {
+    pub fn payload(&self, index: u64, range: Range<u64>) -> Payload {
         let period = PERIOD as u64;
-        Payload::cycle(self.ring.clone(), (index % period * STRIDE % period) as usize, self.size)
+        let start = (index % period * STRIDE + range.start % period) % period;
+        Payload::cycle(self.ring.clone(), start as usize, range.end - range.start)
     }
 
-    pub fn check(&self, index: u64) -> Check {
-        Check { expected: self.payload(index), size: self.size }
+    pub fn check(&self, index: u64, range: Range<u64>) -> Check {
+        Check { expected: self.payload(index, range.clone()), range }
     }
 }
 
 impl Check {
     pub fn feed(&mut self, mut received: &[u8]) -> Result<()> {
         while !received.is_empty() {
-            let offset = self.size - self.expected.remaining();
+            let offset = self.range.end - self.expected.remaining();
             let Some(expected) = self.expected.next_slice(received.len()) else {
-                bail!("the body is longer than the {} bytes that were written", self.size);
+                bail!("the body is longer than the {} bytes that were expected", self.length());
             };
             let (piece, rest) = received.split_at(expected.len());
             if piece != expected {
@@ -63,9 +66,13 @@ impl Check {
     }
 
     pub fn finish(self) -> Result<()> {
-        let received = self.size - self.expected.remaining();
-        ensure!(received == self.size, "the body ended after {received} of {} bytes", self.size);
+        let received = self.length() - self.expected.remaining();
+        ensure!(received == self.length(), "the body ended after {received} of {} bytes", self.length());
         Ok(())
+    }
+
+    fn length(&self) -> u64 {
+        self.range.end - self.range.start
     }
 }
 
@@ -79,47 +86,55 @@ mod tests {
     /// Long enough to go round the ring.
     const SIZE: u64 = 5 << 20;
 
-    fn body(content: &Content, index: u64) -> Vec<u8> {
-        let mut payload = content.payload(index);
+    fn body(content: &Content, index: u64, size: u64) -> Vec<u8> {
+        let mut payload = content.payload(index, 0..size);
         std::iter::from_fn(|| payload.next_slice(usize::MAX)).collect::<Vec<_>>().concat()
     }
 
-    fn verdict(content: &Content, index: u64, body: &[u8]) -> Result<(), String> {
-        let mut check = content.check(index);
+    fn verdict(content: &Content, range: Range<u64>, body: &[u8]) -> Result<(), String> {
+        let mut check = content.check(7, range);
         let fed = body.chunks(70_001).try_for_each(|chunk| check.feed(chunk));
         fed.and_then(|()| check.finish()).map_err(|error| error.to_string())
     }
 
     #[test]
     fn intact_body_passes() {
+        let content = Content::new(&System);
         for size in [0, 1, 4096, SIZE] {
-            let content = Content::new(size, &System);
-            assert_eq!(verdict(&content, 7, &body(&content, 7)), Ok(()));
+            assert_eq!(verdict(&content, 0..size, &body(&content, 7, size)), Ok(()));
         }
     }
 
     #[test]
+    fn range_passes_only_from_its_own_place() {
+        let content = Content::new(&System);
+        let body = body(&content, 7, SIZE);
+        assert_eq!(verdict(&content, 4_500_000..4_500_100, &body[4_500_000..4_500_100]), Ok(()));
+        assert!(verdict(&content, 4_500_001..4_500_101, &body[4_500_000..4_500_100]).is_err());
+    }
+
+    #[test]
     fn one_wrong_bit_is_caught_and_located() {
-        let content = Content::new(SIZE, &System);
+        let content = Content::new(&System);
         for offset in [0, 70_001, PERIOD, (5 << 20) - 1] {
-            let mut body = body(&content, 7);
+            let mut body = body(&content, 7, SIZE);
             body[offset] ^= 1;
-            assert_eq!(verdict(&content, 7, &body), Err(format!("byte {offset} differs from what was written")));
+            assert_eq!(verdict(&content, 0..SIZE, &body), Err(format!("byte {offset} differs from what was written")));
         }
     }
 
     #[test]
     fn short_or_long_body_is_caught() {
-        let content = Content::new(4096, &System);
-        let mut body = body(&content, 7);
-        assert_eq!(verdict(&content, 7, &body[..4095]), Err("the body ended after 4095 of 4096 bytes".into()));
+        let content = Content::new(&System);
+        let mut body = body(&content, 7, 4096);
+        assert_eq!(verdict(&content, 0..4096, &body[..4095]), Err("the body ended after 4095 of 4096 bytes".into()));
         body.push(0);
-        assert!(verdict(&content, 7, &body).unwrap_err().contains("longer"));
+        assert!(verdict(&content, 0..4096, &body).unwrap_err().contains("longer"));
     }
 
     #[test]
     fn objects_differ_from_each_other() {
-        let content = Content::new(16, &System);
-        assert_eq!((0..20_000).map(|index| body(&content, index)).collect::<HashSet<_>>().len(), 20_000);
+        let content = Content::new(&System);
+        assert_eq!((0..20_000).map(|index| body(&content, index, 16)).collect::<HashSet<_>>().len(), 20_000);
     }
 }

@@ -1,25 +1,42 @@
 //! What the connections of a run share, and the request that each operation makes.
 
+use std::ops::Range;
 use std::sync::atomic::AtomicU64;
 
 use anyhow::Result;
-use http::Method;
+use http::header::RANGE;
+use http::{HeaderName, HeaderValue, Method};
 use tokio_util::sync::CancellationToken;
 
 use super::content::Content;
+use super::deletion::{self, Entry};
 use super::keys::Key;
-use super::listing::ListingCheck;
+use super::listing::{ListingCheck, PAGE_KEYS};
 use super::tally::Operation;
-use super::{Plan, Target};
+use super::{Plan, Target, bodies};
 use crate::client::Request;
 
-/// Hashing more than this in place would show in the latencies of the other connections.
-const MAX_INLINE_HASH_BYTES: u64 = 128 << 10;
+pub const ENCRYPTION: HeaderName = HeaderName::from_static("x-amz-server-side-encryption");
+
+/// One request, or one multipart upload.
+pub struct Step {
+    pub operation: Operation,
+    /// For a listing or a bulk delete, the first of its page.
+    pub key: Key,
+    /// What a read asks for, if not the whole object.
+    pub range: Option<Range<u64>>,
+}
+
+impl Step {
+    pub fn new(operation: Operation, key: Key) -> Self {
+        Self { operation, key, range: None }
+    }
+}
 
 pub struct Job {
     pub plan: Plan,
     pub stop: CancellationToken,
-    target: Target,
+    pub target: Target,
     pub content: Content,
     pub listing: ListingCheck,
     pub next_preloaded: AtomicU64,
@@ -36,9 +53,36 @@ impl Job {
         Self { plan, stop: stop.child_token(), target, content, listing, next_preloaded, next_timed, done }
     }
 
-    pub async fn request(&self, operation: Operation, key: Key) -> Result<Request> {
-        Ok(match operation {
-            Operation::Get => self.target.object_request(Method::GET, key),
+    /// The preloaded objects of the page that starts at `first`.
+    pub fn page(&self, first: Key) -> Range<u64> {
+        first.index()..self.plan.preloaded().min(first.index() + PAGE_KEYS)
+    }
+
+    /// The request that makes an object, or that starts its upload.
+    pub fn write_request(&self, method: Method, key: Key) -> Request {
+        let request = self.target.object_request(method, key);
+        if !self.plan.encrypt {
+            return request;
+        }
+        request.header(ENCRYPTION, HeaderValue::from_static("AES256"))
+    }
+
+    pub async fn request(&self, step: &Step) -> Result<Request> {
+        let key = step.key;
+        Ok(match step.operation {
+            Operation::Get => {
+                let request = self.target.object_request(Method::GET, key);
+                match &step.range {
+                    Some(range) => {
+                        request.header(RANGE, format!("bytes={}-{}", range.start, range.end - 1).try_into()?)
+                    }
+                    None => request,
+                }
+            }
+            Operation::BulkDelete => {
+                let keys = self.page(key).map(|index| format!("{}{}", self.target.prefix, Key::Preloaded(index)));
+                deletion::request(&self.target, &keys.map(|key| Entry { key, version_id: None }).collect::<Vec<_>>())?
+            }
             Operation::Head => self.target.object_request(Method::HEAD, key),
             Operation::Delete => self.target.object_request(Method::DELETE, key),
             Operation::List => {
@@ -49,15 +93,8 @@ impl Job {
                 }
             }
             Operation::Put => {
-                let request = self.target.object_request(Method::PUT, key);
-                let payload = self.content.payload(key.index());
-                if !self.plan.signed_payload {
-                    request.unsigned_payload(payload)
-                } else if self.plan.size <= MAX_INLINE_HASH_BYTES {
-                    request.signed_payload(payload)
-                } else {
-                    tokio::task::spawn_blocking(|| request.signed_payload(payload)).await?
-                }
+                let payload = self.content.payload(key.index(), 0..self.plan.size);
+                bodies::attach(self.write_request(Method::PUT, key), payload, self.plan.proof).await?
             }
         })
     }

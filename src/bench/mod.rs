@@ -1,13 +1,16 @@
 //! A load generator for any S3 endpoint.
 //!
 //! It checks everything that it reads, and only a request that passes counts toward a rate or a latency. It writes
-//! under a random prefix of its own, and removes what it wrote however the run ends.
+//! under a random prefix of its own, and removes what it wrote however the run ends, unless it is to keep it.
 
+mod bodies;
 mod cleanup;
 mod content;
+mod deletion;
 mod job;
 mod keys;
 mod listing;
+mod multipart;
 mod phases;
 mod plan;
 mod progress;
@@ -23,7 +26,7 @@ use tokio_util::sync::CancellationToken;
 
 use self::content::Content;
 use self::job::Job;
-pub use self::plan::{MAX_OBJECTS, Plan, Workload};
+pub use self::plan::{MAX_OBJECTS, Plan, Proof, Workload};
 pub use self::report::Report;
 pub use self::target::Target;
 use crate::ambient::Entropy;
@@ -44,9 +47,13 @@ pub async fn run(
     entropy: &dyn Entropy,
     stop: CancellationToken,
 ) -> Result<Outcome> {
+    plan.check()?;
     target.prepare(client).await?;
-    let job = Job::new(target.clone(), Content::new(plan.size, entropy), plan, stop);
-    let report = phases::run(client, Arc::new(job), entropy).await;
+    let job = Arc::new(Job::new(target.clone(), Content::new(entropy), plan, stop));
+    let report = phases::run(client, job.clone(), entropy).await;
+    if job.plan.keep {
+        return Ok(Outcome { report, cleanup: Ok(()) });
+    }
     let cleanup = cleanup::remove(client, target).await.with_context(|| format!("cannot remove {target}"));
     Ok(Outcome { report, cleanup })
 }

@@ -24,8 +24,9 @@ pub async fn run(client: &Arc<Client>, job: Arc<Job>, entropy: &dyn Entropy) -> 
 
     let bar = progress::bar("Preparing", plan.preloaded(), "{human_pos}/{human_len} objects");
     let workers = phase(&job, workers, Worker::preload, || bar.set_position(job.done.load(Relaxed))).await?;
-    let workers = phase(&job, workers, Worker::connect, || ()).await?;
     drop(bar);
+    pause(&job, "prepared").await?;
+    let workers = phase(&job, workers, Worker::connect, || ()).await?;
     ensure!(!job.stop.is_cancelled(), "interrupted before anything was measured");
 
     job.done.store(0, Relaxed);
@@ -37,10 +38,23 @@ pub async fn run(client: &Arc<Client>, job: Arc<Job>, entropy: &dyn Entropy) -> 
     };
     let workers = phase(&job, workers, |worker| worker.measure(started + plan.duration), redraw).await?;
     let elapsed = started.elapsed();
+    pause(&job, "measured").await?;
 
     let mut tally = Tally::default();
     phase(&job, workers, Worker::read_back, || ()).await?.into_iter().for_each(|worker| tally.add(worker.tally));
     Ok(Report::new(plan, tally, elapsed))
+}
+
+/// In a paced run, says how far it is and waits for a line, so that its caller can look at the server meanwhile.
+async fn pause(job: &Job, reached: &str) -> Result<()> {
+    if job.plan.paced {
+        eprintln!("{reached}");
+        let line = tokio::task::spawn_blocking(|| std::io::stdin().read_line(&mut String::new()));
+        if let Some(read) = job.stop.run_until_cancelled(line).await {
+            read??;
+        }
+    }
+    Ok(())
 }
 
 /// Gives each worker a task for `step`. The first to fail stops the others.

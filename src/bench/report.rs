@@ -7,7 +7,7 @@ use indicatif::HumanBytes;
 use serde::Serialize;
 
 use super::tally::{Series, Tally};
-use super::{Plan, Workload};
+use super::{Plan, Proof, Workload};
 
 const MIB: f64 = 1024.0 * 1024.0;
 
@@ -20,6 +20,10 @@ pub struct Report {
     objects: Option<u64>,
     connections: u16,
     signed_payload: bool,
+    trailing_checksum: bool,
+    encrypted: bool,
+    part_bytes: Option<u64>,
+    range_bytes: Option<u64>,
     seconds: f64,
     pub total: Figures,
     operations: Vec<Figures>,
@@ -57,7 +61,11 @@ impl Report {
             object_bytes: plan.size,
             objects: if plan.workload == Workload::Put { plan.overwritten() } else { Some(plan.preloaded()) },
             connections: plan.connections,
-            signed_payload: plan.signed_payload,
+            signed_payload: plan.proof == Proof::Signature,
+            trailing_checksum: plan.proof == Proof::Trailer,
+            encrypted: plan.encrypt,
+            part_bytes: plan.part_size,
+            range_bytes: plan.range,
             seconds,
             total: Figures::new("total", &total, seconds),
             operations: tally.series.iter().map(|(kind, series)| Figures::new(kind.name(), series, seconds)).collect(),
@@ -86,7 +94,15 @@ impl fmt::Display for Report {
         let objects = self.objects.map_or("New".to_owned(), |count| count.to_string());
         let payloads = if self.signed_payload { "signed" } else { "unsigned" };
         let (size, connections, seconds) = (HumanBytes(self.object_bytes), self.connections, self.seconds);
-        writeln!(out, "{objects} objects of {size}, {connections} connections, {payloads} payloads, {seconds:.1} s\n")?;
+        write!(out, "{objects} objects of {size}, {connections} connections, {payloads} payloads, ")?;
+        let notes = [
+            self.trailing_checksum.then(|| "trailing checksums".to_owned()),
+            self.encrypted.then(|| "SSE-S3".to_owned()),
+            self.part_bytes.map(|bytes| format!("parts of {}", HumanBytes(bytes))),
+            self.range_bytes.map(|bytes| format!("ranges of {}", HumanBytes(bytes))),
+        ];
+        notes.into_iter().flatten().try_for_each(|note| write!(out, "{note}, "))?;
+        writeln!(out, "{seconds:.1} s\n")?;
         write!(out, "{:6}", "")?;
         for title in ["requests", "errors", "req/s", "MiB/s", "p50 ms", "p90 ms", "p99 ms", "p99.9 ms", "max ms"] {
             write!(out, " {title:>9}")?;
@@ -117,15 +133,7 @@ mod tests {
         writer.succeed(Operation::Put, Duration::from_millis(2), 10);
         writer.fail(Operation::Put, &anyhow::anyhow!("refused"));
         reader.add(writer);
-        let duration = Duration::from_secs(2);
-        let plan = Plan {
-            workload: Workload::Mixed,
-            size: 10,
-            connections: 2,
-            duration,
-            objects: None,
-            signed_payload: false,
-        };
+        let (plan, duration) = (Plan::plain(Workload::Mixed, 10), Duration::from_secs(2));
 
         let report = serde_json::to_value(Report::new(&plan, reader, duration)).unwrap();
 

@@ -15,6 +15,7 @@ pub enum Operation {
     Head,
     List,
     Delete,
+    BulkDelete,
 }
 
 impl Operation {
@@ -24,7 +25,7 @@ impl Operation {
             Self::Get => "GET",
             Self::Head => "HEAD",
             Self::List => "LIST",
-            Self::Delete => "DELETE",
+            Self::Delete | Self::BulkDelete => "DELETE",
         }
     }
 }

@@ -13,7 +13,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::units;
 use crate::ambient::System;
-use crate::bench::{self, MAX_OBJECTS, Outcome, Plan, Target, Workload};
+use crate::bench::{self, MAX_OBJECTS, Outcome, Plan, Proof, Target, Workload};
 use crate::client::ClientArgs;
 
 #[derive(clap::Args)]
@@ -32,8 +32,8 @@ pub struct Args {
     #[arg(short, long, value_name = "TIME", default_value = "10s", value_parser = units::duration)]
     duration: Duration,
 
-    /// How many objects to write first and then read [default: 1000, fewer above 256 KiB]. For put, how many keys to
-    /// overwrite in turn [default: every key is new]
+    /// How many objects to write first and then read or delete [default: 1000, or 10000 to delete; fewer if they are
+    /// large]. For put, how many keys to overwrite in turn [default: every key is new]
     #[arg(short = 'n', long, value_name = "N", value_parser = value_parser!(u64).range(1..=MAX_OBJECTS))]
     objects: Option<u64>,
 
@@ -41,9 +41,37 @@ pub struct Args {
     #[arg(long, value_name = "NAME", value_parser = bucket_name)]
     bucket: Option<String>,
 
+    /// Leave the objects in that bucket afterwards
+    #[arg(long, requires = "bucket")]
+    keep: bool,
+
     /// Put the SHA-256 of each body in its signature, instead of UNSIGNED-PAYLOAD
     #[arg(long)]
     signed_payload: bool,
+
+    /// Send each body in chunks with a CRC32 after them, as AWS's SDKs do. Each connection holds one body in memory
+    #[arg(long, conflicts_with = "signed_payload")]
+    trailing_checksum: bool,
+
+    /// Ask for SSE-S3 on every write
+    #[arg(long)]
+    encrypt: bool,
+
+    /// Write each object as a multipart upload, one part after another
+    #[arg(long, value_name = "SIZE", value_parser = units::size, conflicts_with = "trailing_checksum")]
+    part_size: Option<u64>,
+
+    /// For get, read this many bytes from a random place instead of the whole object
+    #[arg(long, value_name = "SIZE", value_parser = units::size)]
+    range: Option<u64>,
+
+    /// For get, read each object a single time, and stop when all are read
+    #[arg(long)]
+    once: bool,
+
+    /// Print "prepared" before measuring and "measured" after, on standard error, and wait for a line after each
+    #[arg(long)]
+    paced: bool,
 
     /// How long one request may take
     #[arg(long, value_name = "TIME", default_value = "60s", value_parser = units::duration)]
@@ -94,8 +122,15 @@ fn runtime(args: &Args) -> io::Result<Runtime> {
 async fn run_until_signalled(args: &Args, stop: &CancellationToken) -> Result<Outcome> {
     let client = args.server.client(args.timeout, Arc::new(System))?;
     let target = Target::new(args.bucket.clone(), &System);
-    let &Args { workload, size, connections, duration, objects, signed_payload, .. } = args;
-    let plan = Plan { workload, size, connections, duration, objects, signed_payload };
+    let &Args { workload, size, connections, duration, objects, encrypt, part_size, range, once, paced, keep, .. } =
+        args;
+    let proof = match (args.signed_payload, args.trailing_checksum) {
+        (true, _) => Proof::Signature,
+        (_, true) => Proof::Trailer,
+        _ => Proof::Nothing,
+    };
+    let plan =
+        Plan { workload, size, connections, duration, objects, proof, encrypt, part_size, range, once, paced, keep };
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
     let mut run = std::pin::pin!(bench::run(&client, &target, plan, &System, stop.clone()));
     loop {
@@ -105,7 +140,9 @@ async fn run_until_signalled(args: &Args, stop: &CancellationToken) -> Result<Ou
             _ = terminate.recv() => {}
         }
         ensure!(!stop.is_cancelled(), "interrupted twice: remove {target} yourself");
-        eprintln!("\nStopping and removing {target}; interrupt again to leave it.");
+        if !keep {
+            eprintln!("\nStopping and removing {target}; interrupt again to leave it.");
+        }
         stop.cancel();
     }
 }

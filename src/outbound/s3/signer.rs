@@ -57,7 +57,8 @@ impl Signer {
         Self { credentials, scope: None, canonical: Vec::new() }
     }
 
-    /// Signs every header of `request`, whose path and query must be canonical already.
+    /// Signs every header of `request`, whose path and query must be canonical already. Without a hash, a
+    /// request that names its kind of payload keeps that name.
     pub fn sign(
         &mut self,
         request: &mut http::Request<impl Body>,
@@ -71,6 +72,7 @@ impl Signer {
         };
         let payload_hash = match payload_sha256 {
             Some(hash) => hex::encode(hash).try_into()?,
+            None if let Some(named) = request.headers().get(CONTENT_SHA256) => named.clone(),
             None if request.body().is_end_stream() => const { HeaderValue::from_static(EMPTY_SHA256) },
             None => const { HeaderValue::from_static("UNSIGNED-PAYLOAD") },
         };
