@@ -10,8 +10,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import compare
-from compare import HOST, PASSWORD, USER
+import rig
+from rig import HOST, PASSWORD, USER
 from signing import Client
 
 POOL_BUCKET = "pool"
@@ -24,15 +24,15 @@ SETTINGS = ["unix_socket_directories=", "shared_preload_libraries=pg_stat_statem
 def postgres_programs() -> Path:
     debian = Path("/usr/lib/postgresql").glob("*/bin/initdb")
     if not (initdb := shutil.which("initdb") or max(debian, default=None)):
-        raise compare.BenchError("PostgreSQL is not installed: install it, or put its initdb on PATH")
+        raise rig.BenchError("PostgreSQL is not installed: install it, or put its initdb on PATH")
     return Path(initdb).resolve().parent
 
 
 def output(program: Path, *arguments: str, prefix: Sequence[str] = ()) -> str:
     command = [*prefix, str(program), *arguments]
-    done = subprocess.run(command, env=compare.environment({}), cwd="/", capture_output=True, text=True, check=False)
+    done = subprocess.run(command, env=rig.environment({}), cwd="/", capture_output=True, text=True, check=False)
     if done.returncode != 0:
-        raise compare.BenchError(f"{program.name} failed:\n{done.stderr.replace(PASSWORD, '[password]').strip()}")
+        raise rig.BenchError(f"{program.name} failed:\n{done.stderr.replace(PASSWORD, '[password]').strip()}")
     return done.stdout.strip()
 
 
@@ -60,13 +60,13 @@ class Database:
 
 @contextlib.contextmanager
 def postgres() -> Iterator[Database]:
-    programs, (port,) = postgres_programs(), compare.free_ports(1)
+    programs, (port,) = postgres_programs(), rig.free_ports(1)
 
     def is_up() -> bool:
         probe = [str(programs / "pg_isready"), "--quiet", "-h", HOST, "-p", str(port)]
         return subprocess.run(probe, check=False).returncode == 0
 
-    with compare.scratch_folder("PostgreSQL") as folder:
+    with rig.scratch_folder("PostgreSQL") as folder:
         (folder / "password").write_text(PASSWORD)
         if UNPRIVILEGED:
             shutil.chown(folder, "nobody")
@@ -74,7 +74,7 @@ def postgres() -> Iterator[Database]:
         data, login = f"{folder}/data", [f"--username={USER}", f"--pwfile={folder}/password", "--auth=scram-sha-256"]
         output(programs / "initdb", "--no-sync", "--no-locale", "--encoding=UTF8", *login, data, prefix=UNPRIVILEGED)
         flags = ["-D", data, "-h", HOST, "-p", str(port), *(f"--{setting}" for setting in SETTINGS)]
-        with compare.started("PostgreSQL", [*UNPRIVILEGED, programs / "postgres", *flags], {}, folder, is_up) as pid:
+        with rig.started("PostgreSQL", [*UNPRIVILEGED, programs / "postgres", *flags], {}, folder, is_up) as pid:
             yield Database(programs, port, pid)
 
 
@@ -82,6 +82,9 @@ def postgres() -> Iterator[Database]:
 class Store:
     url: str
     process: int
+    folder: Path
+    # The address of its master.
+    master: str
 
     def new_pool(self) -> dict[str, str]:
         place = f"s3://{POOL_BUCKET}/{secrets.token_hex(4)}"
@@ -91,7 +94,7 @@ class Store:
 @contextlib.contextmanager
 def seaweed(weed: Path) -> Iterator[Store]:
     names = [f"{part}.port{kind}" for part in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")]
-    ports = dict(zip(names, compare.free_ports(len(names)), strict=True))
+    ports = dict(zip(names, rig.free_ports(len(names)), strict=True))
     url = f"http://{HOST}:{ports['s3.port']}"
 
     def is_writable() -> bool:
@@ -100,7 +103,7 @@ def seaweed(weed: Path) -> Iterator[Store]:
             return client.send("PUT", f"/{POOL_BUCKET}/ready", b"yes")[0] == 200
         return False
 
-    with compare.scratch_folder("SeaweedFS") as folder, contextlib.ExitStack() as stack:
+    with rig.scratch_folder("SeaweedFS") as folder, contextlib.ExitStack() as stack:
         # It makes a socket file for most of its ports, in a folder that cannot be changed.
         for name, port in ports.items():
             part = name.replace(".port", "").replace(".", "-")
@@ -124,5 +127,5 @@ def seaweed(weed: Path) -> Iterator[Store]:
         }
         command = [str(weed), "server", *(f"-{name}={value}" for name, value in flags.items())]
         # It would read settings from the user's home.
-        with compare.started("SeaweedFS", command, {"HOME": str(folder)}, folder, is_writable) as pid:
-            yield Store(url, pid)
+        with rig.started("SeaweedFS", command, {"HOME": str(folder)}, folder, is_writable) as pid:
+            yield Store(url, pid, folder, f"{HOST}:{ports['master.port']}.{ports['master.port.grpc']}")

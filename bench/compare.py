@@ -1,374 +1,125 @@
 #!/usr/bin/env python3
-"""Measure stowd against MinIO on this machine, and print the ratios as a Markdown table.
+"""Measure stowd against other S3 servers and nginx on this machine, and print Markdown tables. Needs Linux.
 
 One server runs at a time, on loopback, with a fresh data folder on the same disk. The order alternates from round
-to round and each figure is a median, so that a slow spell of the machine falls on both.
+to round and each figure is a median, so that a slow spell of the machine falls on all.
 """
 
-from __future__ import annotations
-
 import argparse
-import contextlib
-import http.client
-import json
-import os
-import platform
-import secrets
-import shutil
-import signal
-import socket
-import statistics
-import subprocess
 import sys
-import tempfile
-import time
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
 
-ROOT = Path(__file__).resolve().parent.parent
-SCRATCH = ROOT / "target" / "bench"
-HOST = "127.0.0.1"
-USER = "bench"
-PASSWORD = secrets.token_hex(16)
-START_SECONDS = 60
-STOP_SECONDS = 15
-PARITY = "EC:2"
-LAYOUTS = {1: "One drive", 6: f"Six drives, as folders on one disk, at {PARITY}"}
+import contenders
+import rig
+import sampling
+from contenders import Contender
+from results import Results
+from rig import Row
 
+LAYOUTS = {1: "One drive", 6: f"Six drives, as folders on one disk, at {rig.PARITY}"}
+PEERS = ["minio", "seaweedfs", "garage", "nginx"]
 
-class BenchError(Exception):
-    """A failure that needs no traceback."""
-
-
-@dataclass(frozen=True)
-class Row:
-    name: str
-    title: str
-    workload: str
-    size: str
-    connections: int
-
-
-ROWS = (
+COMMON = (
     Row("put-4k", "PUT 4 KiB", "put", "4KiB", 32),
     Row("get-4k", "GET 4 KiB", "get", "4KiB", 32),
     Row("head", "HEAD", "head", "4KiB", 32),
-    Row("list", "List 1,000 keys", "list", "4KiB", 32),
+    Row("list", "List 1,000 keys", "list", "4KiB", 4),
+    Row("put-128k", "PUT 128 KiB", "put", "128KiB", 32),
+    Row("get-128k", "GET 128 KiB", "get", "128KiB", 32),
     Row("put-1m", "PUT 1 MiB", "put", "1MiB", 16),
     Row("get-1m", "GET 1 MiB", "get", "1MiB", 16),
     Row("put-64m", "PUT 64 MiB", "put", "64MiB", 4),
     Row("get-64m", "GET 64 MiB", "get", "64MiB", 4),
 )
+FURTHER = (
+    Row("cold", "GET 1 MiB, cold cache", "get", "1MiB", 16, "--once"),
+    Row("multipart", "PUT 64 MiB in 8 parts", "put", "64MiB", 4, "--part-size 8MiB"),
+    Row("range", "GET 4 KiB of 64 MiB", "get", "64MiB", 32, "--range 4KiB"),
+    Row("delete", "Delete 1,000 keys", "delete", "16", 4, "--objects 4000"),
+    Row("sse-put", "PUT 1 MiB, SSE-S3", "put", "1MiB", 16, "--encrypt"),
+    Row("sse-get", "GET 1 MiB, SSE-S3", "get", "1MiB", 16, "--encrypt"),
+    Row("tls-signed", "PUT 1 MiB, TLS, signed", "put", "1MiB", 16, "--signed-payload"),
+    Row("tls-trailer", "PUT 1 MiB, TLS, trailing CRC32", "put", "1MiB", 16, "--trailing-checksum"),
+    Row("tls-get", "GET 1 MiB, TLS", "get", "1MiB", 16),
+)
 
 
-@dataclass(frozen=True)
-class Server:
-    name: str
-    binary: Path
-    # Takes a folder of the server's own, and HOST:PORT.
-    arguments: Callable[[Path, str], list[str]]
-    environment: dict[str, str]
-    ready_path: str
+def field_of(arguments: argparse.Namespace, drives: int) -> list[Contender]:
+    makers: dict[str, Callable[[], Contender]] = {
+        "minio": lambda: contenders.minio(arguments.minio or rig.install("minio-server"), drives),
+        "seaweedfs": lambda: contenders.seaweed(arguments.weed or rig.install("seaweedfs")),
+        "garage": lambda: contenders.garage(arguments.garage or rig.install("garage")),
+        "nginx": lambda: contenders.nginx(arguments.nginx or contenders.nginx_program()),
+    }
+    # Only MinIO also spreads one object over the drives of one machine.
+    peers = [make() for name, make in makers.items() if name in arguments.against and (drives == 1 or name == "minio")]
+    return [contenders.stowd(arguments.stowd, drives), *peers]
 
 
-@dataclass(frozen=True)
-class Sample:
-    rate: float
-    p99_ms: float
+def take_turn(arguments: argparse.Namespace, server: Contender, results: Results, label: str) -> None:
+    for tls in (False, True):
+        rows = [row for row in results.rows if server.can_run(row) and contenders.needs_tls(row) == tls]
+        if not rows:
+            continue
+        with server.start(tls) as site:
+            at_start = rig.private_mib(site.process)
+            for row in rows:
+                print(f"{label}  {server.name:10} {row.title:32}", end="", file=sys.stderr, flush=True)
+                sample = sampling.measure(arguments.stowd, site, row, arguments.duration)
+                print(f"{rig.figure(sample.rate):>8}/s {rig.figure(sample.cpu_us):>9} µs", file=sys.stderr)
+                results.samples[row, server.name].append(sample)
+            if not tls:
+                results.memory[server.name].append((at_start, rig.private_mib(site.process)))
 
 
-Samples = dict[tuple[Row, str], list[Sample]]
-
-
-def stowd_arguments(folder: Path, address: str, drives: int, config: Mapping[str, object]) -> list[str]:
-    if drives > 1:
-        pools = {"default": {"drives": [f"d{{1...{drives}}}"]}}
-        config = {**config, "pools": pools, "storageclass": {"standard": PARITY}}
-    (folder / "stowd.json").write_text(json.dumps({"version": "34", **config}))
-    return ["serve", "--data", str(folder / "data"), "--address", address, "--config", str(folder / "stowd.json")]
-
-
-def stowd_server(binary: Path, drives: int = 1, config: Mapping[str, object] | None = None) -> Server:
-    return Server(
-        "stowd",
-        binary,
-        lambda folder, address: stowd_arguments(folder, address, drives, config or {}),
-        {"STOWD_ROOT_USER": USER, "STOWD_ROOT_PASSWORD": PASSWORD},
-        "/_stowd/health/ready",
-    )
-
-
-def minio_server(binary: Path, drives: int) -> Server:
-    data = "data" if drives == 1 else f"d{{1...{drives}}}"
-    # Without the second variable, MinIO refuses drives that are folders on the system's own disk.
-    pooled = {} if drives == 1 else {"MINIO_STORAGE_CLASS_STANDARD": PARITY, "MINIO_CI_CD": "1"}
-    return Server(
-        "MinIO",
-        binary,
-        # Without a folder for certificates, MinIO makes and reads one in the user's home.
-        lambda folder, address: ["server", f"{folder}/{data}", "--address", address, "--certs-dir", f"{folder}/certs"],
-        {
-            "MINIO_ROOT_USER": USER,
-            "MINIO_ROOT_PASSWORD": PASSWORD,
-            "MINIO_UPDATE": "off",
-            "MINIO_BROWSER": "off",
-            "MINIO_CALLHOME_ENABLE": "off",
-            **pooled,
-        },
-        # Its "ready" route answers before it can take writes.
-        "/minio/health/cluster",
-    )
-
-
-def install(package: str) -> Path:
-    """The program of a package on conda-forge."""
-    name = {"minio-server": "minio", "minio-client": "mc", "seaweedfs": "weed"}[package]
-    prefix = ROOT / ".tools" / name
-    binary = prefix / "bin" / name
-    if not binary.exists():
-        if shutil.which("micromamba") is None:
-            raise BenchError(f"micromamba is needed to install {package}: install it, or pass --{name} PATH")
-        command = ["micromamba", "create", "-y", "-p", str(prefix), "--override-channels", "-c", "conda-forge"]
-        if subprocess.run([*command, package], stdout=sys.stderr, check=False).returncode != 0:
-            raise BenchError(f"micromamba could not install {package}: see its output, or pass --{name} PATH")
-    return binary
-
-
-def environment(settings: dict[str, str]) -> dict[str, str]:
-    """The caller's environment without anything that would configure a server or redirect the load."""
-    kept = {name: value for name, value in os.environ.items() if not name.startswith(("AWS_", "MINIO_", "STOWD_"))}
-    return kept | settings
-
-
-def free_ports(count: int) -> list[int]:
-    with contextlib.ExitStack() as stack:
-        return [stack.enter_context(socket.create_server((HOST, 0))).getsockname()[1] for _ in range(count)]
-
-
-def is_ready(port: int, path: str) -> bool:
-    try:
-        with contextlib.closing(http.client.HTTPConnection(HOST, port, timeout=2)) as connection:
-            connection.request("GET", path)
-            return connection.getresponse().status == http.client.OK
-    except (OSError, http.client.HTTPException):
-        return False
-
-
-def stop(process: subprocess.Popen[bytes]) -> None:
-    process.terminate()
-    try:
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            process.wait(STOP_SECONDS)
-    finally:
-        process.kill()
-        process.wait()
-
-
-@contextlib.contextmanager
-def scratch_folder(name: str) -> Iterator[Path]:
-    with tempfile.TemporaryDirectory(prefix=f"{name}-", dir=SCRATCH) as folder:
-        yield Path(folder)
-
-
-@contextlib.contextmanager
-def started(
-    name: str, command: Sequence[str | Path], settings: dict[str, str], folder: Path, is_up: Callable[[], bool]
-) -> Iterator[int]:
-    """Start a program with its log in `folder`, and yield its process id once it is up; afterwards stop it."""
-    log = folder / "log"
-    with log.open("wb") as output:
-        process = subprocess.Popen(
-            command, env=environment(settings), stdin=subprocess.DEVNULL, stdout=output, stderr=subprocess.STDOUT
-        )
-    try:
-        deadline = time.monotonic() + START_SECONDS
-        while not is_up():
-            if process.poll() is not None or time.monotonic() > deadline:
-                tail = log.read_text(errors="replace").replace(PASSWORD, "[password]")[-2000:]
-                raise BenchError(f"{name} did not become ready. Its log ends:\n{tail}")
-            time.sleep(0.05)
-        yield process.pid
-    finally:
-        stop(process)
-
-
-@contextlib.contextmanager
-def running_in(folder: Path, server: Server) -> Iterator[tuple[str, int]]:
-    """Start the server and yield its URL and process id; afterwards stop it."""
-    (port,) = free_ports(1)
-    command = [str(server.binary), *server.arguments(folder, f"{HOST}:{port}")]
-    with started(server.name, command, server.environment, folder, lambda: is_ready(port, server.ready_path)) as pid:
-        yield f"http://{HOST}:{port}", pid
-
-
-@contextlib.contextmanager
-def running(server: Server) -> Iterator[tuple[str, int]]:
-    """The same, in a folder that is removed afterwards."""
-    with scratch_folder(server.name) as folder, running_in(folder, server) as found:
-        yield found
-
-
-def command_output(stowd: Path, url: str, words: Sequence[str], user: str = USER) -> str:
-    """Run one of stowd's commands against a server, and return the JSON that it prints."""
-    settings = {"AWS_ENDPOINT_URL": url, "AWS_ACCESS_KEY_ID": user, "AWS_SECRET_ACCESS_KEY": PASSWORD}
-    done = subprocess.run(
-        [stowd, *words, "--json"], env=environment(settings), capture_output=True, text=True, check=False
-    )
-    if done.returncode != 0:
-        raise BenchError(f"stowd {' '.join(words)} failed:\n{done.stderr.strip()}")
-    return done.stdout
-
-
-def bench(stowd: Path, url: str, load: Sequence[str], user: str = USER) -> Any:
-    """Run `stowd bench`, and return the totals that it prints."""
-    return json.loads(command_output(stowd, url, ["bench", *load], user))["total"]
-
-
-def measure(stowd: Path, url: str, row: Row, seconds: float) -> Sample:
-    # One row should not pay for the writes and deletions of the row before.
-    os.sync()
-    load = [row.workload, "--size", row.size, "--connections", str(row.connections), "--duration", str(seconds)]
-    total = bench(stowd, url, load)
-    return Sample(total["requestsPerSecond"], total["latencyMs"]["p99"])
-
-
-def run_rounds(stowd: Path, servers: Sequence[Server], rows: Sequence[Row], rounds: int, seconds: float) -> Samples:
-    samples: Samples = defaultdict(list)
-    for number in range(1, rounds + 1):
+def run_rounds(arguments: argparse.Namespace, servers: Sequence[Contender], rows: Sequence[Row]) -> Results:
+    results = Results(rows, [server.name for server in servers])
+    for number in range(1, arguments.rounds + 1):
         for server in servers if number % 2 else reversed(servers):
-            with running(server) as (url, _):
-                for row in rows:
-                    print(
-                        f"round {number}/{rounds}  {server.name:6} {row.title:16}", end="", file=sys.stderr, flush=True
-                    )
-                    sample = measure(stowd, url, row, seconds)
-                    print(f"{figure(sample.rate):>8}/s", file=sys.stderr)
-                    samples[row, server.name].append(sample)
-    return samples
+            take_turn(arguments, server, results, f"round {number}/{arguments.rounds}")
+    return results
 
 
-def figure(value: float) -> str:
-    return f"{value:,.0f}" if value >= 100 else f"{value:.1f}"
-
-
-def median(samples: Sequence[Sample]) -> Sample:
-    return Sample(statistics.median(s.rate for s in samples), statistics.median(s.p99_ms for s in samples))
-
-
-def markdown(titles: Sequence[str], rows: Sequence[Sequence[str]], labels: int = 1) -> str:
-    """A table whose columns hold figures, but for the first `labels`."""
-    rule = ["---" if column < labels else "---:" for column in range(len(titles))]
-    return "\n".join(f"| {' | '.join(cells)} |" for cells in (titles, rule, *rows))
-
-
-def table(samples: Samples, rows: Sequence[Row], ours: str, peer: str) -> str:
-    titles = ["Workload", "Connections", f"{ours} req/s", f"{peer} req/s", "Ratio", f"{ours} p99 ms", f"{peer} p99 ms"]
-    lines = []
-    for row in rows:
-        pair = median(samples[row, ours]), median(samples[row, peer])
-        rates, latencies = [figure(each.rate) for each in pair], [figure(each.p99_ms) for each in pair]
-        lines.append([row.title, str(row.connections), *rates, f"{pair[0].rate / pair[1].rate:.2f}", *latencies])
-    return markdown(titles, lines)
-
-
-def version(server: Server) -> str:
-    done = subprocess.run([server.binary, "--version"], capture_output=True, text=True, check=True)
-    return done.stdout.partition("\n")[0].partition(" (")[0]
-
-
-def proc_lines(name: str) -> list[str]:
-    """The lines of a file in /proc, or none on a system without it."""
-    path = Path("/proc", name)
-    return path.read_text().splitlines() if path.exists() else []
-
-
-def cpu_seconds(process: int) -> float:
-    """Of a process and its children, running or ended. Needs Linux."""
-    ticks = 0
-    for path in Path("/proc").glob("[0-9]*/stat"):
-        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
-            fields = path.read_text(errors="replace").rpartition(")")[2].split()
-            if str(process) in (path.parent.name, fields[1]):
-                ticks += sum(map(int, fields[11:15]))
-    return ticks / os.sysconf("SC_CLK_TCK")
-
-
-def file_system(folder: Path) -> str:
-    mounts = {Path(fields[1]): fields[2] for fields in map(str.split, proc_lines("mounts"))}
-    resolved = folder.resolve()
-    return next((mounts[path] for path in (resolved, *resolved.parents) if path in mounts), "an unknown file system")
-
-
-def hardware() -> str:
-    models = (line.partition(":")[2].strip() for line in proc_lines("cpuinfo") if line.startswith("model name"))
-    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 2**30
-    return (
-        f"{os.cpu_count()} cores of {next(models, platform.machine())}, {memory:.0f} GiB of memory, "
-        f"{platform.system()} {platform.release()}, data on {file_system(SCRATCH)}"
-    )
-
-
-def executable(text: str) -> Path:
-    path = Path(text).resolve()
-    if not path.is_file() or not os.access(path, os.X_OK):
-        raise argparse.ArgumentTypeError(f"{text} is not an executable file")
-    return path
-
-
-def command_line(description: str | None) -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("stowd", type=executable, help="a release build of stowd")
-    return parser
+def compare(arguments: argparse.Namespace) -> None:
+    if sys.platform != "linux":
+        raise rig.BenchError("the comparison reads each server's CPU time and memory from /proc, so it needs Linux")
+    for drives in arguments.drives:
+        wanted = arguments.only or [row.name for row in (COMMON + FURTHER if drives == 1 else COMMON)]
+        servers, rows = field_of(arguments, drives), [row for row in COMMON + FURTHER if row.name in wanted]
+        results = run_rounds(arguments, servers, rows)
+        print(f"{LAYOUTS[drives]}:", results.rates(), results.costs(), results.footprints(), sep="\n\n", end="\n\n")
+        print("; ".join(server.version for server in servers), end="\n\n", flush=True)
+        if drives == 1:
+            arguments.chart.write_text(results.chart([row for row in rows if row in COMMON] or rows))
+    print(f"Rounds: {arguments.rounds} of {arguments.duration:g} s; figures are medians.")
+    print("Unless a row says otherwise: plain HTTP on loopback, unsigned payloads, and a warm cache.")
+    print(f"Hardware, shared with the load generator: {rig.hardware()}.")
 
 
 def parse_arguments() -> argparse.Namespace:
-    names = [row.name for row in ROWS]
-    parser = command_line(__doc__)
-    parser.add_argument("--minio", type=executable, metavar="PATH", help="default: conda-forge's, put in .tools/minio")
+    parser = rig.command_line(__doc__)
+    for name in ("minio", "weed", "garage"):
+        about = f"default: conda-forge's, put in .tools/{name}"
+        parser.add_argument(f"--{name}", type=rig.executable, metavar="PATH", help=about)
+    parser.add_argument("--nginx", type=rig.executable, metavar="PATH", help="default: the one that is installed")
+    parser.add_argument("--against", nargs="*", choices=PEERS, default=PEERS, metavar="PEER", help="any of %(choices)s")
     parser.add_argument("--rounds", type=int, default=3, metavar="N", help="default: %(default)s")
     parser.add_argument(
         "--duration", type=float, default=5, metavar="SECONDS", help="of each row; default: %(default)s"
     )
-    parser.add_argument("--only", nargs="+", choices=names, default=names, metavar="ROW", help="any of %(choices)s")
+    names = [row.name for row in COMMON + FURTHER]
+    parser.add_argument("--only", nargs="+", choices=names, metavar="ROW", help="any of %(choices)s")
     parser.add_argument(
         "--drives", nargs="+", type=int, choices=LAYOUTS, default=list(LAYOUTS), metavar="N", help="1, 6, or both"
     )
+    chart = rig.SCRATCH / "chart.svg"
+    parser.add_argument("--chart", type=Path, default=chart, metavar="FILE", help="of one drive; default: %(default)s")
     arguments = parser.parse_args()
     if arguments.rounds < 1 or not arguments.duration > 0:
         parser.error("--rounds and --duration must be above zero")
     return arguments
 
 
-def compare(arguments: argparse.Namespace) -> None:
-    minio, rows = arguments.minio or install("minio-server"), [row for row in ROWS if row.name in arguments.only]
-    for drives in arguments.drives:
-        ours, peer = stowd_server(arguments.stowd, drives), minio_server(minio, drives)
-        samples = run_rounds(arguments.stowd, [ours, peer], rows, arguments.rounds, arguments.duration)
-        print(f"{LAYOUTS[drives]}:\n\n{table(samples, rows, ours.name, peer.name)}\n", flush=True)
-    versions = f"{version(ours)} against {version(peer)}"
-    print(f"{versions}. Rounds: {arguments.rounds} of {arguments.duration:g} s; figures are medians.")
-    print("Plain HTTP on loopback, unsigned payloads, warm cache; the load generator shares the cores.")
-    print(f"Hardware: {hardware()}.")
-
-
-def run(measurement: Callable[[argparse.Namespace], None], arguments: argparse.Namespace) -> None:
-    """How every benchmark starts and ends."""
-    # These signals then unwind as Ctrl-C does, through the code that stops the servers.
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, signal.default_int_handler)
-    try:
-        SCRATCH.mkdir(parents=True, exist_ok=True)
-        if file_system(SCRATCH) in ("tmpfs", "ramfs"):
-            raise BenchError(f"{SCRATCH} is in memory, where a durable write costs nothing: use a checkout on a disk")
-        measurement(arguments)
-    except (BenchError, OSError, subprocess.CalledProcessError) as error:
-        sys.exit(f"\nerror: {error}")
-    except KeyboardInterrupt:
-        sys.exit("\ninterrupted")
-
-
 if __name__ == "__main__":
-    run(compare, parse_arguments())
+    rig.run(compare, parse_arguments())

@@ -5,12 +5,11 @@ import contextlib
 import http.client
 import json
 import statistics
-import subprocess
 import time
 from pathlib import Path
 from urllib.parse import urlencode, urlsplit
 
-import compare
+import rig
 
 ROOT = "/_stowd/console/"
 # A page has 100 rows, so the middle size tells the cost of more rows from that of a larger bucket.
@@ -19,24 +18,13 @@ ROUNDS = 200
 
 
 def admin(stowd: Path, url: str, *words: str) -> list[dict[str, str]]:
-    rows: list[dict[str, str]] = json.loads(compare.command_output(stowd, url, ["admin", *words]))
+    rows: list[dict[str, str]] = json.loads(rig.command_output(stowd, url, ["admin", *words]))
     return rows
 
 
 def fill(stowd: Path, url: str, bucket: str, count: int) -> list[str]:
-    """Returns the folders on the way to the first object. `stowd bench` is killed before it can remove them."""
-    key = {"AWS_ENDPOINT_URL": url, "AWS_ACCESS_KEY_ID": compare.USER, "AWS_SECRET_ACCESS_KEY": compare.PASSWORD}
-    load = ["head", "--size", "1", "--objects", str(count), "--bucket", bucket, "--duration", "1h"]
-    with subprocess.Popen([stowd, "bench", *load], env=compare.environment(key), stderr=subprocess.DEVNULL) as writer:
-        try:
-            while not any(
-                (row["bucket"], int(row["objects"])) == (bucket, count) for row in admin(stowd, url, "quota", "list")
-            ):
-                if writer.poll() is not None:
-                    raise compare.BenchError(f"stowd bench ended before {bucket} was full")
-                time.sleep(0.5)
-        finally:
-            writer.kill()
+    """Returns the folders on the way to the first object."""
+    rig.bench(stowd, url, f"head --size 1 --objects {count} --bucket {bucket} --keep --duration 1ms".split())
     folders = [""]
     while (first := admin(stowd, url, "object", "list", bucket, folders[-1])[0])["kind"] == "folder":
         folders.append(first["key"])
@@ -45,11 +33,11 @@ def fill(stowd: Path, url: str, bucket: str, count: int) -> list[str]:
 
 def main(arguments: argparse.Namespace) -> None:
     config: dict[str, object] = {"provision": {"buckets": {name: {} for name in BUCKETS}}}
-    with compare.running(compare.stowd_server(arguments.stowd, config=config)) as (url, _):
+    with rig.running(rig.stowd_server(arguments.stowd, config=config)) as (url, _):
         folders = {name: fill(arguments.stowd, url, name, count) for name, count in BUCKETS.items()}
         samples: dict[tuple[str, str], list[float]] = {(name, at): [] for name in BUCKETS for at in folders[name]}
         with contextlib.closing(http.client.HTTPConnection(urlsplit(url).netloc)) as connection:
-            form = urlencode({"accessKey": compare.USER, "secretKey": compare.PASSWORD})
+            form = urlencode({"accessKey": rig.USER, "secretKey": rig.PASSWORD})
             connection.request("POST", f"{ROOT}login", form)
             with connection.getresponse() as login:
                 cookie = {"Cookie": login.headers["Set-Cookie"].partition(";")[0]}
@@ -62,7 +50,7 @@ def main(arguments: argparse.Namespace) -> None:
                     rows = connection.getresponse().read().count(b"data-choice")
                     times.append(time.perf_counter() - began)
                     if rows < (min(BUCKETS[name], 100) if prefix == folders[name][-1] else 1):
-                        raise compare.BenchError(f"the page of {name} has {rows} rows")
+                        raise rig.BenchError(f"the page of {name} has {rows} rows")
     print("\n| Objects | The bucket | A folder on the way | The folder that holds them |\n|---|---|---|---|")
     for name, count in BUCKETS.items():
         cells = (f"{statistics.median(samples[name, at]) * 1000:.2f} ms" for at in folders[name])
@@ -70,4 +58,4 @@ def main(arguments: argparse.Namespace) -> None:
 
 
 if __name__ == "__main__":
-    compare.run(main, compare.command_line(__doc__).parse_args())
+    rig.run(main, rig.command_line(__doc__).parse_args())

@@ -6,7 +6,7 @@ import socket
 import statistics
 from pathlib import Path
 
-import compare
+import rig
 from signing import Client
 
 PLAIN, RULED = "plain", "ruled"
@@ -32,7 +32,7 @@ def measure(stowd: Path, url: str, process: int) -> None:
     waiting, costs = 0, []
     for number in range(ROUNDS):
         totals = {
-            bucket: compare.bench(stowd, url, [*LOAD, "--size", "4KiB", "--bucket", bucket, "--duration", str(SECONDS)])
+            bucket: rig.bench(stowd, url, [*LOAD, "--size", "4KiB", "--bucket", bucket, "--duration", str(SECONDS)])
             for bucket in sorted([PLAIN, RULED], reverse=number % 2 == 1)
         }
         costs.append(1 - totals[RULED]["requestsPerSecond"] / totals[PLAIN]["requestsPerSecond"])
@@ -40,19 +40,19 @@ def measure(stowd: Path, url: str, process: int) -> None:
     low, middle, high = statistics.quantiles(costs)
     print(f"\nA rule for a dead webhook costs {middle:.1%} of the 4 KiB PUT rate (quartiles {low:.1%} and {high:.1%}).")
     while waiting < WAITING:
-        waiting += compare.bench(stowd, url, [*LOAD, "--size", "1", "--bucket", RULED, "--duration", "15"])["requests"]
+        waiting += rig.bench(stowd, url, [*LOAD, "--size", "1", "--bucket", RULED, "--duration", "15"])["requests"]
         print(f"{waiting:>9,} events wait: {resident_mib(process):.0f} MiB resident")
 
 
 def main(arguments: argparse.Namespace) -> None:
     # A port that is bound and not listening refuses every connection, and nothing else can take it.
     with socket.socket() as dead:
-        dead.bind((compare.HOST, 0))
-        hook = {"enable": True, "endpoint": f"http://{compare.HOST}:{dead.getsockname()[1]}/"}
+        dead.bind((rig.HOST, 0))
+        hook = {"enable": True, "endpoint": f"http://{rig.HOST}:{dead.getsockname()[1]}/"}
         config = {"notify": {"webhook": {"1": hook}}, "provision": {"buckets": {PLAIN: {}, RULED: {}}}}
-        with compare.running(compare.stowd_server(arguments.stowd, config=config)) as (url, process):
+        with rig.running(rig.stowd_server(arguments.stowd, config=config)) as (url, process):
             measure(arguments.stowd, url, process)
 
 
 if __name__ == "__main__":
-    compare.run(main, compare.command_line(__doc__).parse_args())
+    rig.run(main, rig.command_line(__doc__).parse_args())

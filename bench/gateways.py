@@ -18,8 +18,8 @@ from dataclasses import astuple, dataclass
 from pathlib import Path
 
 import backing
-import compare
-from compare import Row, figure
+import rig
+from rig import Row, figure
 from signing import Client
 
 BUCKET = "measured"
@@ -56,16 +56,16 @@ PATIENCE_SECONDS = 60
 
 
 @dataclass(frozen=True)
-class Rig:
+class Backing:
     stowd: Path
     postgres: backing.Database
     store: backing.Store
 
-    def server(self, pool: Mapping[str, str], database: str | None, **more: object) -> compare.Server:
+    def server(self, pool: Mapping[str, str], database: str | None, **more: object) -> rig.Server:
         config = {"pools": {"default": pool}, "provision": {"buckets": {BUCKET: {}}}, **more}
         if database:
             config["metadata"] = {"engine": "postgres", "url": database}
-        return compare.stowd_server(self.stowd, config=config)
+        return rig.stowd_server(self.stowd, config=config)
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ def wait_until(condition: Callable[[], bool], what: str) -> None:
     deadline = time.monotonic() + PATIENCE_SECONDS
     while not condition():
         if time.monotonic() > deadline:
-            raise compare.BenchError(f"waited {PATIENCE_SECONDS} s in vain until {what}")
+            raise rig.BenchError(f"waited {PATIENCE_SECONDS} s in vain until {what}")
         time.sleep(0.2)
 
 
@@ -105,43 +105,45 @@ def mean_trips(database: backing.Database, client: Client, method: str, body: by
     return round((calls - idle_rate * seconds) / LONE_REQUESTS, 1)
 
 
-def round_trips(rig: Rig) -> None:
+def round_trips(backed: Backing) -> None:
     """Counts the statements of a gateway that does not lead, and so runs no background jobs."""
-    rig.postgres.ask(f"CREATE ROLE {COUNTED} SUPERUSER LOGIN PASSWORD '{compare.PASSWORD}'")
-    rig.postgres.ask("CREATE EXTENSION pg_stat_statements")
-    pool = rig.store.new_pool()
-    with rig.postgres.another() as database, compare.running(rig.server(pool, database.url())):
+    backed.postgres.ask(f"CREATE ROLE {COUNTED} SUPERUSER LOGIN PASSWORD '{rig.PASSWORD}'")
+    backed.postgres.ask("CREATE EXTENSION pg_stat_statements")
+    pool = backed.store.new_pool()
+    with backed.postgres.another() as database, rig.running(backed.server(pool, database.url())):
         wait_until(lambda: database.ask("SELECT bool_or(leads) FROM stowd.gateways") == "t", "a gateway leads")
-        with compare.running(rig.server(pool, database.url(COUNTED))) as (url, _), Client(url) as client:
+        with rig.running(backed.server(pool, database.url(COUNTED))) as (url, _), Client(url) as client:
             # Its timed look for other gateways' read events is the same statement as a request's read.
-            calls, seconds = statements_during(rig.postgres, lambda: time.sleep(IDLE_SECONDS))
+            calls, seconds = statements_during(backed.postgres, lambda: time.sleep(IDLE_SECONDS))
             trips = {
-                method: [mean_trips(rig.postgres, client, method, body, calls / seconds) for body in (INLINE, POOLED)]
+                method: [
+                    mean_trips(backed.postgres, client, method, body, calls / seconds) for body in (INLINE, POOLED)
+                ]
                 for method in MOST_TRIPS
             }
     lines = [[method, *(f"{mean:.1f}" for mean in trips[method]), str(most)] for method, most in MOST_TRIPS.items()]
     print(f"\nRound trips to PostgreSQL for a lone client, as the mean of {LONE_REQUESTS} requests:\n")
-    print(compare.markdown(["Request", "4 KiB, inline", "128 KiB", "Limit"], lines), flush=True)
+    print(rig.markdown(["Request", "4 KiB, inline", "128 KiB", "Limit"], lines), flush=True)
     for method, most in MOST_TRIPS.items():
         if max(trips[method]) > most:
-            raise compare.BenchError(f"a {method} takes {max(trips[method]):.1f} round trips, and may take {most}")
+            raise rig.BenchError(f"a {method} takes {max(trips[method]):.1f} round trips, and may take {most}")
         if min(trips[method]) < 1:
-            raise compare.BenchError(f"the statements of a {method} were not counted")
+            raise rig.BenchError(f"the statements of a {method} were not counted")
 
 
 @contextlib.contextmanager
-def shape(rig: Rig, gateways: int) -> Iterator[list[tuple[str, int]]]:
+def shape(backed: Backing, gateways: int) -> Iterator[list[tuple[str, int]]]:
     with contextlib.ExitStack() as stack:
-        url = stack.enter_context(rig.postgres.another()).url() if gateways else None
-        server = rig.server(rig.store.new_pool(), url)
-        yield [stack.enter_context(compare.running(server)) for _ in range(max(gateways, 1))]
+        url = stack.enter_context(backed.postgres.another()).url() if gateways else None
+        server = backed.server(backed.store.new_pool(), url)
+        yield [stack.enter_context(rig.running(server)) for _ in range(max(gateways, 1))]
 
 
 def cores_in_use(groups: Sequence[Sequence[int]], seconds: float) -> list[float]:
     """Watches each group of processes for that long."""
 
     def spent() -> list[float]:
-        return [sum(map(compare.cpu_seconds, group)) for group in groups]
+        return [sum(map(rig.cpu_seconds, group)) for group in groups]
 
     began, before = time.monotonic(), spent()
     time.sleep(seconds)
@@ -149,9 +151,9 @@ def cores_in_use(groups: Sequence[Sequence[int]], seconds: float) -> list[float]
     return [(late - early) / elapsed for early, late in zip(before, after, strict=True)]
 
 
-def measure(rig: Rig, servers: Sequence[tuple[str, int]], row: Row, seconds: float) -> Sample:
+def measure(backed: Backing, servers: Sequence[tuple[str, int]], row: Row, seconds: float) -> Sample:
     """Each server gets a `stowd bench` of its own, with an equal share of the connections."""
-    groups = [[process for _, process in servers], [rig.postgres.process], [rig.store.process]]
+    groups = [[process for _, process in servers], [backed.postgres.process], [backed.store.process]]
     connections = str(row.connections // len(servers))
     load = [row.workload, "--size", row.size, "--connections", connections, "--duration", str(seconds)]
     load += ["--bucket", BUCKET, *(["--objects", connections] if row.workload == "get" else [])]
@@ -159,7 +161,7 @@ def measure(rig: Rig, servers: Sequence[tuple[str, int]], row: Row, seconds: flo
     wait_until(lambda: sum(cores_in_use(groups, 0.2)) < 0.25, "the servers are idle")
     os.sync()
     with ThreadPoolExecutor() as threads:
-        runs = [threads.submit(compare.bench, rig.stowd, url, load) for url, _ in servers]
+        runs = [threads.submit(rig.bench, backed.stowd, url, load) for url, _ in servers]
         time.sleep(seconds * LEAD_IN)
         cores = cores_in_use(groups, seconds * (1 - LEAD_IN))
         totals = [run.result() for run in runs]
@@ -167,13 +169,13 @@ def measure(rig: Rig, servers: Sequence[tuple[str, int]], row: Row, seconds: flo
     return Sample(rate, max(total["latencyMs"]["p99"] for total in totals), *(each * 1e6 / rate for each in cores))
 
 
-def rates(rig: Rig, rounds: int, seconds: float) -> None:
+def rates(backed: Backing, rounds: int, seconds: float) -> None:
     samples: dict[tuple[Row, str], list[Sample]] = defaultdict(list)
     for number in range(1, rounds + 1):
         for name in SHAPES if number % 2 else reversed(SHAPES):
-            with shape(rig, SHAPES[name]) as servers:
+            with shape(backed, SHAPES[name]) as servers:
                 for row in ROWS:
-                    samples[row, name].append(sample := measure(rig, servers, row, seconds))
+                    samples[row, name].append(sample := measure(backed, servers, row, seconds))
                     progress = f"round {number}/{rounds}  {name:20} {row.title:18}{figure(sample.rate):>8}/s"
                     print(progress, file=sys.stderr)
     lines = []
@@ -184,12 +186,12 @@ def rates(rig: Rig, rounds: int, seconds: float) -> None:
             )
             lines.append([row.title, name, rate, p99, stowd, postgres if gateways else "", store])
     titles = ["Workload", "Shape", "req/s", "p99 ms", "stowd µs", "PostgreSQL µs", "SeaweedFS µs"]
-    print(f"\nRates at {CONNECTIONS} connections, and CPU time per request:\n\n{compare.markdown(titles, lines, 2)}\n")
+    print(f"\nRates at {CONNECTIONS} connections, and CPU time per request:\n\n{rig.markdown(titles, lines, 2)}\n")
     print(f"Rounds: {rounds} of {seconds:g} s. Of two gateways, the p99 is the worse one and the CPU time their sum.")
     print("All servers and the load generator share the cores.", flush=True)
 
 
-def fill(rig: Rig, url: str, objects: int) -> None:
+def fill(backed: Backing, url: str, objects: int) -> None:
     """Returns once the log has let go of these writes."""
 
     def write(first: int) -> None:
@@ -201,8 +203,8 @@ def fill(rig: Rig, url: str, objects: int) -> None:
 
     def is_trimmed() -> bool:
         try:
-            return compare.command_output(rig.stowd, url, ["admin", "changes", BUCKET]).count("\n") < TRIM_STEP
-        except compare.BenchError as error:
+            return rig.command_output(backed.stowd, url, ["admin", "changes", BUCKET]).count("\n") < TRIM_STEP
+        except rig.BenchError as error:
             # A trim came between two pages.
             if "ChangesGone" in str(error):
                 return False
@@ -217,63 +219,63 @@ def fill(rig: Rig, url: str, objects: int) -> None:
     wait_until(is_trimmed, "the log is trimmed")
 
 
-def bytes_on_postgres(rig: Rig, objects: int) -> tuple[int, int]:
+def bytes_on_postgres(backed: Backing, objects: int) -> tuple[int, int]:
     """What the rows grew by, with their index, and what all other tables did."""
-    with rig.postgres.another() as database:
+    with backed.postgres.another() as database:
 
         def sizes() -> dict[str, int]:
             database.ask("VACUUM")
             each = "SELECT json_object_agg(relname, pg_total_relation_size(relid)) FROM pg_stat_user_tables"
             return dict(json.loads(database.ask(each)))
 
-        server = rig.server(rig.store.new_pool(), database.url(), events={"retention": "1s"})
-        with compare.running(server) as (url, _):
+        server = backed.server(backed.store.new_pool(), database.url(), events={"retention": "1s"})
+        with rig.running(server) as (url, _):
             before = sizes()
-            fill(rig, url, objects)
+            fill(backed, url, objects)
             is_tidy = "SELECT NOT EXISTS (SELECT FROM stowd.log, stowd.store WHERE last <= log_trimmed)"
             wait_until(lambda: database.ask(is_tidy) == "t", "the trimmed changes are deleted")
         growth = {table: size - before[table] for table, size in sizes().items()}
     return growth.pop("rows"), sum(growth.values())
 
 
-def bytes_on_fjall(rig: Rig, objects: int) -> tuple[int, int]:
+def bytes_on_fjall(backed: Backing, objects: int) -> tuple[int, int]:
     """What the index's folder grew by without the log, and what the log did. A stop empties the journal."""
 
     def size(folder: Path) -> int:
         return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
 
-    server, wholes, logs = rig.server(rig.store.new_pool(), None, events={"retention": "1s"}), [], []
-    with compare.scratch_folder(server.name) as folder:
+    server, wholes, logs = backed.server(backed.store.new_pool(), None, events={"retention": "1s"}), [], []
+    with rig.scratch_folder(server.name) as folder:
         for count in (0, objects):
-            with compare.running_in(folder, server) as (url, _):
-                fill(rig, url, count)
+            with rig.running_in(folder, server) as (url, _):
+                fill(backed, url, count)
             wholes.append(size(folder / "data/index"))
             logs.append(size(folder / "data/index" / FJALL_LOG))
     log = logs[1] - logs[0]
     return wholes[1] - wholes[0] - log, log
 
 
-def index_sizes(rig: Rig, objects: int) -> None:
-    sizes = {"PostgreSQL": bytes_on_postgres(rig, objects), "fjall": bytes_on_fjall(rig, objects)}
+def index_sizes(backed: Backing, objects: int) -> None:
+    sizes = {"PostgreSQL": bytes_on_postgres(backed, objects), "fjall": bytes_on_fjall(backed, objects)}
     lines = [[name, figure(rows / objects), figure(max(rest, 0) / 1024)] for name, (rows, rest) in sizes.items()]
     print(f"\nThe index of {objects:,} objects in the pool, with keys of {KEY_BYTES} bytes, once the log is trimmed:\n")
-    print(compare.markdown(["Index", "Bytes per object", "KiB that the log and queues keep"], lines))
+    print(rig.markdown(["Index", "Bytes per object", "KiB that the log and queues keep"], lines))
     print("\nThe last column is room that is used again, and grows with the rate of writes.")
 
 
 def main(arguments: argparse.Namespace) -> None:
     rounds, seconds, objects = (1, 1.0, 2000) if arguments.quick else (3, 2.0, 10_000)
-    with backing.postgres() as postgres, backing.seaweed(arguments.weed or compare.install("seaweedfs")) as store:
-        rig = Rig(arguments.stowd, postgres, store)
-        round_trips(rig)
-        rates(rig, rounds, seconds)
-        index_sizes(rig, objects)
+    with backing.postgres() as postgres, backing.seaweed(arguments.weed or rig.install("seaweedfs")) as store:
+        backed = Backing(arguments.stowd, postgres, store)
+        round_trips(backed)
+        rates(backed, rounds, seconds)
+        index_sizes(backed, objects)
         print(f"PostgreSQL {postgres.ask('SHOW server_version').split()[0]}, with its default settings and no standby.")
-    print(f"Hardware: {compare.hardware()}.")
+    print(f"Hardware: {rig.hardware()}.")
 
 
 if __name__ == "__main__":
-    parser = compare.command_line(__doc__)
-    parser.add_argument("--weed", type=compare.executable, metavar="PATH", help="default: conda-forge's SeaweedFS")
+    parser = rig.command_line(__doc__)
+    parser.add_argument("--weed", type=rig.executable, metavar="PATH", help="default: conda-forge's SeaweedFS")
     parser.add_argument("--quick", action="store_true", help="one short round and fewer objects, for rough figures")
-    compare.run(main, parser.parse_args())
+    rig.run(main, parser.parse_args())

@@ -4,7 +4,7 @@ import argparse
 import statistics
 from pathlib import Path
 
-import compare
+import rig
 
 BUCKET = "shared"
 APP = "app"
@@ -30,24 +30,24 @@ POLICY = {
 
 
 def microseconds_per_get(stowd: Path, url: str, process: int, user: str) -> float:
-    before = compare.cpu_seconds(process)
-    total = compare.bench(stowd, url, [*LOAD, "--duration", str(SECONDS)], user)
-    return (compare.cpu_seconds(process) - before) * 1e6 / float(total["requests"])
+    before = rig.cpu_seconds(process)
+    total = rig.bench(stowd, url, [*LOAD, "--duration", str(SECONDS)], user)
+    return (rig.cpu_seconds(process) - before) * 1e6 / float(total["requests"])
 
 
 def main(arguments: argparse.Namespace) -> None:
-    user = {"accessKey": APP, "secretKey": compare.PASSWORD, "policies": ["typical"]}
+    user = {"accessKey": APP, "secretKey": rig.PASSWORD, "policies": ["typical"]}
     provision = {"buckets": {BUCKET: {}}, "policies": {"typical": POLICY}, "users": {APP: user}}
-    samples: dict[str, list[float]] = {compare.USER: [], APP: []}
-    with compare.running(compare.stowd_server(arguments.stowd, config={"provision": provision})) as (url, process):
+    samples: dict[str, list[float]] = {rig.USER: [], APP: []}
+    with rig.running(rig.stowd_server(arguments.stowd, config={"provision": provision})) as (url, process):
         for number in range(ROUNDS):
             for name in sorted(samples, reverse=number % 2 == 1):
                 samples[name].append(microseconds_per_get(arguments.stowd, url, process, name))
-    added = [app / root - 1 for root, app in zip(samples[compare.USER], samples[APP], strict=True)]
+    added = [app / root - 1 for root, app in zip(samples[rig.USER], samples[APP], strict=True)]
     low, middle, high = statistics.quantiles(added)
-    print(f"\nServer CPU for a 4 KiB GET: {statistics.median(samples[compare.USER]):.1f} µs as root.")
+    print(f"\nServer CPU for a 4 KiB GET: {statistics.median(samples[rig.USER]):.1f} µs as root.")
     print(f"A policy adds {middle:+.1%} (quartiles {low:+.1%} and {high:+.1%}).")
 
 
 if __name__ == "__main__":
-    compare.run(main, compare.command_line(__doc__).parse_args())
+    rig.run(main, rig.command_line(__doc__).parse_args())

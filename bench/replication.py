@@ -22,7 +22,7 @@ from dataclasses import astuple, dataclass
 from pathlib import Path
 from urllib.parse import quote
 
-import compare
+import rig
 import signing
 from signing import Client
 
@@ -60,9 +60,9 @@ def make_buckets(*urls: str) -> None:
 
 @contextlib.contextmanager
 def stowd_pair(stowd: Path) -> Iterator[Pair]:
-    with compare.running(compare.stowd_server(stowd)) as (destination, _):
-        far = {"endpoint": destination, "accessKey": compare.USER, "secretKey": compare.PASSWORD}
-        with compare.running(compare.stowd_server(stowd, config={"remoteTargets": {"far": far}})) as (source, _):
+    with rig.running(rig.stowd_server(stowd)) as (destination, _):
+        far = {"endpoint": destination, "accessKey": rig.USER, "secretKey": rig.PASSWORD}
+        with rig.running(rig.stowd_server(stowd, config={"remoteTargets": {"far": far}})) as (source, _):
             make_buckets(source, destination)
             with Client(source) as client:
                 client.call("PUT", f"/{BUCKET}?replication=", RULE)
@@ -71,16 +71,16 @@ def stowd_pair(stowd: Path) -> Iterator[Pair]:
 
 @contextlib.contextmanager
 def minio_pair(minio: Path, mc: Path) -> Iterator[Pair]:
-    server = compare.minio_server(minio, 1)
-    with compare.running(server) as (destination, _), compare.running(server) as (source, _):
+    server = rig.minio_server(minio, 1)
+    with rig.running(server) as (destination, _), rig.running(server) as (source, _):
         make_buckets(source, destination)
-        near, far = (url.replace("://", f"://{compare.USER}:{compare.PASSWORD}@") for url in (source, destination))
-        settings = compare.environment({"MC_HOST_near": near, "MC_HOST_far": far, "MC_UPDATE": "off"})
-        with tempfile.TemporaryDirectory(dir=compare.SCRATCH) as folder:
+        near, far = (url.replace("://", f"://{rig.USER}:{rig.PASSWORD}@") for url in (source, destination))
+        settings = rig.environment({"MC_HOST_near": near, "MC_HOST_far": far, "MC_UPDATE": "off"})
+        with tempfile.TemporaryDirectory(dir=rig.SCRATCH) as folder:
             add = ["replicate", "add", f"near/{BUCKET}", "--remote-bucket", f"far/{BUCKET}", "--priority", "1"]
             done = subprocess.run([mc, "-C", folder, *add], env=settings, capture_output=True, text=True, check=False)
         if done.returncode != 0:
-            raise compare.BenchError(f"mc replicate add failed:\n{done.stderr.replace(compare.PASSWORD, '[password]')}")
+            raise rig.BenchError(f"mc replicate add failed:\n{done.stderr.replace(rig.PASSWORD, '[password]')}")
         yield source, destination
 
 
@@ -95,20 +95,20 @@ def send_all(url: str, requests: Sequence[bytes]) -> None:
     waiting, unanswered = iter(requests), len(requests)
     with selectors.DefaultSelector() as selector, contextlib.ExitStack() as stack:
         for _ in range(min(CONNECTIONS, unanswered)):
-            connection = stack.enter_context(socket.create_connection((compare.HOST, int(url.rpartition(":")[2]))))
+            connection = stack.enter_context(socket.create_connection((rig.HOST, int(url.rpartition(":")[2]))))
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             selector.register(connection, selectors.EVENT_READ, (connection, bytearray()))
             connection.sendall(next(waiting))
         while unanswered:
             if not (ready := selector.select(PATIENCE_SECONDS)):
-                raise compare.BenchError("the source has stopped answering")
+                raise rig.BenchError("the source has stopped answering")
             for entry, _ in ready:
                 connection, answer = entry.data
                 answer += (received := connection.recv(4096))
                 if received and b"\r\n\r\n" not in answer:
                     continue
                 if not answer.startswith(b"HTTP/1.1 200"):
-                    raise compare.BenchError(f"a PUT failed: {bytes(answer[:500])!r}")
+                    raise rig.BenchError(f"a PUT failed: {bytes(answer[:500])!r}")
                 answer.clear()
                 unanswered -= 1
                 connection.sendall(next(waiting, b""))
@@ -120,7 +120,7 @@ def wait_for(destination: Client, keys: Sequence[str], pause: float) -> float:
     for key in keys:
         while destination.send("HEAD", f"/{BUCKET}/{key}")[0] != 200:
             if time.monotonic() > deadline:
-                raise compare.BenchError(f"{key} did not reach the destination")
+                raise rig.BenchError(f"{key} did not reach the destination")
             time.sleep(pause)
     return time.monotonic()
 
@@ -160,7 +160,7 @@ def measure(pair: Pair, objects: int) -> Sample:
         if missing := set(keys) - intact_keys(destination):
             arrived = wait_for(destination, sorted(missing), 0.01)
             if missing - intact_keys(destination):
-                raise compare.BenchError("an object arrived with the wrong ETag")
+                raise rig.BenchError("an object arrived with the wrong ETag")
     return Sample(written - started, arrived - started, lag)
 
 
@@ -170,13 +170,13 @@ def table(samples: dict[str, list[Sample]], objects: int) -> str:
     lines = []
     for title, mine, theirs in zip(titles, ours, peer, strict=True):
         lines.append([title, f"{mine:.2f}", f"{theirs:.2f}", f"{theirs / mine:.2f}"])
-    return compare.markdown(["Measure", *samples, "Ratio"], lines)
+    return rig.markdown(["Measure", *samples, "Ratio"], lines)
 
 
 def main(arguments: argparse.Namespace) -> None:
     if min(arguments.objects, arguments.rounds) < 1:
-        raise compare.BenchError("--objects and --rounds must be above zero")
-    minio, mc = arguments.minio or compare.install("minio-server"), arguments.mc or compare.install("minio-client")
+        raise rig.BenchError("--objects and --rounds must be above zero")
+    minio, mc = arguments.minio or rig.install("minio-server"), arguments.mc or rig.install("minio-client")
     pairs: dict[str, Callable[[], AbstractContextManager[Pair]]] = {
         "stowd": lambda: stowd_pair(arguments.stowd),
         "MinIO": lambda: minio_pair(minio, mc),
@@ -194,9 +194,9 @@ def main(arguments: argparse.Namespace) -> None:
 
 
 if __name__ == "__main__":
-    parser = compare.command_line(__doc__)
+    parser = rig.command_line(__doc__)
     for program in ("minio", "mc"):
-        parser.add_argument(f"--{program}", type=compare.executable, metavar="PATH", help="default: conda-forge's")
+        parser.add_argument(f"--{program}", type=rig.executable, metavar="PATH", help="default: conda-forge's")
     parser.add_argument("--objects", type=int, default=20_000, metavar="N", help="default: %(default)s")
     parser.add_argument("--rounds", type=int, default=3, metavar="N", help="default: %(default)s")
-    compare.run(main, parser.parse_args())
+    rig.run(main, parser.parse_args())

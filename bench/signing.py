@@ -6,7 +6,7 @@ import hmac
 import http.client
 import time
 
-import compare
+import rig
 
 
 def headers(url: str, method: str, target: str, digest: str = "UNSIGNED-PAYLOAD") -> dict[str, str]:
@@ -18,10 +18,10 @@ def headers(url: str, method: str, target: str, digest: str = "UNSIGNED-PAYLOAD"
     canonical = "\n".join([method, path, query, lines, ";".join(signed), digest])
     scope = [now[:8], "us-east-1", "s3", "aws4_request"]
     text = "\n".join(["AWS4-HMAC-SHA256", now, "/".join(scope), hashlib.sha256(canonical.encode()).hexdigest()])
-    key = f"AWS4{compare.PASSWORD}".encode()
+    key = f"AWS4{rig.PASSWORD}".encode()
     for part in [*scope, text]:
         key = hmac.digest(key, part.encode(), "sha256")
-    credential = f"Credential={compare.USER}/{'/'.join(scope)}, SignedHeaders={';'.join(signed)}"
+    credential = f"Credential={rig.USER}/{'/'.join(scope)}, SignedHeaders={';'.join(signed)}"
     return signed | {"authorization": f"AWS4-HMAC-SHA256 {credential}, Signature={key.hex()}"}
 
 
@@ -48,5 +48,5 @@ class Client:
     def call(self, method: str, target: str, body: bytes = b"") -> bytes:
         status, answer = self.send(method, target, body)
         if status != http.client.OK:
-            raise compare.BenchError(f"{method} {target} was answered {status}: {answer[:500]!r}")
+            raise rig.BenchError(f"{method} {target} was answered {status}: {answer[:500]!r}")
         return answer
