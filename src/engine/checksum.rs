@@ -240,7 +240,7 @@ impl Wanted {
 }
 
 pub struct Hasher {
-    md5: Md5,
+    pub(super) md5: md5_lanes::Md5,
     others: Vec<Running>,
     size: u64,
 }
@@ -248,18 +248,28 @@ pub struct Hasher {
 impl Hasher {
     pub fn new(wanted: Wanted) -> Self {
         let others = Algorithm::ALL.into_iter().filter(|&algorithm| wanted.0[algorithm as usize]);
-        Self { md5: Md5::new(), others: others.map(Running::new).collect(), size: 0 }
+        Self { md5: Default::default(), others: others.map(Running::new).collect(), size: 0 }
     }
 
     pub fn update(&mut self, bytes: &[u8]) {
         self.md5.update(bytes);
+        self.update_checksums(bytes);
+    }
+
+    /// For bytes that `md5` has had already.
+    pub(super) fn update_checksums(&mut self, bytes: &[u8]) {
         self.others.iter_mut().for_each(|running| running.update(bytes));
         self.size += bytes.len() as u64;
     }
 
+    /// CRCs take about as long as a copy of the bytes.
+    pub(super) fn has_only_crcs(&self) -> bool {
+        self.others.iter().all(|running| matches!(running, Running::Crc(..)))
+    }
+
     pub fn finish(self) -> Digests {
         let checksums = self.others.into_iter().map(Running::finish).collect();
-        Digests { size: self.size, md5: self.md5.finalize().into(), checksums }
+        Digests { size: self.size, md5: self.md5.finish(), checksums }
     }
 }
 

@@ -92,7 +92,7 @@ enum Sealer {
 
 impl Sealer {
     fn seal(&mut self, buffer: &mut Buffer, ends_blob: bool, hasher: &mut Hasher) -> Result<(), Error> {
-        let inspect = |payload: &[u8]| hasher.update(payload);
+        let inspect = |payload: &[u8]| hasher.update_checksums(payload);
         match self {
             Self::Raw { framing, next } => {
                 framing.seal(Run { first: *next, ends_blob }, buffer, inspect);
@@ -161,7 +161,7 @@ impl Engine {
             Sealer::Raw { framing, next: 0 }
         };
 
-        let buffers = writer.buffers.clone();
+        let (buffers, overhead) = (writer.buffers.clone(), inflow.overhead);
         let (to_seal, mut received) = mpsc::channel::<(Buffer, bool)>(1);
         let (to_write, mut sealed) = mpsc::channel::<Buffer>(1);
 
@@ -181,10 +181,12 @@ impl Engine {
         };
         let seal = async move {
             while let Some((mut buffer, ends_blob)) = received.recv().await {
-                let work = tokio::task::spawn_blocking(move || {
-                    sealer.seal(&mut buffer, ends_blob, &mut hasher).map(|()| (buffer, sealer, hasher))
-                });
-                (buffer, sealer, hasher) = work.await.map_err(Error::from)??;
+                (hasher.md5, buffer) = self.lanes.hash(hasher.md5, buffer, overhead).await?;
+                // What is left is often too quick to be worth the hand-off to another thread.
+                let is_quick = !compresses && hasher.has_only_crcs();
+                let work = move || sealer.seal(&mut buffer, ends_blob, &mut hasher).map(|()| (buffer, sealer, hasher));
+                (buffer, sealer, hasher) =
+                    if is_quick { work() } else { tokio::task::spawn_blocking(work).await.map_err(Error::from)? }?;
                 let _ = to_write.send(buffer).await;
             }
             Ok((hasher.finish(), sealer))

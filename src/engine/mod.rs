@@ -16,6 +16,7 @@ mod complete;
 mod conditions;
 mod copy;
 mod delete;
+mod demand;
 mod download;
 mod duplicate;
 mod error;
@@ -28,6 +29,7 @@ mod inflow;
 mod ingest;
 mod inline;
 mod keys;
+mod lanes;
 mod lifecycle;
 mod listing;
 mod locks;
@@ -90,7 +92,7 @@ pub use self::speedtest::{Load, Speed};
 pub use self::upkeep::{PassKind, is_pool_known, note_pool};
 pub use self::uploads::{Upload, UploadStart};
 pub use self::worker::{Worker, supervise};
-use self::{ids::HybridClock, pins::Pins, reservations::Reservations};
+use self::{demand::Demand, ids::HybridClock, lanes::Lanes, pins::Pins, reservations::Reservations};
 use crate::ambient::{Clock, Entropy};
 use crate::blobs::storage::Storage;
 use crate::blobs::{BlobError, BlobName, BufferPool, frame};
@@ -143,6 +145,8 @@ pub struct Engine {
     /// By pool, so that a slow one starves no other. The data folder has the empty name.
     upload_buffers: BTreeMap<String, Arc<BufferPool>>,
     download_buffers: Arc<BufferPool>,
+    lanes: Arc<Lanes>,
+    demand: Demand,
 }
 
 impl Engine {
@@ -175,6 +179,8 @@ impl Engine {
             speedtest: Arc::default(),
             upload_buffers,
             download_buffers: buffers(),
+            lanes: Lanes::new(),
+            demand: Demand::default(),
         })
     }
 

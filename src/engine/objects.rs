@@ -114,6 +114,7 @@ impl Engine {
     }
 
     pub(super) async fn push(&self, mut new: NewObject, content: &Content, event: Event) -> Result<Summary> {
+        self.demand.count_write();
         let _queued = self.lock_key(new.bucket.id, &new.key).await;
         for _ in 0..COMMIT_ATTEMPTS {
             if let Some(written) = self.try_push(&mut new, content, event).await? {
@@ -165,11 +166,13 @@ impl Engine {
 
     /// An object that is not going to be read.
     pub async fn look_at_object(&self, bucket: &Bucket, key: &ObjectKey, id: Option<VersionId>) -> Result<Object> {
+        self.demand.count_read();
         let stored = self.find(bucket, key, id, false).await?.object(id)?;
         Ok(Object { stored, pin: None, key: None, access: Access::Direct })
     }
 
     pub async fn open_object(&self, bucket: &Bucket, key: &ObjectKey, id: Option<VersionId>) -> Result<Object> {
+        self.demand.count_read();
         let is_excluded = self
             .storage
             .settings

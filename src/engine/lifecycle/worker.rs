@@ -157,7 +157,12 @@ impl Worker for LifecycleWorker {
     }
 
     async fn step(&mut self) -> Result<bool> {
-        Ok(self.walk_buckets().await? | self.make_visits().await?)
+        let began = self.engine.demand.mark();
+        let has_more = self.walk_buckets().await? | self.make_visits().await?;
+        if has_more {
+            self.engine.demand.give_way(began, VISITS_PER_STEP).await;
+        }
+        Ok(has_more)
     }
 
     async fn wait(&mut self) {
