@@ -9,7 +9,7 @@ use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use arc_swap::ArcSwap;
@@ -20,6 +20,7 @@ use fjall::{
 };
 use parking_lot::Mutex;
 
+use super::clutter::Clutter;
 use super::layout::LOG_PREFIX;
 use super::view::{Entries, View};
 use super::{Store, Writes};
@@ -33,6 +34,9 @@ const CACHE_BYTES: u64 = 32 * MIB;
 const JOURNAL_BYTES: u64 = 64 * MIB;
 /// A compaction rewrites a fifth of the stale files of bodies, rounded down, so four of them can stay for good.
 const BODY_FILE_BYTES: u64 = 4 * MIB;
+/// fjall's first worker only flushes, and spins while a compaction waits for another. A flush asks for several at once,
+/// so one worker has to be left to find that the running one leaves nothing to do.
+const WORKERS: usize = 3;
 /// Written to every keyspace before a flush. fjall frees a journal only when each keyspace has a row as new as it.
 const FLUSH_MARK: &[u8] = b"\0f";
 
@@ -49,10 +53,7 @@ pub struct FjallStore {
 
 struct Part {
     keyspace: Keyspace,
-    /// Deletions since the last full compaction.
-    deleted: AtomicUsize,
-    /// Fewer deletions than this are not worth a compaction, unless the drive is full.
-    worth_compacting: usize,
+    clutter: Clutter,
 }
 
 impl FjallStore {
@@ -62,14 +63,14 @@ impl FjallStore {
             .cache_size(CACHE_BYTES)
             .max_journaling_size(JOURNAL_BYTES)
             .journal_compression(CompressionType::None)
-            .worker_threads(2)
+            .worker_threads(WORKERS)
             .open()?;
         // These options are fixed when a keyspace is made.
         let part = |name, memtable_bytes, separation, worth_compacting| -> fjall::Result<Part> {
             let options = KeyspaceCreateOptions::default().max_memtable_size(memtable_bytes);
             let keyspace = db.keyspace(name, || options.with_kv_separation(separation))?;
-            let deleted = usize::try_from(keyspace.tree.tombstone_count()).unwrap_or(usize::MAX).into();
-            Ok(Part { keyspace, deleted, worth_compacting })
+            let deleted = usize::try_from(keyspace.tree.tombstone_count()).unwrap_or(usize::MAX);
+            Ok(Part { keyspace, clutter: Clutter::new(deleted, worth_compacting) })
         };
         let separation = KvSeparationOptions::default().compression(CompressionType::None).age_cutoff(0.2);
         Ok(Self {
@@ -126,11 +127,23 @@ impl FjallStore {
         Ok(())
     }
 
+    /// Those that a flush has asked for would wait behind a full compaction, with the first worker spinning all along.
+    fn await_compactions(&self) {
+        for _ in 0..100 {
+            let completed = self.db.compactions_completed();
+            std::thread::sleep(Duration::from_millis(5));
+            if self.db.active_compactions() == 0 && self.db.compactions_completed() == completed {
+                return;
+            }
+        }
+    }
+
     /// Drops deleted rows, which would otherwise hold their space and slow every scan that crosses them.
     fn compact(&self, part: &Part) -> fjall::Result<()> {
         let keyspace = &part.keyspace;
-        part.deleted.store(0, Relaxed);
+        part.clutter.clear();
         self.flush()?;
+        self.await_compactions();
         keyspace.major_compact()?;
         // That pass only learns which files of bodies are stale. Each further one drops the dead files and rewrites
         // a fifth of the stale ones, and the next round goes on while that pays.
@@ -139,7 +152,7 @@ impl FjallStore {
             keyspace.major_compact()?;
             let left = keyspace.fragmented_blob_bytes();
             if left < stale && left > keyspace.disk_space() / 8 {
-                part.deleted.fetch_add(keyspace.approximate_len().max(part.worth_compacting), Relaxed);
+                part.clutter.leave_unfinished(keyspace.approximate_len());
             }
         }
         self.flush()
@@ -158,7 +171,7 @@ impl Store for FjallStore {
             match value {
                 Some(value) => batch.insert(&part.keyspace, key, value),
                 None => {
-                    part.deleted.fetch_add(1, Relaxed);
+                    part.clutter.count_deletion();
                     batch.remove(&part.keyspace, key);
                 }
             }
@@ -183,15 +196,9 @@ impl Store for FjallStore {
         let is_quiet = !self.written_since_tidy.swap(false, Relaxed);
         let is_full = !space.has_room(0).map_err(MetaError::failed)?;
         let free = space.free().map_err(MetaError::failed)?;
-        // A full compaction rewrites the whole keyspace, so it waits until a share of it is gone.
-        let is_due = |part: &&Part| {
-            let (deleted, rows) = (part.deleted.load(Relaxed), part.keyspace.approximate_len());
-            let fits = part.keyspace.is_kv_separated() || part.keyspace.disk_space() < free;
-            fits && match (is_quiet, is_full) {
-                (true, true) => deleted > rows / 100,
-                (true, false) => deleted >= part.worth_compacting.max(rows / 16),
-                (false, _) => deleted >= (part.worth_compacting * 16).max(rows / 3),
-            }
+        let is_due = |Part { keyspace, clutter }: &&Part| {
+            let fits = keyspace.is_kv_separated() || keyspace.disk_space() < free;
+            fits && clutter.is_due(keyspace.approximate_len(), is_quiet, is_full)
         };
         let mut result = self.parts().into_iter().filter(is_due).try_for_each(|part| self.compact(part));
         if result.is_ok() && self.db.journal_count() > if is_quiet { 1 } else { 3 } {
@@ -227,7 +234,10 @@ impl View for FjallView<'_> {
     }
 
     fn range(&self, start: &[u8], end: &[u8]) -> Entries<'_> {
-        Box::new(self.snapshot.range(&self.store.part(start).keyspace, start..end).map(|guard| {
+        let Part { keyspace, clutter } = self.store.part(start);
+        let mut meter = clutter.meter();
+        Box::new(self.snapshot.range(keyspace, start..end).map(move |guard| {
+            meter.count_row();
             let (key, value) = guard.into_inner().map_err(MetaError::failed)?;
             Ok((key.into(), value.into()))
         }))

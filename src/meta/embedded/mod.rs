@@ -3,6 +3,7 @@
 //! One thread commits, in groups that share a sync. Another keeps house: the label, the ballast and compaction.
 //! On a pool of drives, [`mirrors`] does the same for several copies.
 
+mod clutter;
 mod committer;
 mod fjall_store;
 mod group;
