@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::ops::Range;
 use std::os::unix::fs::{DirBuilderExt, FileExt};
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -20,8 +19,10 @@ const SHARDS: usize = 256;
 /// The drive starts on a long upload's bytes in steps of this size, so that the final sync has little left to do.
 const WRITEBACK_STEP: u64 = 2 * MIB;
 /// How far back each step lets go of pages that have reached the drive. Reusing them is much cheaper than filling the
-/// page cache with the upload. A blob's first step stays cached, so a small blob does whole.
+/// page cache with the upload.
 const RELEASE_WINDOW: u64 = 32 * MIB;
+/// A smaller file stays in the page cache, for whoever reads it next.
+const CACHED_BELOW: u64 = MIB;
 
 pub struct DriveBlobs(pub(super) Arc<Folder>);
 
@@ -140,14 +141,16 @@ impl NewFile {
         self.written += bytes.len() as u64;
         let steps = self.written - self.written % WRITEBACK_STEP;
         if std::mem::replace(&mut self.written_back, steps) < steps {
-            hints::release(&self.file, release_window(steps));
+            hints::release(&self.file, steps.saturating_sub(RELEASE_WINDOW)..steps);
         }
         Ok(())
     }
 
     pub fn finish(&self) -> io::Result<()> {
         self.file.sync_data()?;
-        hints::release(&self.file, release_window(self.written));
+        if self.written >= CACHED_BELOW {
+            hints::release(&self.file, 0..self.written);
+        }
         self.folder.shard(self.name).cover(self.number, || sync(&self.folder.shard_path(self.name)))?;
         // Writes to a file that was removed with its folder go on succeeding.
         self.folder.size(self.name).map(drop)
@@ -227,10 +230,6 @@ impl BlobWriter for Writer {
     async fn finish(mut self: Box<Self>) -> Result<(), BlobError> {
         self.apply(|file| file.finish()).await
     }
-}
-
-fn release_window(end: u64) -> Range<u64> {
-    end.saturating_sub(RELEASE_WINDOW).max(WRITEBACK_STEP)..end
 }
 
 struct Reader {
