@@ -160,8 +160,16 @@ impl Version {
 }
 
 /// The first field of a [`Version`], read without the rest.
-#[derive(Encode, Decode)]
+#[derive(Encode)]
 pub struct ListedVersion(#[n(0)] pub Summary);
+
+/// The derived one would step through all the other fields.
+impl<'b, C> Decode<'b, C> for ListedVersion {
+    fn decode(decoder: &mut minicbor::Decoder<'b>, context: &mut C) -> Result<Self, minicbor::decode::Error> {
+        decoder.array()?;
+        Summary::decode(decoder, context).map(Self)
+    }
+}
 
 /// What a listing shows of a version.
 #[derive(Clone, Debug, PartialEq, Encode, Decode)]

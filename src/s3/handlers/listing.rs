@@ -82,7 +82,7 @@ impl<'r> Listing<'r> {
         if self.encodes_keys {
             xml.text(name, utf8_percent_encode(key, URI_PATH))
         } else {
-            xml.text(name, key)
+            xml.string(name, key)
         };
     }
 
@@ -114,9 +114,10 @@ impl<'r> Listing<'r> {
         if !version.is_marker() {
             xml.etag(version.etag);
             if let Some(checksum) = &version.checksum {
-                xml.text("ChecksumAlgorithm", checksum.algorithm.name()).text("ChecksumType", checksum.kind().name());
+                xml.string("ChecksumAlgorithm", checksum.algorithm.name())
+                    .string("ChecksumType", checksum.kind().name());
             }
-            xml.text("Size", version.size).text("StorageClass", version.class);
+            xml.string("Size", itoa::Buffer::new().format(version.size)).string("StorageClass", version.class.name());
             if let Some(until) = self.restores_at.and_then(|now| version.restored_at(now)) {
                 xml.element("RestoreStatus", |xml| {
                     _ = xml.text("IsRestoreInProgress", false).time("RestoreExpiryDate", until)

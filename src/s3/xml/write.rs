@@ -2,6 +2,8 @@
 
 use std::fmt::{self, Display, Write};
 
+use jiff::fmt::temporal::DateTimePrinter;
+
 use crate::access::{Accounts, canonical_id};
 use crate::engine::{AccountId, Checksum, ETag, Time};
 
@@ -32,24 +34,32 @@ impl Document {
         self.out
     }
 
+    #[inline]
     pub fn element(&mut self, name: &str, children: impl FnOnce(&mut Self)) -> &mut Self {
         self.element_with(name, "", children)
     }
 
     /// `attributes` starts with a space, and is written as it is.
+    #[inline]
     pub fn element_with(
         &mut self,
         name: &str,
         attributes: &'static str,
         children: impl FnOnce(&mut Self),
     ) -> &mut Self {
-        self.out.extend(["<", name, attributes, ">"]);
+        self.out.push('<');
+        self.out.push_str(name);
+        self.out.push_str(attributes);
+        self.out.push('>');
         children(self);
         self.close(name)
     }
 
+    #[inline]
     fn close(&mut self, name: &str) -> &mut Self {
-        self.out.extend(["</", name, ">"]);
+        self.out.push_str("</");
+        self.out.push_str(name);
+        self.out.push('>');
         self
     }
 
@@ -62,12 +72,23 @@ impl Document {
         self.element(name, |xml| xml.content(value))
     }
 
+    /// The same as `text`, for what a listing writes thousands of times.
+    #[inline(always)]
+    pub fn string(&mut self, name: &str, value: &str) -> &mut Self {
+        // With no early exit, the search takes many bytes at a time.
+        match value.bytes().fold(false, |found, byte| found | is_special(byte)) {
+            true => self.text(name, value),
+            false => self.element(name, |xml| xml.out.push_str(value)),
+        }
+    }
+
     pub fn optional(&mut self, name: &str, value: Option<impl Display>) -> &mut Self {
         value.into_iter().fold(self, |xml, value| xml.text(name, value))
     }
 
     pub fn time(&mut self, name: &str, time: Time) -> &mut Self {
-        self.element(name, |xml| _ = write!(xml.out, "{:.3}", time.timestamp()))
+        static PRINTER: DateTimePrinter = DateTimePrinter::new().precision(Some(3));
+        self.element(name, |xml| _ = PRINTER.print_timestamp(&time.timestamp(), &mut xml.out))
     }
 
     pub fn etag(&mut self, etag: Option<ETag>) -> &mut Self {
@@ -88,7 +109,7 @@ impl Document {
     /// The `ID` and `DisplayName` of an account.
     pub fn account(&mut self, id: AccountId, accounts: &Accounts) {
         match accounts.get(id) {
-            Some((account, canonical)) => self.text("ID", canonical).text("DisplayName", &account.name),
+            Some((account, canonical)) => self.string("ID", canonical).string("DisplayName", &account.name),
             None => self.text("ID", canonical_id(id)),
         };
     }
@@ -98,12 +119,16 @@ impl Document {
     }
 }
 
+fn is_special(byte: u8) -> bool {
+    (byte < b' ') | (byte == b'&') | (byte == b'<') | (byte == b'>') | (byte == b'"')
+}
+
 struct Escaped<'s>(&'s mut String);
 
 impl Write for Escaped<'_> {
     /// Control characters become references, as on AWS. A parser would change or refuse them as they are.
     fn write_str(&mut self, mut text: &str) -> fmt::Result {
-        while let Some(at) = text.bytes().position(|byte| matches!(byte, ..b' ' | b'&' | b'<' | b'>' | b'"')) {
+        while let Some(at) = text.bytes().position(is_special) {
             self.0.push_str(&text[..at]);
             match text.as_bytes()[at] {
                 b'&' => self.0.push_str("&amp;"),
