@@ -47,14 +47,17 @@ lint: $(VENV)/installed $(VENV)/installed-lint $(ACTIONLINT) $(BIOME)
 	$(VENV)/bin/shellcheck .ci/run
 	$(ACTIONLINT) -shellcheck $(VENV)/bin/shellcheck .github/workflows/*.yml
 
-# bench/gateways.py needs PostgreSQL's server programs.
+# Needs Linux, nginx and PostgreSQL's server programs.
 bench: release
 	$(PYTHON) bench/compare.py "$(RELEASE_BIN)" $(ARGS)
+	$(PYTHON) bench/scale.py "$(RELEASE_BIN)"
+	$(PYTHON) bench/listings.py "$(RELEASE_BIN)"
+	$(PYTHON) bench/background.py "$(RELEASE_BIN)"
 	$(PYTHON) bench/replication.py "$(RELEASE_BIN)"
 	$(PYTHON) bench/console.py "$(RELEASE_BIN)"
-	test ! -d /proc || $(PYTHON) bench/policy_cost.py "$(RELEASE_BIN)"
-	test ! -d /proc || $(PYTHON) bench/event_cost.py "$(RELEASE_BIN)"
-	test ! -d /proc || $(PYTHON) bench/gateways.py "$(RELEASE_BIN)"
+	$(PYTHON) bench/policy_cost.py "$(RELEASE_BIN)"
+	$(PYTHON) bench/event_cost.py "$(RELEASE_BIN)"
+	$(PYTHON) bench/gateways.py "$(RELEASE_BIN)"
 
 # Needs Debian, micromamba and the packages that .ci/run installs. The tests start every server.
 test-services: debug $(VENV)/installed-services $(CLIENTS)/installed

@@ -15,6 +15,7 @@ from pathlib import Path
 import backing
 import rig
 from rig import HOST, PASSWORD, USER, Row
+from signing import Client
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class Site:
     url: str
     process: int
     folder: Path
-    # Without one, each row makes its own.
+    # Without one, each row makes its own and removes it.
     bucket: str | None = None
     # In place of the usual variables of the load generator.
     settings: dict[str, str] = field(default_factory=dict)
@@ -66,7 +67,12 @@ def one_program(server: rig.Server, tls: bool) -> Iterator[Site]:
     with rig.scratch_folder(server.name) as folder:
         certificate = make_certificate(folder / "certs") if tls else None
         with rig.running_in(folder, server, certificate) as (url, process):
-            yield Site(url, process, folder, settings={"AWS_CA_BUNDLE": str(certificate)} if certificate else {})
+            if certificate:
+                yield Site(url, process, folder, settings={"AWS_CA_BUNDLE": str(certificate)})
+                return
+            with Client(url) as client:
+                client.call("PUT", "/bench")
+            yield Site(url, process, folder, "bench")
 
 
 def stowd(binary: Path, drives: int) -> Contender:
@@ -161,7 +167,7 @@ def garage(binary: Path) -> Contender:
     return Contender("Garage", version(binary, "--version"), start, is_plain)
 
 
-# The load generator fills it through WebDAV, and is shown empty listings, so that it has nothing to clean up.
+# The load generator fills it through WebDAV, once it has been shown a listing.
 NGINX = """
 {user}
 daemon off;

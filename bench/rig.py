@@ -207,6 +207,15 @@ def bench(stowd: Path, url: str, load: Sequence[str], user: str = USER) -> Any:
     return json.loads(command_output(stowd, url, ["bench", *load], user))["total"]
 
 
+def admin(stowd: Path, url: str, words: str) -> Any:
+    return json.loads(command_output(stowd, url, ["admin", *words.split()]))
+
+
+def objects_in(stowd: Path, url: str, bucket: str) -> int:
+    """Every version counts."""
+    return int(admin(stowd, url, f"quota show {bucket}")["objects"])
+
+
 def figure(value: float) -> str:
     return f"{value:,.0f}" if value >= 100 else f"{value:.1f}"
 

@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -30,7 +31,7 @@ class Sample:
 
 
 def settle(process: int) -> None:
-    """One row should not pay for the writes and deletions of the row before."""
+    """One row should not pay for the writes of the row before."""
     deadline = time.monotonic() + SETTLE_SECONDS
     while time.monotonic() < deadline:
         before = rig.cpu_seconds(process)
@@ -49,11 +50,14 @@ def forget_cached(folder: Path) -> None:
                     os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
-def measure(stowd: Path, site: Site, row: Row, seconds: float) -> Sample:
+def measure(stowd: Path, site: Site, row: Row, seconds: float, begin: Callable[[], object] = lambda: None) -> Sample:
+    """`begin` is called when the server has settled, just before the clock starts."""
     is_cold = "--once" in row.flags
     seconds = UNHURRIED_SECONDS if is_cold or row.workload == "delete" else seconds
     load = f"bench {row.workload} --size {row.size} --connections {row.connections} --duration {seconds} {row.flags}"
-    command = [str(stowd), *load.split(), *(["--bucket", site.bucket] if site.bucket else []), "--paced", "--json"]
+    # Servers clean up after deletions when they see fit, which would be during a later row.
+    place = ["--bucket", site.bucket, "--keep"] if site.bucket else []
+    command = [str(stowd), *load.split(), *place, "--paced", "--json"]
     settings, pipe = rig.environment(contenders.credentials(site)), subprocess.PIPE
     with subprocess.Popen(command, env=settings, stdin=pipe, stdout=pipe, stderr=pipe, text=True) as generator:
         assert generator.stderr
@@ -65,6 +69,7 @@ def measure(stowd: Path, site: Site, row: Row, seconds: float) -> Sample:
                 settle(site.process)
                 if is_cold:
                     forget_cached(site.folder)
+                begin()
             readings.append((rig.cpu_seconds(site.process), rig.cpu_seconds(generator.pid)))
             print(file=generator.stdin, flush=True)
         output, complaint = generator.communicate()

@@ -47,9 +47,9 @@ def grow(stowd: Path, site: Site, objects: int) -> list[float]:
     """Add this many objects, and return the CPU time of a GET, a list page and a PUT. Reads go to the new ones."""
     share = min(objects // 2, MOST_IN_ONE_SET)
     for start in range(2 * share, objects, MOST_IN_ONE_SET):
-        flags = f"--keep --objects {min(objects - start, MOST_IN_ONE_SET)}"
+        flags = f"--objects {min(objects - start, MOST_IN_ONE_SET)}"
         sampling.measure(stowd, site, Row("fill", "", "head", SIZE, CONNECTIONS, flags), 0.1)
-    loads = {"get": f"--keep --objects {share}", "list": f"--keep --objects {share}", "put": ""}
+    loads = {"get": f"--objects {share}", "list": f"--objects {share}", "put": ""}
     rows = [Row(workload, "", workload, SIZE, CONNECTIONS, flags) for workload, flags in loads.items()]
     return [sampling.measure(stowd, site, row, SECONDS).cpu_us for row in rows]
 
