@@ -49,7 +49,7 @@ impl Worker {
             let key = Key::Preloaded(index);
             self.perform(&Step::new(Operation::Put, key)).await.with_context(|| format!("cannot write {key}"))?;
             // A server may keep what it writes out of its cache, and the run is to measure a warm one.
-            if self.job.plan.workload == Workload::Get && !self.job.plan.once {
+            if matches!(self.job.plan.workload, Workload::Get | Workload::Mixed) && !self.job.plan.once {
                 self.perform(&Step::new(Operation::Get, key)).await.with_context(|| format!("cannot read {key}"))?;
             }
             self.job.done.fetch_add(1, Relaxed);

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
 
-/// A step rests up to this many times as long as it took, so the work keeps a ninth of its speed.
+/// A step rests up to this many times as long as it took, so the work keeps about a ninth of its speed.
 const REST: u32 = 8;
 const LONGEST_REST: Duration = Duration::from_secs(1);
 const GLANCE: Duration = Duration::from_millis(10);
@@ -38,16 +38,17 @@ impl Demand {
         Mark { time: Instant::now(), reads: self.reads.load(Relaxed), writes: self.writes.load(Relaxed) }
     }
 
-    /// Rests after a step through so many `keys`, for as long as reads keep the server busy. The rest is over once
-    /// clients have written as many, so that it never makes the work fall behind them.
-    pub async fn give_way(&self, began: Mark, keys: usize) {
+    /// Rests after a step through so many `keys`, for as long as reads keep the server busy. Writes make more work, so
+    /// a quarter as many of them end the rest. Returns whether it lasted its full time.
+    pub async fn give_way(&self, began: Mark, keys: usize) -> bool {
         let (until, mut last) = (Instant::now() + LONGEST_REST.min(began.time.elapsed() * REST), began);
         loop {
             let now = self.mark();
-            let is_busy =
-                (now.reads - last.reads) as f64 > BUSY_READS_PER_SECOND * (now.time - last.time).as_secs_f64();
-            if !is_busy || now.time >= until || now.writes - began.writes >= keys as u64 {
-                return;
+            let (reads, seconds) = (now.reads - last.reads, (now.time - last.time).as_secs_f64());
+            if reads as f64 <= BUSY_READS_PER_SECOND * seconds || 4 * (now.writes - began.writes) >= keys as u64 {
+                return false;
+            } else if now.time >= until {
+                return true;
             }
             last = now;
             sleep(GLANCE).await;
@@ -59,8 +60,8 @@ impl Demand {
 mod tests {
     use super::*;
 
-    /// After a step of 20 ms through 100 keys, with so many reads and writes in each millisecond until `quiet_at`.
-    async fn rest_in_ms(reads: usize, writes: usize, quiet_at: u64) -> u128 {
+    /// After a step of 20 ms through 400 keys, with so many reads and writes in each millisecond until `quiet_at`.
+    async fn rest_in_ms(reads: usize, writes: usize, quiet_at: u64) -> (u128, bool) {
         let demand = Demand::default();
         let clients = async {
             for _ in 0..quiet_at {
@@ -72,18 +73,18 @@ mod tests {
         let work = async {
             let began = demand.mark();
             sleep(Duration::from_millis(20)).await;
-            demand.give_way(began, 100).await;
-            began.time.elapsed().as_millis() - 20
+            let is_full = demand.give_way(began, 400).await;
+            (began.time.elapsed().as_millis() - 20, is_full)
         };
         tokio::join!(biased; work, clients).0
     }
 
     #[tokio::test(start_paused = true)]
     async fn work_rests_only_while_reads_are_many_and_writes_are_few() {
-        assert_eq!(rest_in_ms(1, 0, 1000).await, 0);
-        assert_eq!(rest_in_ms(10, 0, 1000).await, 160);
-        assert_eq!(rest_in_ms(10, 0, 50).await, 40);
-        assert_eq!(rest_in_ms(10, 2, 1000).await, 30);
-        assert_eq!(rest_in_ms(10, 5, 1000).await, 0);
+        assert_eq!(rest_in_ms(1, 0, 1000).await, (0, false));
+        assert_eq!(rest_in_ms(10, 0, 1000).await, (160, true));
+        assert_eq!(rest_in_ms(10, 0, 45).await, (40, false));
+        assert_eq!(rest_in_ms(10, 3, 1000).await, (20, false));
+        assert_eq!(rest_in_ms(10, 6, 1000).await, (0, false));
     }
 }

@@ -4,6 +4,7 @@
 //! their next frame.
 
 use std::collections::VecDeque;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use md5_lanes::{LANES, Md5};
@@ -60,7 +61,11 @@ impl Lanes {
 
     fn work(&self, mut jobs: Vec<Job>) {
         while self.fill(&mut jobs) {
-            md5_lanes::update_all(jobs.iter_mut().map(Job::next_payload).collect());
+            let step = AssertUnwindSafe(|| md5_lanes::update_all(jobs.iter_mut().map(Job::next_payload).collect()));
+            // A panic fails these uploads, and must not cost all later ones their thread.
+            if catch_unwind(step).is_err() {
+                jobs.clear();
+            }
             for Job { md5, buffer, reply, .. } in jobs.extract_if(.., |job| job.next == job.buffer.len()) {
                 let _ = reply.send((md5, buffer));
             }

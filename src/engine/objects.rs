@@ -114,7 +114,6 @@ impl Engine {
     }
 
     pub(super) async fn push(&self, mut new: NewObject, content: &Content, event: Event) -> Result<Summary> {
-        self.demand.count_write();
         let _queued = self.lock_key(new.bucket.id, &new.key).await;
         for _ in 0..COMMIT_ATTEMPTS {
             if let Some(written) = self.try_push(&mut new, content, event).await? {
@@ -131,6 +130,9 @@ impl Engine {
         content: &Content,
         event: Event,
     ) -> Result<Option<Summary>> {
+        if event != Event::ExpiryMarkerCreated {
+            self.demand.count_write();
+        }
         if let Some(source) = new.provenance {
             return Box::pin(self.try_adopt(new, source, content, event)).await;
         }

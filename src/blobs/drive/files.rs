@@ -40,20 +40,27 @@ struct Shard {
     made: AtomicU64,
     /// How many of them a sync of the folder has covered.
     covered: AtomicU64,
-    syncing: Mutex<()>,
+    has_failed: AtomicBool,
+    /// Held during a sync. It has how many were made when one last failed: a later sync can succeed without them.
+    syncing: Mutex<u64>,
 }
 
 impl Shard {
     /// Makes the entry of the file with this number durable. Any sync that began after it was made does that.
     fn cover(&self, number: u64, sync: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
         let is_covered = || self.covered.load(Ordering::Acquire) >= number;
-        if is_covered() {
+        if is_covered() && !self.has_failed.load(Ordering::Acquire) {
             return Ok(());
         }
-        let _turn = self.syncing.lock();
-        if !is_covered() {
+        let mut doubted = self.syncing.lock();
+        if number <= *doubted {
+            return Err(io::Error::other("a sync of its folder has failed"));
+        } else if !is_covered() {
             let made = self.made.load(Ordering::Acquire);
-            sync()?;
+            sync().inspect_err(|_| {
+                *doubted = self.made.load(Ordering::Acquire);
+                self.has_failed.store(true, Ordering::Release);
+            })?;
             self.covered.store(made, Ordering::Release);
         }
         Ok(())
@@ -260,15 +267,16 @@ mod tests {
     #[test]
     fn sync_covers_the_files_made_before_it_began_and_only_if_it_succeeds() {
         let (shard, failure) = (Shard::default(), || Err(io::Error::other("the sync was tried")));
+        let (lost, also_lost) = (shard.count_file(), shard.count_file());
+        assert!(shard.cover(lost, failure).is_err());
         let (first, second, mut during) = (shard.count_file(), shard.count_file(), 0);
-        assert!(shard.cover(first, failure).is_err());
-        assert!(shard.cover(second, failure).is_err());
         let sync = || {
             during = shard.count_file();
             Ok(())
         };
         shard.cover(first, sync).unwrap();
         assert!(shard.cover(second, failure).is_ok());
+        assert!(shard.cover(also_lost, || Ok(())).is_err());
         assert!(shard.cover(during, failure).is_err());
     }
 }

@@ -20,6 +20,7 @@ pub fn read_cached(file: &File, buffer: &mut [u8], offset: u64) -> usize {
 }
 
 /// Opens a file for reading if the kernel has its whole path in memory, without waiting for the drive.
+/// systemd's `RestrictSUIDSGID` refuses this call, and then every open goes to another thread.
 #[cfg(target_os = "linux")]
 pub fn open_cached(path: &Path) -> Option<File> {
     use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};

@@ -16,6 +16,8 @@ use crate::meta::{Batch, Row, Scan, Write};
 
 const PAUSE: Duration = Duration::from_secs(2);
 const VISITS_PER_STEP: usize = 128;
+/// While readers keep the server busy, since some of them wait for each step.
+const VISITS_AMONG_READERS: usize = 16;
 /// A visit is booked before its batch commits, so it can appear this many milliseconds behind those already made.
 const LATE_BOOKING: i64 = 10 * 60 * 1000;
 
@@ -28,17 +30,22 @@ pub struct LifecycleWorker {
     done: Time,
     /// The last row taken since the worker last caught up.
     resume: Option<Row>,
+    is_among_readers: bool,
 }
 
 impl LifecycleWorker {
     pub fn new(engine: Arc<Engine>) -> Self {
-        Self { engine, done: Time(0), resume: None }
+        Self { engine, done: Time(0), resume: None, is_among_readers: false }
+    }
+
+    fn visits_per_step(&self) -> usize {
+        if self.is_among_readers { VISITS_AMONG_READERS } else { VISITS_PER_STEP }
     }
 
     async fn make_visits(&mut self) -> Result<bool> {
         let now = self.engine.now();
         let (start, end) = (keys::visits_from(self.done), keys::visits_from(Time(now.0 + 1)));
-        let scan = Scan { start, end, limit: VISITS_PER_STEP, rollup: None };
+        let scan = Scan { start, end, limit: self.visits_per_step(), rollup: None };
         let mut rows = self.engine.meta.scan(self.resume.iter().fold(scan, |scan, row| scan.after(&row.key))).await?;
         if rows.is_empty() {
             (self.done, self.resume) = (Time(now.0 - LATE_BOOKING), None);
@@ -68,6 +75,9 @@ impl LifecycleWorker {
             batch.take(row);
             if let Some(bucket) = self.engine.bucket_with_rules(&walk.name, walk.bucket).await? {
                 let mut keys = self.engine.keys_after(&bucket, &walk.key).await?;
+                if self.is_among_readers {
+                    keys.truncate(VISITS_AMONG_READERS);
+                }
                 let visits = keys.iter().map(async |key| {
                     let mut booked = Batch::default();
                     self.engine.visit(bucket.clone(), key, &mut booked).await.map(|()| booked.writes)
@@ -159,9 +169,7 @@ impl Worker for LifecycleWorker {
     async fn step(&mut self) -> Result<bool> {
         let began = self.engine.demand.mark();
         let has_more = self.walk_buckets().await? | self.make_visits().await?;
-        if has_more {
-            self.engine.demand.give_way(began, VISITS_PER_STEP).await;
-        }
+        self.is_among_readers = has_more && self.engine.demand.give_way(began, self.visits_per_step()).await;
         Ok(has_more)
     }
 

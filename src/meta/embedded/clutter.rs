@@ -3,15 +3,20 @@
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
+
 /// What a scan may take to start, and for each row that it yields, on a drive that has to be read.
 const SCAN_ALLOWANCE: (Duration, Duration) = (Duration::from_millis(10), Duration::from_micros(10));
 /// A compaction takes about this many microseconds, and one more for each row.
 const COMPACTION_MICROS: usize = 200_000;
+/// A full compaction holds up all others, so after one, slow scans wait this many times as long for the next.
+const RESPITE: u32 = 10;
 
 pub struct Clutter {
     deleted: AtomicUsize,
     /// What scans have taken beyond their allowance. They step over each deleted row, and do not tell how many.
     lost_micros: AtomicUsize,
+    respite_until: Mutex<Instant>,
     /// Fewer deletions than this are not worth a compaction, unless the drive is full.
     least: usize,
 }
@@ -24,16 +29,25 @@ pub struct Meter<'c> {
 
 impl Clutter {
     pub fn new(deleted: usize, least: usize) -> Self {
-        Self { deleted: deleted.into(), lost_micros: 0.into(), least }
+        Self { deleted: deleted.into(), lost_micros: 0.into(), respite_until: Instant::now().into(), least }
     }
 
     pub fn count_deletion(&self) {
         self.deleted.fetch_add(1, Relaxed);
     }
 
-    pub fn clear(&self) {
+    /// Deletions that arrive during the compaction count toward the next. Scans do not, since they still meet the old ones.
+    pub fn clear<T>(&self, compact: impl FnOnce() -> T) -> T {
         self.deleted.store(0, Relaxed);
+        let (began, outcome) = (Instant::now(), compact());
         self.lost_micros.store(0, Relaxed);
+        *self.respite_until.lock() = Instant::now() + began.elapsed() * RESPITE;
+        outcome
+    }
+
+    /// Enough to slow a scan down by more than its allowance.
+    fn has_many(&self) -> bool {
+        self.deleted.load(Relaxed) >= self.least * 16
     }
 
     /// Asks for another compaction when the store is quiet.
@@ -47,13 +61,13 @@ impl Clutter {
 
     /// Once a share of the rows is gone, or scans have lost as much time as the compaction will take.
     pub fn is_due(&self, rows: usize, is_quiet: bool, is_full: bool) -> bool {
-        let (deleted, many) = (self.deleted.load(Relaxed), self.least * 16);
-        let slows_scans = deleted >= many && self.lost_micros.load(Relaxed) >= COMPACTION_MICROS + rows;
-        slows_scans
+        let deleted = self.deleted.load(Relaxed);
+        let slows_scans = self.lost_micros.load(Relaxed) >= COMPACTION_MICROS + rows;
+        (slows_scans && Instant::now() >= *self.respite_until.lock())
             || match (is_quiet, is_full) {
                 (true, true) => deleted > rows / 100,
                 (true, false) => deleted >= self.least.max(rows / 16),
-                (false, _) => deleted >= many.max(rows / 3),
+                (false, _) => self.has_many() && deleted >= rows / 3,
             }
     }
 }
@@ -66,7 +80,9 @@ impl Meter<'_> {
 
 impl Drop for Meter<'_> {
     fn drop(&mut self) {
-        if let Ok(lost @ 1..) = usize::try_from(self.allowed_until.elapsed().as_micros()) {
+        if let Ok(lost @ 1..) = usize::try_from(self.allowed_until.elapsed().as_micros())
+            && self.clutter.has_many()
+        {
             self.clutter.lost_micros.fetch_add(lost, Relaxed);
         }
     }
@@ -89,8 +105,15 @@ mod tests {
         assert!(clutter.is_due(rows, false, false));
 
         // Without deleted rows to blame, a compaction would not help.
-        clutter.clear();
+        clutter.clear(|| ());
         (0..100).for_each(|_| lose_a_second(&clutter));
+        (0..100_000).for_each(|_| clutter.count_deletion());
         assert!(!clutter.is_due(rows, true, false));
+
+        clutter.clear(|| {
+            (0..100_000).for_each(|_| clutter.count_deletion());
+            (0..100).for_each(|_| lose_a_second(&clutter));
+        });
+        assert_eq!(clutter.lost_micros.load(Relaxed), 0);
     }
 }

@@ -35,7 +35,7 @@ const JOURNAL_BYTES: u64 = 64 * MIB;
 /// A compaction rewrites a fifth of the stale files of bodies, rounded down, so four of them can stay for good.
 const BODY_FILE_BYTES: u64 = 4 * MIB;
 /// fjall's first worker only flushes, and spins while a compaction waits for another. A flush asks for several at once,
-/// so one worker has to be left to find that the running one leaves nothing to do.
+/// so one worker has to be left to find nothing more to do. A flush during a full compaction still makes it spin.
 const WORKERS: usize = 3;
 /// Written to every keyspace before a flush. fjall frees a journal only when each keyspace has a row as new as it.
 const FLUSH_MARK: &[u8] = b"\0f";
@@ -141,7 +141,6 @@ impl FjallStore {
     /// Drops deleted rows, which would otherwise hold their space and slow every scan that crosses them.
     fn compact(&self, part: &Part) -> fjall::Result<()> {
         let keyspace = &part.keyspace;
-        part.clutter.clear();
         self.flush()?;
         self.await_compactions();
         keyspace.major_compact()?;
@@ -200,7 +199,8 @@ impl Store for FjallStore {
             let fits = keyspace.is_kv_separated() || keyspace.disk_space() < free;
             fits && clutter.is_due(keyspace.approximate_len(), is_quiet, is_full)
         };
-        let mut result = self.parts().into_iter().filter(is_due).try_for_each(|part| self.compact(part));
+        let mut result =
+            self.parts().into_iter().filter(is_due).try_for_each(|part| part.clutter.clear(|| self.compact(part)));
         if result.is_ok() && self.db.journal_count() > if is_quiet { 1 } else { 3 } {
             result = self.flush();
         }
