@@ -17,6 +17,7 @@ from signing import Client
 
 HOT, AGED, COPIED = "hot", "aged", replication.BUCKET
 READS = Row("get-4k", "", "get", "4KiB", 32)
+SLOWEST_RATE = 100
 EXPIRY = (
     b"<LifecycleConfiguration><Rule><Status>Enabled</Status><Filter/>"
     b"<Expiration><Date>2020-01-01T00:00:00Z</Date></Expiration></Rule></LifecycleConfiguration>"
@@ -75,6 +76,8 @@ class Backlog:
 
     def rates(self) -> list[float]:
         seconds, *counts = (after - before for before, after in zip(*self.looks, strict=True))
+        if min(counts) < SLOWEST_RATE * seconds:
+            raise rig.BenchError(f"some work nearly stood still: {counts} were scrubbed, expired and replicated")
         return [count / seconds for count in counts]
 
 
@@ -85,11 +88,11 @@ def run_round(stowd: Path, objects: int, seconds: float) -> Round:
         config = {"remoteTargets": targets, "provision": {"buckets": {HOT: {}, AGED: {}}}}
         with rig.running_in(folder, rig.stowd_server(stowd, config=config)) as (url, process):
             replication.make_buckets(url, far)
+            site, backlog = Site(url, process, folder, HOT), Backlog(stowd, url, far, objects)
+            quiet = sampling.measure(stowd, site, READS, seconds)
             for bucket in (AGED, COPIED):
                 fill = Row("fill", "", "head", "4KiB", 128, f"--objects {objects}")
                 sampling.measure(stowd, Site(url, process, folder, bucket), fill, 0.1)
-            site, backlog = Site(url, process, folder, HOT), Backlog(stowd, url, far, objects)
-            quiet = sampling.measure(stowd, site, READS, seconds)
             busy = sampling.measure(stowd, site, READS, seconds, backlog.start)
             backlog.look()
     return Round(quiet.rate, quiet.p99_ms, busy.rate, busy.p99_ms, *backlog.rates())

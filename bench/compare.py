@@ -33,12 +33,12 @@ COMMON = (
     Row("get-64m", "GET 64 MiB", "get", "64MiB", 4),
 )
 FURTHER = (
-    Row("cold", "GET 1 MiB, cold cache", "get", "1MiB", 16, "--once"),
+    Row("cold", "GET 1 MiB, cold cache", "get", "1MiB", 16, "--once --objects 600"),
     Row("multipart", "PUT 64 MiB in 8 parts", "put", "64MiB", 4, "--part-size 8MiB"),
     Row("range", "GET 4 KiB of 64 MiB", "get", "64MiB", 32, "--range 4KiB"),
     Row("sse-put", "PUT 1 MiB, SSE-S3", "put", "1MiB", 16, "--encrypt"),
     Row("sse-get", "GET 1 MiB, SSE-S3", "get", "1MiB", 16, "--encrypt"),
-    Row("delete", "Delete 1,000 keys", "delete", "16", 4, "--objects 4000"),
+    Row("delete", "Delete 1,000 keys", "delete", "16", 4, "--objects 12000"),
     Row("tls-signed", "PUT 1 MiB, TLS, signed", "put", "1MiB", 16, "--signed-payload"),
     Row("tls-trailer", "PUT 1 MiB, TLS, trailing CRC32", "put", "1MiB", 16, "--trailing-checksum"),
     Row("tls-get", "GET 1 MiB, TLS", "get", "1MiB", 16),

@@ -125,6 +125,7 @@ metadata_dir = "{folder}/meta"
 data_dir = "{folder}/data"
 metadata_fsync = true
 data_fsync = true
+compression_level = "none"
 replication_factor = 1
 rpc_bind_addr = "{host}:{rpc}"
 rpc_public_addr = "{host}:{rpc}"
