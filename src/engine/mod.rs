@@ -91,7 +91,7 @@ pub use self::rewrap::{Rewrap, RewrapPage};
 pub use self::speedtest::{Load, Speed};
 pub use self::upkeep::{PassKind, is_pool_known, note_pool};
 pub use self::uploads::{Upload, UploadStart};
-pub use self::worker::{Worker, supervise};
+pub use self::worker::{Worker, share_thread, supervise};
 use self::{demand::Demand, ids::HybridClock, lanes::Lanes, pins::Pins, reservations::Reservations};
 use crate::ambient::{Clock, Entropy};
 use crate::blobs::storage::Storage;

@@ -11,6 +11,7 @@ use super::{Error, Result};
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(250);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
+const ITEMS_IN_A_ROW: usize = 4;
 
 /// Both methods can be cancelled at any point, like the process itself, so progress belongs in the index.
 #[async_trait]
@@ -22,6 +23,14 @@ pub trait Worker: Send {
 
     /// Returns when there may be work again.
     async fn wait(&mut self);
+}
+
+/// For the item at this place in a long loop. A small read of an embedded index never waits, so a loop of them would
+/// keep its thread from requests for milliseconds.
+pub async fn share_thread(place: usize) {
+    if place % ITEMS_IN_A_ROW == ITEMS_IN_A_ROW - 1 {
+        tokio::task::yield_now().await;
+    }
 }
 
 /// Runs the worker until `stop`. A step that fails or panics is logged and tried again, ever more slowly.

@@ -11,7 +11,7 @@ use crate::engine::records::{Body, Version};
 use crate::engine::replica::records::Witness;
 use crate::engine::replica::{Cause, Comparison, Debt, Piece, Subject};
 use crate::engine::settings::Method as Encryption;
-use crate::engine::{BucketName, Object, ObjectKey};
+use crate::engine::{BucketName, Object, ObjectKey, share_thread};
 use crate::kms::WrappedKey;
 use crate::meta::Record;
 use crate::remotes::{Call, Remote, RemoteError};
@@ -131,6 +131,7 @@ pub async fn only_there(route: &Route, after: &str) -> Result<(Vec<(String, Stri
 async fn offer_all(route: &Route, items: &[Item<'_>], load: Load) -> Vec<Result<Verdict, Failure>> {
     let (mut verdicts, mut batch, mut bytes) = (Vec::with_capacity(items.len()), Vec::new(), 0);
     for (at, &(key, debt)) in items.iter().enumerate() {
+        share_thread(at).await;
         verdicts.push(match offer(route, key, debt, load).await {
             Ok(Ok(offer)) => {
                 bytes += minicbor::to_vec(&offer).map_or(0, |encoded| encoded.len());

@@ -12,7 +12,7 @@ use crate::blobs::storage::{Access, Pool};
 use crate::engine::keys::{self, Table};
 use crate::engine::manifest::{self, Walk};
 use crate::engine::records::{Blob, Body, InlineBody, Version};
-use crate::engine::{Engine, Error, Result};
+use crate::engine::{Engine, Error, Result, share_thread};
 use crate::limits::{BACKGROUND_STEP, KIB};
 use crate::meta::{Batch, Row, Scan};
 
@@ -55,7 +55,8 @@ impl Scrubber {
                     self.engine.meta.scan(Scan::prefix(vec![table as u8], BACKGROUND_STEP).after(&pass.cursor)).await?;
             }
         }
-        for row in &rows {
+        for (place, row) in rows.iter().enumerate() {
+            share_thread(place).await;
             let version: Version = row.record()?;
             match self.check(&version, pass).await {
                 Ok(()) => {}
