@@ -70,6 +70,11 @@ impl History {
         self.copy_of(version).is_none_or(|copy| !version.is_copied_as(copy))
     }
 
+    /// Whether a further run would bring it. None does if the target has written over it since.
+    pub fn awaits(&self, version: &Listed) -> bool {
+        self.lacks(version) && self.copy_of(version).is_none_or(|copy| copy.modified <= version.modified)
+    }
+
     pub fn only_at_target(&self) -> impl Iterator<Item = &Listed> {
         let known: std::collections::HashSet<String> = self.source.iter().map(|it| it.id.to_string()).collect();
         self.target.iter().filter(move |copy| !known.contains(&copy.id.to_string()))

@@ -156,7 +156,7 @@ impl Import {
                 };
                 change(&tally, |tally| match difference {
                     None => tally.identical += 1,
-                    Some(_) if self.is_newer(version) && history.lacks(version) => tally.newer += 1,
+                    Some(_) if self.is_newer(version) && history.awaits(version) => tally.newer += 1,
                     Some(why) => {
                         tally.different += 1;
                         self.report.fail(place, why);
