@@ -46,6 +46,8 @@ pub async fn supervise(mut worker: Box<dyn Worker>, stop: CancellationToken) {
                         worker.wait().await;
                     }
                 }
+                // The index was closed under it.
+                Err(_) if stop.is_cancelled() => return,
                 Err(error) => {
                     tracing::error!(worker = worker.name(), %error, retry_in = ?backoff, "background work failed");
                     tokio::time::sleep(backoff).await;

@@ -288,7 +288,9 @@ impl Server {
             tokio::spawn(engine::supervise(worker, stop_workers.clone()));
         }
         let turns = if let Index::Shared(meta) = &store.index { Some(meta.turns()) } else { None };
-        let duties = AbortOnDropHandle::new(tokio::spawn(duties::perform(duties, turns)));
+        let stop_duties = CancellationToken::new();
+        let duties = AbortOnDropHandle::new(tokio::spawn(duties::perform(duties, turns, stop_duties.clone())));
+        let duties = (stop_duties.drop_guard(), duties);
         // Requests that are being proxied need it through the grace period.
         let _watching = AbortOnDropHandle::new(tokio::spawn(remotes.watch()));
         systemd::announce_ready();

@@ -81,6 +81,6 @@ def test_the_error_log_gets_warnings_with_the_console_off(launch, hook):
     server = launch(config=config, environment=environment)
     Bucket.create(server)
     server.stop()
-    assert {entry["level"] for entry in hook.taken} == {"WARN"}
+    assert {entry["level"] for entry in hook.taken} == {"WARN"}, hook.taken
     assert any("AUTH_TYPE" in entry["message"] for entry in hook.taken)
     assert (hook.requests[0].headers["Authorization"], server.log()) == ("Bearer token", "")
