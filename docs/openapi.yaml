@@ -1090,6 +1090,47 @@ paths:
             next: {$ref: "#/components/schemas/Next"}}}}}
         default: {$ref: "#/components/responses/Error"}
 
+  # Backups
+
+  /backup/take:
+    post:
+      summary: Stream a backup of the index, and keep the blobs that it needs
+      x-action: admin:Backup
+      requestBody:
+        content: {application/json: {schema: {type: object, properties: {
+          keep: {type: string, default: 7d, description: How long blobs are kept for it}}}}}
+      responses:
+        "200":
+          description: The backup's file, in chunks. A failure part-way cuts the connection
+          content: {application/octet-stream: {}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /backup/list:
+    post:
+      summary: List the backups for which blobs are kept
+      x-action: admin:ListBackups
+      requestBody: {$ref: "#/components/requestBodies/Nothing"}
+      responses:
+        "200":
+          description: The backups, oldest first
+          content: {application/json: {schema: {type: array, items: {
+            type: object, required: [id, taken, keptUntil, finished], properties: {
+              id: {type: string},
+              taken: {type: string, format: date-time},
+              keptUntil: {type: string, format: date-time},
+              finished: {type: boolean}}}}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /backup/release:
+    post:
+      summary: Stop keeping blobs for a backup
+      x-action: admin:ReleaseBackup
+      requestBody:
+        required: true
+        content: {application/json: {schema: {type: object, required: [id], properties: {
+          id: {type: string, description: From the list}}}}}
+      responses: {"200": {$ref: "#/components/responses/Done"}, default: {$ref: "#/components/responses/Error"}}
+
   # Events
 
   /event/list:

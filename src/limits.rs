@@ -62,6 +62,16 @@ pub const XML_BYTES: usize = 8 * KIB * KIB;
 pub const CALL_BYTES: usize = KIB * KIB;
 /// A document that is read before its request is authorized: tags, a retention or a location.
 pub const EARLY_XML_BYTES: usize = 256 * KIB;
+/// A body up to this size costs no more than its connection does, and is neither a transfer nor counted as a document.
+pub const SMALL_BODY_BYTES: usize = 16 * KIB;
+/// The room for documents and forms' fields from senders who are not known yet.
+pub const STRANGERS_TRANSFERS: usize = 128;
+/// What a stalled upload or download holds.
+pub const TRANSFER_BYTES: usize = 256 * KIB;
+/// Of a memory cap, what is left to the index, the pooled buffers, strangers' documents and idle connections.
+pub const BESIDE_TRANSFERS_BYTES: usize = 320 * KIB * KIB;
+/// However low the cap is. Most transfers do not stall, and take far less.
+pub const FEWEST_TRANSFERS: usize = 512;
 /// The deepest S3 document has six levels.
 pub const XML_DEPTH: usize = 16;
 /// Eight for each of 10,000 parts.

@@ -100,6 +100,13 @@ groups:
         annotations:
           summary: "The last heal of {{ $labels.instance }} could not repair every blob"
           description: Bring back any drive that is out, and run `stowd admin heal` again.
+      - alert: StowdBackupOverdue
+        expr: stowd_backup_overdue > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} has missed two scheduled backups"
+          description: See the log for the cause, and check backup.folder.
 
   - name: stowd-delivery
     rules:

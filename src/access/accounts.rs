@@ -2,8 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use sha2::{Digest, Sha256};
-
 use crate::engine::AccountId;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -23,7 +21,7 @@ impl FromIterator<Account> for Accounts {
         Self(
             accounts
                 .into_iter()
-                .map(|account| (account.id, canonical_id(account.id), account))
+                .map(|account| (account.id, account.id.canonical_id(), account))
                 .map(|(id, text, account)| (id, (account, text)))
                 .collect(),
         )
@@ -48,10 +46,4 @@ impl Accounts {
     pub fn iter(&self) -> impl Iterator<Item = &Account> {
         self.0.values().map(|(account, _)| account)
     }
-}
-
-/// The 64 hex digits that stand for an account in ACLs and listings. The last 16 are the account's number.
-pub fn canonical_id(account: AccountId) -> String {
-    let digest = Sha256::digest(format!("stowd account {account}"));
-    format!("{}{:016x}", hex::encode(&digest[..24]), account.0)
 }

@@ -10,7 +10,7 @@ pub mod policy;
 mod principal;
 mod rates;
 
-pub use accounts::{Account, Accounts, canonical_id};
+pub use accounts::{Account, Accounts};
 pub use acl::CannedAcl;
 pub use authorize::{Authorizer, ExternalAuthorizer, Question, Resource};
 pub use decision::{Decision, Reason, StatementRef};

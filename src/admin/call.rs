@@ -34,6 +34,8 @@ pub enum Handler {
     AtPrimary(for<'c> fn(&'c Call, &'c Parts) -> BoxFuture<'c, Result<Value>>),
     /// It changes the settings of the parameter `bucket`, so in a group it runs at that bucket's home.
     AtHome(for<'c> fn(&'c Call, &'c Parts) -> BoxFuture<'c, Result<Value>>),
+    /// Its answer is not JSON.
+    Download(for<'c> fn(&'c Call, &'c Parts) -> BoxFuture<'c, Result<axum::response::Response>>),
 }
 
 impl Call {
@@ -86,6 +88,7 @@ impl Call {
             Handler::Read(read) => read(self, &*parts.iam.directory().await?),
             Handler::Write(write) => self.change(parts, |edit| write(self, edit)).await,
             Handler::Async(run) | Handler::AtPrimary(run) => run(self, parts).await,
+            Handler::Download(_) => Err(Code::ServiceFailure.saying("a download was called for its JSON")),
             Handler::AtHome(run) => {
                 let value = run(self, parts).await?;
                 if let Some(group) = parts.sites.group() {

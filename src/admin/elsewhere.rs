@@ -22,7 +22,7 @@ pub enum Decider<'d> {
 /// The other site's answer, or `None` if the call is this site's. That site authorizes it again.
 pub async fn pass_on(parts: &Parts, received: &Received, call: &Call, handler: Handler) -> Result<Option<Response>> {
     match handler {
-        Handler::Read(_) | Handler::Async(_) => Ok(None),
+        Handler::Read(_) | Handler::Async(_) | Handler::Download(_) => Ok(None),
         Handler::Write(_) | Handler::AtPrimary(_) => pass_to(parts, received, Decider::Primary).await,
         Handler::AtHome(_) => pass_to(parts, received, Decider::Home(call.params.text("bucket")?)).await,
     }

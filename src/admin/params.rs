@@ -15,7 +15,7 @@ use crate::telemetry;
 #[rustfmt::skip]
 const SUBJECTS: &[&str] = &[
     "account", "name", "user", "group", "role", "accessKey", "bucket", "prefix", "target", "site", "pool", "drive", "path",
-    "from", "to", "bytes", "objects", "apply",
+    "from", "to", "keep", "bytes", "objects", "apply",
     "Action", "UserName", "GroupName", "RoleName", "RoleArn", "PolicyName", "PolicyArn", "AccessKeyId", "Status",
 ];
 

@@ -1,11 +1,7 @@
 //! The parts of a request that a signature covers.
 
 use http::{HeaderMap, Method};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str};
-
-/// All that SigV4 escapes in a query's names and values.
-pub const URI_COMPONENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
-pub const URI_PATH: &AsciiSet = &URI_COMPONENT.remove(b'/');
+use percent_encoding::percent_decode_str;
 
 pub struct Message<'m> {
     pub method: &'m Method,

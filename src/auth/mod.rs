@@ -20,7 +20,7 @@ use subtle::ConstantTimeEq;
 
 pub use self::chunks::ChunkVerifier;
 pub use self::error::AuthError;
-pub use self::message::{Message, Query, URI_COMPONENT, URI_PATH};
+pub use self::message::{Message, Query};
 pub use self::payload::Payload;
 use self::signing_keys::SigningKeys;
 use crate::access::Principal;
@@ -28,6 +28,7 @@ use crate::ambient::Clock;
 use crate::config::Secret;
 use crate::iam::{Iam, KeyError, Origin};
 use crate::limits::CLOCK_SKEW;
+pub use crate::outbound::s3::{URI_COMPONENT, URI_PATH};
 use crate::sites::Visit;
 
 const V4_QUERY: &[&str] = &["X-Amz-Algorithm", "X-Amz-Credential", "X-Amz-Signature"];

@@ -10,6 +10,7 @@ use super::keys::Key;
 use super::listing::MAX_PAGE_BYTES;
 use crate::ambient::Entropy;
 use crate::client::{Client, DEFAULT_REGION, Request};
+use crate::outbound::s3::bucket_configuration;
 
 #[derive(Clone)]
 pub struct Target {
@@ -59,8 +60,7 @@ impl Target {
         if region == DEFAULT_REGION {
             return request;
         }
-        let constraint = format!("<LocationConstraint>{region}</LocationConstraint>");
-        request.signed_payload(format!("<CreateBucketConfiguration>{constraint}</CreateBucketConfiguration>").into())
+        request.signed_payload(bucket_configuration(region).into())
     }
 }
 

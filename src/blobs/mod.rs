@@ -42,8 +42,18 @@ pub trait Blobs: Send + Sync {
     /// Starts a blob. Until it is finished it may exist in part, and only `delete` removes it.
     async fn create(&self, name: BlobName) -> Result<Box<dyn BlobWriter>, BlobError>;
 
+    /// Writes a whole blob, as `create`, `append` and `finish` do.
+    async fn put(&self, name: BlobName, bytes: Buffer) -> Result<(), BlobError> {
+        let mut writer = self.create(name).await?;
+        writer.append(bytes).await?;
+        writer.finish().await
+    }
+
     /// `size` is what was appended. A blob that does not exist is `Missing`, here or at the first read.
     async fn open(&self, name: BlobName, size: u64) -> Result<Box<dyn BlobReader>, BlobError>;
+
+    /// Of every blob that exists, whole or in part, in no order.
+    async fn names(&self) -> Result<Vec<BlobName>, BlobError>;
 
     /// Removes blobs durably. A name that does not exist is no error.
     async fn delete(&self, names: Vec<BlobName>) -> Result<(), BlobError>;
@@ -88,6 +98,12 @@ pub struct BlobName {
 impl BlobName {
     pub fn to_bytes(self) -> [u8; 16] {
         (u128::from(self.run) << 64 | u128::from(self.serial)).to_be_bytes()
+    }
+
+    /// From how it is shown.
+    fn parse(text: &str) -> Option<Self> {
+        let (run, serial) = text.split_once('-')?;
+        Some(Self { run: u64::from_str_radix(run, 16).ok()?, serial: u64::from_str_radix(serial, 16).ok()? })
     }
 
     pub fn from_bytes(bytes: &[u8]) -> Option<Self> {

@@ -91,10 +91,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<()> {
     let stop = CancellationToken::new();
-    let runtime = runtime(&args)?;
-    let outcome = runtime.block_on(run_until_signalled(&args, &stop));
-    runtime.shutdown_background();
-    let Outcome { report, cleanup } = outcome?;
+    let Outcome { report, cleanup } = super::run_on(runtime(&args)?, run_until_signalled(&args, &stop))?;
 
     let verdict = report.and_then(|report| {
         let text = if args.json { serde_json::to_string_pretty(&report)? } else { report.to_string() };

@@ -27,11 +27,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let outcome = runtime.block_on(check(args));
-    // A name look-up that hangs must not outlast the deadline.
-    runtime.shutdown_background();
-    outcome
+    super::block_on(check(args))
 }
 
 async fn check(args: Args) -> Result<()> {

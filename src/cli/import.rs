@@ -120,7 +120,7 @@ pub fn run(args: Args) -> Result<()> {
         excuses_newer: args.apply,
     };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let result = runtime.block_on(async {
+    super::run_on(runtime, async {
         let import = Import::open(source, target, &args.bucket, options).await?;
         let mut output = Output { is_json: args.json, all: json!({}) };
         let stepped = steps(&import, &args, &id, &mut output).await;
@@ -133,9 +133,7 @@ pub fn run(args: Args) -> Result<()> {
         let failures = remarks.iter().filter(|remark| remark.is_failure).count();
         ensure!(failures == 0, "{failures} of these are missing or different at the target");
         Ok(())
-    });
-    runtime.shutdown_background();
-    result
+    })
 }
 
 /// Tables are printed as they become known.

@@ -1,54 +1,51 @@
-//! `stowd migrate`: moves a stopped store's index between fjall, sled and PostgreSQL.
+//! `stowd migrate`: gives a stopped store the newest format, or moves its index between fjall, sled and PostgreSQL.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use indicatif::{HumanBytes, HumanCount, ProgressBar};
 
+use super::block_on;
+use super::stopped::StoppedStore;
 use crate::ambient::System;
-use crate::config::{self, Environment, LogSettings, MetaEngine};
+use crate::blobs::drive::FORMAT;
+use crate::config::{self, Environment, MetaEngine, Settings};
 use crate::meta::copy::Progress;
-use crate::server::migration::{Migrated, Migration, Stage, Target};
-use crate::telemetry;
+use crate::server::migration::{self, Migrated, Migration, Stage, Target};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The config that the store is served with now
-    #[arg(long, value_name = "FILE")]
-    config: Option<PathBuf>,
+    #[command(flatten)]
+    store: StoppedStore,
 
-    /// The store's folder
-    #[arg(long, value_name = "DIR", default_value = "data")]
-    data: PathBuf,
-
-    /// fjall, sled, or the new config file, whose `metadata` says where the index goes
+    /// fjall, sled, or the new config file, whose `metadata` says where the index goes; without this, the store
+    /// gets the newest format
     #[arg(long, value_name = "ENGINE|FILE")]
-    to: String,
+    to: Option<String>,
 
-    /// Do it; without this, it only says what would move
+    /// Do it; without this, it only says what would change
     #[arg(long)]
     apply: bool,
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let environment = Environment::of_server()?;
-    let settings = config::load(args.config.as_deref(), &environment)?.settings;
-    telemetry::log::start(LogSettings { level: tracing::Level::WARN, ..settings.log }, &[]);
-    let target = match MetaEngine::named(&args.to) {
+    let (settings, data) = (args.store.settings()?, &args.store.data);
+    let Some(to) = &args.to else { return raise_format(data, &settings, args.apply) };
+    let target = match MetaEngine::named(to) {
         Some(engine) => Target::Embedded(engine),
         None => {
             ensure!(
-                args.to != "postgres" && !args.to.contains("://"),
+                to != "postgres" && !to.contains("://"),
                 "give --to the new config file, which has the database's URL"
             );
-            let new = config::load(Some(Path::new(&args.to)), &environment)?.settings;
+            let new = config::load(Some(Path::new(to)), &Environment::of_server()?)?.settings;
             new.database.map_or(Target::Embedded(new.engine), Target::Postgres)
         }
     };
     let (engine, bar) = (target.name(), ProgressBar::new_spinner());
     let place = match &target {
-        Target::Embedded(_) => format!("{engine} in {}", std::path::absolute(&args.data)?.display()),
+        Target::Embedded(_) => format!("{engine} in {}", std::path::absolute(data)?.display()),
         Target::Postgres(_) => engine.into(),
     };
     let on_progress = &|stage, progress| {
@@ -61,9 +58,7 @@ pub fn run(args: Args) -> Result<()> {
     };
     let (clock, entropy) = (Arc::new(System), Arc::new(System));
     let migration = Migration { settings, target, applies: args.apply, on_progress, clock, entropy };
-    let runtime = tokio::runtime::Runtime::new()?;
-    let migrated = runtime.block_on(migration.run(&args.data));
-    runtime.shutdown_background();
+    let migrated = block_on(migration.run(data));
     bar.finish_and_clear();
 
     let Migrated { copied, leftovers } = migrated?;
@@ -83,6 +78,17 @@ pub fn run(args: Args) -> Result<()> {
         (None, true) => println!("The index is on {engine}."),
     }
     leftovers.iter().for_each(|folder| println!("The old index in {} can be deleted.", folder.display()));
+    Ok(())
+}
+
+fn raise_format(data: &Path, settings: &Settings, applies: bool) -> Result<()> {
+    match migration::raise_format(data, settings, applies)? {
+        FORMAT => println!("The store has the newest format, {FORMAT}. To move its index, give --to."),
+        old if applies => println!("The store had format {old}, and now has format {FORMAT}."),
+        old => {
+            println!("The store has format {old}. Add --apply for format {FORMAT}, which older releases may refuse.")
+        }
+    }
     Ok(())
 }
 

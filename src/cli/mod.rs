@@ -1,19 +1,24 @@
 //! The command line, with one file for each subcommand.
 
 mod admin;
+mod backup;
 mod bench;
 mod config;
+mod fsck;
 mod health;
 mod import;
 mod migrate;
+mod restore;
 mod serve;
 mod server;
+mod stopped;
 mod units;
 
 use std::io::Write;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
+use tokio::runtime::Runtime;
 
 /// An S3-compatible, region-aware object-storage gateway
 #[derive(Parser)]
@@ -37,13 +42,30 @@ enum Command {
     Bench(bench::Args),
     /// Ask a running server whether it is ready
     Health(health::Args),
-    /// Move a stopped store's index to fjall, sled or PostgreSQL
+    /// Copy a running server's index, and have the server keep the blobs that the copy needs
+    Backup(backup::Args),
+    /// Make a backup the index of a stopped store
+    Restore(restore::Args),
+    /// Check a stopped store's index against its data
+    Fsck(fsck::Args),
+    /// Give a stopped store the newest format, or move its index to fjall, sled or PostgreSQL
     Migrate(migrate::Args),
     /// Check, migrate or describe config files
     #[command(subcommand)]
     Config(config::Command),
     /// Print the script that completes these commands in a shell
     Completions { shell: clap_complete::Shell },
+}
+
+fn block_on<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
+    run_on(Runtime::new()?, work)
+}
+
+/// It does not wait for what the work leaves behind, such as a name look-up that hangs.
+fn run_on<T>(runtime: Runtime, work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
+    let result = runtime.block_on(work);
+    runtime.shutdown_background();
+    result
 }
 
 pub fn main() -> ExitCode {
@@ -54,6 +76,9 @@ pub fn main() -> ExitCode {
         Command::Import(args) => import::run(args),
         Command::Bench(args) => bench::run(args),
         Command::Health(args) => health::run(args),
+        Command::Backup(args) => backup::run(args),
+        Command::Restore(args) => restore::run(args),
+        Command::Fsck(args) => fsck::run(args),
         Command::Migrate(args) => migrate::run(args),
         Command::Config(command) => config::run(command),
         Command::Completions { shell } => {

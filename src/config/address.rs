@@ -2,6 +2,8 @@
 
 use std::net::{IpAddr, Ipv6Addr};
 
+use ipnet::IpNet;
+
 use super::rules::{HTTP, is_url};
 
 pub const LISTEN_ADDRESS: &str = "HOST:PORT, such as 127.0.0.1:9000, [::1]:9000, or :9000 for every interface";
@@ -36,11 +38,12 @@ pub fn is_domain(text: &str) -> bool {
 
 /// An IP address, or a range of them in CIDR form.
 pub fn is_network(text: &str) -> bool {
-    let (ip, prefix) = text.split_once('/').unwrap_or((text, "0"));
-    match (ip.parse::<IpAddr>(), prefix.parse::<u8>()) {
-        (Ok(ip), Ok(bits)) => bits <= if ip.is_ipv4() { 32 } else { 128 },
-        _ => false,
-    }
+    parse_network(text).is_some()
+}
+
+/// An address alone is a range of one.
+pub fn parse_network(text: &str) -> Option<IpNet> {
+    text.parse().ok().or_else(|| text.parse::<IpAddr>().ok().map(IpNet::from))
 }
 
 pub const ORIGIN: &str = "a URL with no path, such as https://example.net";

@@ -40,12 +40,12 @@ pub mod values;
 use std::path::Path;
 
 pub use self::identities::{Identities, ProvisionedAccount, ProvisionedUser};
-pub use address::{is_origin, parse_address};
+pub use address::{is_origin, parse_address, parse_network};
 pub use blocks::identity::{PolicyMap, TokenAlgorithm};
 pub use blocks::provision::BucketSeed;
 pub use blocks::rates::RateLimits;
 pub use blocks::sites::{Foreign, TARGET_NAME, is_target_name};
-pub use blocks::storage::CLASS_NAMES;
+pub use blocks::storage::{CLASS_NAMES, DEFAULT_BACKUP_KEEP};
 pub use cache::CacheSettings;
 pub use compress::CompressSettings;
 pub use credential::Credential;
@@ -64,7 +64,7 @@ pub use secret::{Secret, SecretSource};
 pub use settings::{Limits, Loaded, LogSettings, MetaEngine, Settings, TlsFiles};
 pub use sites::{RemoteTargetSettings, SiteSettings};
 pub use source::Source;
-pub use storage::{DEFAULT_POOL, Parities, ScrubSettings, StorageSettings};
+pub use storage::{BackupSettings, DEFAULT_POOL, Parities, ScrubSettings, StorageSettings};
 
 use crate::ambient::{Clock, System};
 use file::ConfigFile;

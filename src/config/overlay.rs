@@ -95,6 +95,11 @@ impl Field<'_> {
         self.such_that(|text| !text.is_empty(), "a value").map(Secret::new)
     }
 
+    pub fn access_key(&self) -> Result<String, ConfigError> {
+        let is_key = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_graphic());
+        self.such_that(is_key, "an access key, in ASCII and with no spaces")
+    }
+
     /// A URL can hold a password.
     pub fn http_url(&self) -> Result<Secret, ConfigError> {
         self.such_that(|text| is_url(text, HTTP), "a URL that starts with http:// or https://").map(Secret::new)

@@ -89,13 +89,10 @@ fn remote(overlay: Overlay, key: &str, pool: &Pool) -> Result<RemoteSettings, Co
             let is_account = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_alphanumeric());
             RemoteService::Azure { account: access_key.such_that(is_account, "the name of a storage account")? }
         }
-        _ => {
-            let is_key = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_graphic());
-            RemoteService::S3 {
-                region: if pool.region.is_set() { &pool.region } else { DEFAULT_REGION }.to_owned(),
-                access_key: access_key.such_that(is_key, "an access key, in ASCII and with no spaces")?,
-            }
-        }
+        _ => RemoteService::S3 {
+            region: if pool.region.is_set() { &pool.region } else { DEFAULT_REGION }.to_owned(),
+            access_key: access_key.access_key()?,
+        },
     };
     Ok(RemoteSettings {
         url: format!("{scheme}://{bucket}/{prefix}").trim_end_matches('/').to_owned(),

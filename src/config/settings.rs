@@ -1,14 +1,13 @@
 //! What the server runs with: the file with its defaults filled in, its secrets read and the environment applied.
 
 use std::collections::BTreeMap;
-use std::net::IpAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use ipnet::IpNet;
 use jiff::Timestamp;
 
-use super::address::{DOMAIN, ORIGIN, is_domain, is_origin};
+use super::address::{DOMAIN, ORIGIN, is_domain, is_origin, parse_network};
 use super::blocks::logger::{LogFormat, LogLevel};
 use super::blocks::provision::BucketSeed;
 use super::blocks::rates::RateLimits;
@@ -110,6 +109,7 @@ impl MetaEngine {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Limits {
     pub max_connections: usize,
+    pub max_transfers: Option<usize>,
     pub header_timeout: Duration,
     pub idle_timeout: Duration,
     pub stall_timeout: Duration,
@@ -148,7 +148,7 @@ pub fn resolve(file: &ConfigFile, env: &Environment, now: Timestamp) -> Result<L
         upload_expiry: config.uploads.expire_after.0,
         worm: env.switch("MINIO_WORM")?.unwrap_or(config.worm.0),
         root_access: env.switch("MINIO_API_ROOT_ACCESS")?.unwrap_or(config.root_access != Some(false)),
-        trusted_proxies: config.trusted_proxies.iter().filter_map(|text| network(text)).collect(),
+        trusted_proxies: config.trusted_proxies.iter().filter_map(|text| parse_network(text)).collect(),
         allow_origins: allow_origins(file, env)?,
         customer_keys_over_http: config.sse.customer_keys_over_http,
         identities: identities::resolve(file, env)?,
@@ -160,6 +160,7 @@ pub fn resolve(file: &ConfigFile, env: &Environment, now: Timestamp) -> Result<L
         site: sites::site(&config.site),
         limits: Limits {
             max_connections: limits.max_connections,
+            max_transfers: limits.max_transfers,
             header_timeout: limits.header_timeout.0,
             idle_timeout: limits.idle_timeout.0,
             stall_timeout: limits.stall_timeout.0,
@@ -187,10 +188,6 @@ fn origin(in_file: &str, env: &Environment, variable: &str) -> Result<Option<Str
         url if is_origin(url) => Ok(Some(url.trim_end_matches('/').to_owned())),
         _ => Err(ConfigError::in_variable(variable, &format!("expected {ORIGIN}"))),
     }
-}
-
-fn network(text: &str) -> Option<IpNet> {
-    text.parse().ok().or_else(|| text.parse::<IpAddr>().ok().map(IpNet::from))
 }
 
 fn domains(file: &ConfigFile, env: &Environment) -> Result<Vec<String>, ConfigError> {

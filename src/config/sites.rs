@@ -45,12 +45,11 @@ pub fn remote_targets(overlay: Overlay) -> Result<BTreeMap<String, RemoteTargetS
 
 fn remote_target(overlay: Overlay, name: &str, block: &RemoteTarget) -> Result<RemoteTargetSettings, ConfigError> {
     let [access_key, secret_key] = ["accessKey", "secretKey"].map(|key| format!("remoteTargets.{name}.{key}"));
-    let is_key = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_graphic());
     let access_key = overlay.secret(&access_key, &block.access_key, &[])?;
     Ok(RemoteTargetSettings {
         endpoint: block.endpoint.trim_end_matches('/').to_owned(),
         region: block.region.clone(),
-        access_key: access_key.such_that(is_key, "an access key, in ASCII and with no spaces")?,
+        access_key: access_key.access_key()?,
         secret_key: overlay.secret(&secret_key, &block.secret_key, &[])?.required()?,
         ca_file: overlay.path(&block.ca_file),
         client_identity: overlay.path(&block.client_cert).zip(overlay.path(&block.client_key)),

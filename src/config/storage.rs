@@ -1,6 +1,7 @@
-//! Where and how objects are kept: pools, classes, the cache, compression and the scrub.
+//! Where and how objects are kept: pools, classes, the cache, compression, the scrub and backups.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use super::blocks::storage::Scrub;
@@ -29,6 +30,7 @@ pub struct StorageSettings {
     pub cache: Option<CacheSettings>,
     pub compress: Option<CompressSettings>,
     pub scrub: ScrubSettings,
+    pub backup: Option<BackupSettings>,
     /// Whether a pool opens with fewer drives than it needs. Only a flag sets it.
     pub accepts_lost_drives: bool,
 }
@@ -79,6 +81,13 @@ impl From<&Scrub> for ScrubSettings {
     }
 }
 
+#[derive(Clone, Debug)]
+pub struct BackupSettings {
+    pub folder: PathBuf,
+    pub every: Duration,
+    pub keep: Duration,
+}
+
 pub fn resolve(overlay: Overlay, warnings: &mut Vec<String>) -> Result<StorageSettings, ConfigError> {
     let config = &overlay.file.config;
     let mut claims = Claims::default();
@@ -98,6 +107,11 @@ pub fn resolve(overlay: Overlay, warnings: &mut Vec<String>) -> Result<StorageSe
         cache,
         compress: compress::resolve(overlay)?,
         scrub: ScrubSettings::from(&config.scrub),
+        backup: (!config.backup.folder.is_empty()).then(|| BackupSettings {
+            folder: overlay.file.folder().join(&config.backup.folder),
+            every: config.backup.every(),
+            keep: config.backup.keep(),
+        }),
         accepts_lost_drives: false,
     })
 }

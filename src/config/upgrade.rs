@@ -31,6 +31,7 @@ const STEPS: &[(u32, Step)] = &[
 const NEW_IN_34: &[&str] = &[
     "address",
     "adminAddress",
+    "backup",
     "console",
     "consoleUrl",
     "cors",
@@ -205,7 +206,7 @@ fn remove_browser_and_domain(upgrade: &mut Upgrade) -> Result<(), Problem> {
     if let Some(mut browser) = upgrade.root.take("browser")?
         && decode::<Option<BoolFlag>>(&mut browser, upgrade.warnings)?.is_some()
     {
-        upgrade.warnings.push(browser.place.problem("ignored: stowd has no web console yet"));
+        upgrade.warnings.push(browser.place.problem("ignored: the key `console` switches the web console"));
     }
     if let Some(domain) = upgrade.root.take("domain")?.filter(is_set) {
         upgrade.returning.push(("domains", Node { place: domain.place.clone(), value: Value::List(vec![domain]) }));

@@ -56,6 +56,14 @@ impl Spelled for Interval {
     }
 }
 
+impl std::str::FromStr for Interval {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        Self::parse(text).ok_or("expected a time above zero and at most 3650d, such as 12h or 7d")
+    }
+}
+
 /// How long a session lasts, such as "90m". An empty string leaves it to the caller.
 #[derive(Clone, Copy, Debug, Default, JsonSchema)]
 #[schemars(with = "String")]

@@ -44,7 +44,7 @@ pub struct Console {
     throttle: Throttle,
     /// Where browsers reach it, if the config says.
     origin: Option<String>,
-    stall_timeout: std::time::Duration,
+    allowance: Arc<s3::Allowance>,
 }
 
 pub fn has_path(path: &str) -> bool {
@@ -52,7 +52,7 @@ pub fn has_path(path: &str) -> bool {
 }
 
 impl Console {
-    pub fn new(parts: Arc<Parts>, meta: Arc<dyn Meta>, settings: &Settings) -> Self {
+    pub fn new(parts: Arc<Parts>, meta: Arc<dyn Meta>, allowance: Arc<s3::Allowance>, settings: &Settings) -> Self {
         let public = settings.public_url.clone().filter(|_| settings.admin_address.is_none());
         Self {
             sessions: Sessions { meta, parts: parts.clone() },
@@ -60,7 +60,7 @@ impl Console {
             assets: Assets::default(),
             throttle: Throttle::default(),
             origin: settings.console_url.clone().or(public),
-            stall_timeout: settings.limits.stall_timeout,
+            allowance,
         }
     }
 
@@ -120,8 +120,11 @@ impl Console {
     }
 
     async fn read(&self, head: &Head, body: Incoming) -> Result<Vec<u8>> {
-        let read = s3::read_whole(body, &head.headers, self.stall_timeout, CALL_BYTES).await;
-        read.map_err(|error| Failure::invalid(error.message()))
+        let read = s3::read_whole(body, &head.headers, &self.allowance, CALL_BYTES).await;
+        read.map_err(|error| match error.code() {
+            s3::Code::SlowDown => crate::iam::Code::ServiceUnavailable.saying(error.message()).into(),
+            _ => Failure::invalid(error.message()),
+        })
     }
 
     fn shell<'s>(&'s self, nonce: &'s str) -> kit::Shell<'s> {

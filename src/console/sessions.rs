@@ -17,13 +17,12 @@ use crate::admin::deputy::Entrance;
 use crate::admin::{Parts, engine_error};
 use crate::auth::{Keyholder, salted_digest};
 use crate::config::Secret;
-use crate::engine;
+use crate::engine::{self, LOGINS};
 use crate::iam::{self, Code};
 use crate::limits::{BACKGROUND_STEP, CONSOLE_SESSION};
-use crate::meta::{Batch, Key, Meta, Record, Scan};
+use crate::meta::{Batch, Key, Meta, Scan, records};
 use crate::s3::Response;
 
-const ROWS: &[u8] = b"Xs";
 const SESSION: &str = "session";
 
 pub struct Sessions {
@@ -48,12 +47,10 @@ struct Row {
     digest: Vec<u8>,
 }
 
-impl Record for Row {
-    const VERSION: u8 = 1;
-}
+records!(Row => 1);
 
 fn key_of(cookie: &[u8]) -> Key {
-    [ROWS, cookie.get(..8).unwrap_or_default(), &Sha256::digest(cookie)].concat()
+    [LOGINS, cookie.get(..8).unwrap_or_default(), &Sha256::digest(cookie)].concat()
 }
 
 impl Sessions {
@@ -62,7 +59,8 @@ impl Sessions {
         let now = entrance.circumstances.time.as_second();
         let end = now.saturating_add_unsigned(CONSOLE_SESSION.as_secs());
         let cookie = [&end.to_be_bytes()[..], &self.parts.entropy.bytes::<32>()].concat();
-        let ended = Scan { end: [ROWS, &now.to_be_bytes()].concat(), ..Scan::prefix(ROWS.to_vec(), BACKGROUND_STEP) };
+        let ended =
+            Scan { end: [LOGINS, &now.to_be_bytes()].concat(), ..Scan::prefix(LOGINS.to_vec(), BACKGROUND_STEP) };
         // An operator must be able to log in to a full server.
         let mut batch = Batch::freeing_space();
         for row in self.meta.scan(ended).await.map_err(iam::Error::from)? {
@@ -141,6 +139,7 @@ impl Jar {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::meta::Record;
 
     #[test]
     fn a_row_keeps_its_format() {

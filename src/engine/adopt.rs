@@ -3,7 +3,8 @@
 //! Each goes where its time belongs, whatever the order of arrival. Nothing that comes this way replaces, changes or
 //! deletes what a client has written here since. It raises no event, as its source has done that.
 
-use super::history::{Edit, Found, Stored};
+use super::edit::Edit;
+use super::history::{Found, Stored};
 use super::objects::Content;
 use super::records::{Adopted, Body, Event, Provenance, Summary, UploadRecord, Version, Versioning};
 use super::settings::Retention;

@@ -2,7 +2,7 @@
 //!
 //! Each takes the version as it was read and authorized, and changes that version or none.
 
-use super::history::Edit;
+use super::edit::Edit;
 use super::lifecycle::midnight_after;
 use super::records::{Event, Summary, Version};
 use super::settings::{Acl, Envelope, Retention};

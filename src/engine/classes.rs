@@ -43,8 +43,7 @@ impl Engine {
 
     /// Where each blob of a manifest is. The config says only where a class puts new ones.
     pub(super) async fn homes(&self, id: BodyId) -> Result<Vec<Destination>> {
-        let (mut walk, mut homes) =
-            (Walk::new(self.meta.clone(), id, self.meta.get(keys::body(id)).await?.as_ref())?, Vec::new());
+        let (mut walk, mut homes) = (Walk::open(self.meta.clone(), id).await?, Vec::new());
         while let Some((_, extent)) = walk.next().await? {
             let placement = self.placement(extent.blob.name).await?;
             let is_reduced =

@@ -139,8 +139,7 @@ impl Collector {
             return Ok(false);
         }
         let listed = async {
-            let head = self.engine.meta.get(keys::body(body)).await?;
-            let mut walk = Walk::new(self.engine.meta.clone(), body, head.as_ref())?;
+            let mut walk = Walk::open(self.engine.meta.clone(), body).await?;
             while let Some((_, extent)) = walk.next().await? {
                 sweep.blobs.push(extent.blob.name);
             }

@@ -1,6 +1,7 @@
 //! Deleting a key, or one version of it.
 
-use super::history::{Edit, Found, Stored};
+use super::edit::Edit;
+use super::history::{Found, Stored};
 use super::keys::Table;
 use super::objects::Content;
 use super::records::{Body, Event, Summary};

@@ -68,7 +68,6 @@ impl Engine {
         };
         let mut new = self.create_blob(destination, Some(stored.len() as u64)).await?;
         new.append(stored.into()).await?;
-        let blob = Blob { name: new.name(), salt, size: size as u64, cipher, compression };
-        new.finish(blob).await
+        Ok(new.finish().await?.describe(|name| Blob { name, salt, size: size as u64, cipher, compression }))
     }
 }

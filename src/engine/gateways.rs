@@ -10,7 +10,7 @@ use super::pins::Holds;
 use super::records::BodyId;
 use super::{BucketName, Engine, ObjectKey, Result, VersionId, keys};
 use crate::meta::postgres::Member;
-use crate::meta::{self, Gateway, Key, Read, Record};
+use crate::meta::{self, Gateway, Key, Read, Record, records};
 
 /// What a gateway publishes with each heartbeat.
 #[derive(Debug, PartialEq, Encode, Decode)]
@@ -28,9 +28,7 @@ pub struct Presence {
     pub keeps_counts: Option<bool>,
 }
 
-impl Record for Presence {
-    const VERSION: u8 = 1;
-}
+records!(Presence => 1);
 
 impl Member for Engine {
     fn report(&self) -> Bytes {

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use jiff::Timestamp;
 use minicbor::{Decode, Encode};
+use sha2::{Digest, Sha256};
 use uuid::Uuid;
 
 use super::{Error, Result};
@@ -148,6 +149,12 @@ pub struct AccountId(#[n(0)] pub u64);
 impl AccountId {
     /// The account of the root credential, the same in every store.
     pub const FIRST: Self = Self(1);
+
+    /// The 64 hex digits that stand for an account in ACLs and listings. The last 16 are the account's number.
+    pub fn canonical_id(self) -> String {
+        let digest = Sha256::digest(format!("stowd account {self}"));
+        format!("{}{:016x}", hex::encode(&digest[..24]), self.0)
+    }
 }
 
 impl fmt::Display for AccountId {

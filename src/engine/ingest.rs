@@ -4,6 +4,7 @@
 //! writing it. An upload that waits for its client gives its buffer back and keeps at most one frame.
 
 use std::pin::pin;
+use std::sync::Arc;
 
 use bytes::Bytes;
 use futures_util::Stream;
@@ -11,12 +12,12 @@ use tokio::sync::mpsc;
 use tokio::time::Instant;
 
 use super::inflow::Inflow;
-use super::placing::{NewBlob, Placed};
+use super::placing::{Outlet, Placed};
 use super::records::{Blob, Body, BodyId, Extent, InlineBody};
 use super::{Digests, Engine, Error, Hasher, Stowage, Wanted, keys, manifest};
-use crate::blobs::Buffer;
 use crate::blobs::frame::compressed::{self, Packer};
 use crate::blobs::frame::{Framing, LONGEST, Run, Salt};
+use crate::blobs::{Buffer, BufferPool};
 use crate::kms::DataKey;
 use crate::limits::{BUFFER_PATIENCE, POOLED_BUFFERS};
 use crate::meta::Batch;
@@ -130,8 +131,9 @@ impl Engine {
             let compresses = compresses && !is_empty;
 
             // Boxed, so that the future of a small upload stays small.
-            let blob = Box::pin(self.create_blob(&destination, size)).await?;
-            Box::pin(self.write_blob(inflow, blob, framing, compresses, hasher)).await?
+            let outlet = Box::pin(self.open_outlet(&destination, size)).await?;
+            let buffers = &self.upload_buffers[destination.pool.as_deref().unwrap_or_default()];
+            Box::pin(self.write_blob(inflow, buffers, outlet, framing, compresses, hasher)).await?
         } else if is_empty {
             (hasher.finish(), Place::Nowhere)
         } else {
@@ -148,7 +150,8 @@ impl Engine {
     async fn write_blob<E: From<Error>>(
         &self,
         mut inflow: Inflow<impl Stream<Item = Result<Bytes, E>> + Unpin>,
-        mut writer: NewBlob,
+        buffers: &Arc<BufferPool>,
+        outlet: Outlet,
         framing: Framing,
         compresses: bool,
         mut hasher: Hasher,
@@ -161,9 +164,9 @@ impl Engine {
             Sealer::Raw { framing, next: 0 }
         };
 
-        let (buffers, overhead) = (writer.buffers.clone(), inflow.overhead);
+        let overhead = inflow.overhead;
         let (to_seal, mut received) = mpsc::channel::<(Buffer, bool)>(1);
-        let (to_write, mut sealed) = mpsc::channel::<Buffer>(1);
+        let (to_write, sealed) = mpsc::channel::<(Buffer, bool)>(1);
 
         // A send fails only if the next stage did, and then that stage's error is the one reported.
         let receive = async move {
@@ -187,24 +190,17 @@ impl Engine {
                 let work = move || sealer.seal(&mut buffer, ends_blob, &mut hasher).map(|()| (buffer, sealer, hasher));
                 (buffer, sealer, hasher) =
                     if is_quick { work() } else { tokio::task::spawn_blocking(work).await.map_err(Error::from)? }?;
-                let _ = to_write.send(buffer).await;
+                let _ = to_write.send((buffer, ends_blob && !compresses)).await;
             }
-            Ok((hasher.finish(), sealer))
-        };
-        let write = async {
-            while let Some(buffer) = sealed.recv().await {
-                writer.append(buffer).await?;
-            }
-            Ok(())
-        };
-        let ((), (digests, sealer), ()) = tokio::try_join!(receive, seal, write)?;
-
-        let mut blob = Blob { name: writer.name(), salt, size: digests.size, cipher, compression: None };
-        if let Sealer::Compressed(packer) = sealer {
+            let Sealer::Compressed(packer) = sealer else { return Ok((hasher.finish(), None)) };
             let (compression, table) = packer.finish();
-            writer.append(table.into()).await?;
-            blob.compression = Some(compression);
-        }
-        Ok((digests, Place::Blob(Box::new(writer.finish(blob).await?))))
+            let _ = to_write.send((table.into(), true)).await;
+            Ok((hasher.finish(), Some(compression)))
+        };
+        let write = async { Ok(self.pour(sealed, outlet).await?) };
+        let ((), (digests, compression), durable) = tokio::try_join!(receive, seal, write)?;
+
+        let placed = durable.describe(|name| Blob { name, salt, size: digests.size, cipher, compression });
+        Ok((digests, Place::Blob(Box::new(placed))))
     }
 }

@@ -29,6 +29,7 @@
 //! | `K` | Generated secrets, which `server::secrets` shares among gateways |
 //! | `R` | Remote targets, which `remotes` keeps |
 //! | `X` | Questions among gateways about a request, and logins, which `admin::inquiries` and `console::sessions` keep |
+//! | `A` id | The hold of a backup on blobs |
 //! | `k` name | The cursor of a reader of the change log |
 //!
 //! An object's key is stored with one added to each byte, and then a zero. UTF-8 never has 0xFF, so nothing
@@ -63,7 +64,14 @@ pub const MOVES: u8 = b'f';
 pub const WALKS: u8 = b'w';
 
 pub const BUCKET_COUNTS: u8 = b'n';
+pub const CLASS_COUNTS: u8 = b'y';
+pub const SHARES: u8 = b's';
 pub const PROBES: u8 = b'Y';
+pub const HOLDS: u8 = b'A';
+pub const CURSORS: u8 = b'k';
+pub const SEALING_KEYS: &[u8] = b"is";
+pub const SECRETS: &[u8] = b"Ks";
+pub const LOGINS: &[u8] = b"Xs";
 
 pub const PARTS: u8 = b'p';
 pub const PARKED: u8 = b'g';
@@ -146,8 +154,13 @@ pub fn manifest_page(id: BodyId, page: usize) -> Key {
     [body(id), (page as u64).to_be_bytes().to_vec()].concat()
 }
 
+/// In the key of a body, or of a page of one.
+pub fn body_in(row: &[u8]) -> Option<BodyId> {
+    BlobName::from_bytes(row.get(1..)?.first_chunk::<16>()?).map(BodyId)
+}
+
 pub fn shares(id: BodyId) -> Key {
-    named(b's', id.0)
+    named(SHARES, id.0)
 }
 
 pub fn parked(id: BodyId) -> Key {
@@ -205,11 +218,11 @@ pub fn byte_count(bucket: BucketId) -> Key {
 }
 
 pub fn class_object_count(class: StorageClass) -> Key {
-    vec![b'y', class as u8, b'o']
+    vec![CLASS_COUNTS, class as u8, b'o']
 }
 
 pub fn class_byte_count(class: StorageClass) -> Key {
-    vec![b'y', class as u8, b'b']
+    vec![CLASS_COUNTS, class as u8, b'b']
 }
 
 pub fn moves(from: StorageClass, to: StorageClass) -> Key {
@@ -240,7 +253,7 @@ pub fn walk(bucket: BucketId) -> Key {
 }
 
 pub fn cursor(reader: &str) -> Key {
-    [b"k", reader.as_bytes()].concat()
+    [&[CURSORS], reader.as_bytes()].concat()
 }
 
 fn malformed() -> Error {

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::records::{Body, BodyId, Extent, Manifest, ManifestPage, PageStart};
+use super::records::{Blob, Body, BodyId, Extent, Manifest, ManifestPage, PageStart};
 use super::upkeep::rows;
 use super::{Engine, Error, Object, Result, keys};
 use crate::limits::EXTENTS_PER_PAGE;
@@ -51,6 +51,12 @@ impl Walk {
         Ok(Self { meta, id, more_pages, pages_read: 0, extents: first_page.0.into(), position })
     }
 
+    /// For a caller that has not read the manifest's first row.
+    pub async fn open(meta: Arc<dyn Meta>, id: BodyId) -> Result<Self> {
+        let head = meta.get(keys::body(id)).await?;
+        Self::new(meta, id, head.as_ref())
+    }
+
     /// Before the first `next`, passes over whole pages for as long as the following one starts early enough.
     pub fn skip_pages(mut self, starts_early_enough: impl Fn(&PageStart) -> bool) -> Self {
         if let Some(last) = self.more_pages.partition_point(starts_early_enough).checked_sub(1) {
@@ -72,6 +78,14 @@ impl Walk {
         }))
     }
 
+    /// After an error, `blobs` has those that could be read.
+    pub async fn append_blobs(mut self, blobs: &mut Vec<Blob>) -> Result<()> {
+        while let Some((_, extent)) = self.next().await? {
+            blobs.push(extent.blob);
+        }
+        Ok(())
+    }
+
     /// Deletes the manifest's rows.
     pub fn delete(&self, batch: &mut Batch) {
         batch.delete(keys::body(self.id));
@@ -84,6 +98,10 @@ pub(super) fn missing(id: BodyId) -> Error {
 }
 
 impl Engine {
+    pub(super) async fn blobs_of(&self, id: BodyId, blobs: &mut Vec<Blob>) -> Result<()> {
+        Walk::open(self.meta.clone(), id).await?.append_blobs(blobs).await
+    }
+
     /// Up to `limit` parts of a multipart object after the first `skip`, each with its bytes' place in the object.
     pub async fn object_parts(&self, object: &Object, skip: u32, limit: usize) -> Result<Vec<(Range<u64>, Extent)>> {
         let Body::Manifest(id) = object.version().body else { return Ok(Vec::new()) };

@@ -1,6 +1,7 @@
 //! Writing and opening objects.
 
-use super::history::{Edit, Stored};
+use super::edit::Edit;
+use super::history::Stored;
 use super::pins::Pin;
 use super::records::{Body, Event, Provenance, Summary, Version};
 use super::settings::StorageClass;

@@ -7,9 +7,9 @@ use std::sync::Arc;
 use bytes::Bytes;
 use futures_util::{Stream, TryStreamExt};
 
-use super::history::{self, Stored};
+use super::history::Stored;
 use super::records::{BodyId, Summary, Version};
-use super::{Algorithm, Attributes, ETag, Engine, Error, Intake, Result, Wanted, keys};
+use super::{Algorithm, Attributes, ETag, Engine, Error, Intake, Result, Wanted, edit, keys};
 use crate::limits::BACKGROUND_STEP;
 use crate::meta::{Batch, Read, Record, Row, Scan};
 
@@ -22,7 +22,7 @@ impl Engine {
         let summary = Summary { size, etag, checksum, ..Summary::placeholder(self.now()) };
         let version = Version::new(summary, staged.place.attach(id, &mut batch), Attributes::default(), None);
         batch.check(keys::probe(id), None);
-        batch.put_raw(keys::probe(id), history::link(version.body), version.to_stored());
+        batch.put_raw(keys::probe(id), edit::link(version.body), version.to_stored());
         if !self.commit(batch).await? {
             return Err(Error::Contended);
         }
@@ -67,7 +67,7 @@ impl Engine {
         let mut batch = Batch::freeing_space();
         for row in rows {
             batch.take(row);
-            history::release(row.record::<Version>()?.body, &mut batch);
+            edit::release(row.record::<Version>()?.body, &mut batch);
         }
         Ok(batch.writes.is_empty() || self.commit(batch).await?)
     }

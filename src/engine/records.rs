@@ -1,21 +1,22 @@
 //! Everything that the engine stores. `meta::Record` has the rules for changing these, and golden files pin them.
 
+mod bodies;
+mod changes;
+
 use minicbor::{Decode, Encode};
 
+pub use self::bodies::{Blob, Body, BodyId, Extent, InlineBody, Manifest, ManifestPage, PageStart, PartDigest};
+pub use self::changes::{Change, Cursor, Detail, Event, Notice, ObjectChange, Origin};
 use super::replica::records::Trail;
 use super::settings::{
     Acl, CorsRule, DefaultEncryption, Home, Lifecycle, LockConfig, NotificationRule, Ownership, PublicAccessBlock,
     Quota, Replication, StorageClass, Website,
 };
 use super::{
-    AccountId, Algorithm, Attributes, BucketId, BucketName, Checksum, ChecksumType, ETag, Header, ObjectKey,
-    PartNumber, Stamp, Tags, Time, UploadId, VersionId,
+    AccountId, Algorithm, Attributes, BucketId, BucketName, Checksum, ChecksumType, ETag, Header, Stamp, Tags, Time,
+    UploadId, VersionId,
 };
-use crate::blobs::BlobName;
-use crate::blobs::frame::compressed::{Codec, Compression, Layout};
-use crate::blobs::frame::{self, Cipher, Salt};
-
-use crate::meta::{LogPosition, Record};
+use crate::meta::{Record, records};
 
 #[derive(Clone, Debug, Default, PartialEq, Encode, Decode)]
 pub struct BucketRecord {
@@ -209,109 +210,6 @@ impl Summary {
     }
 }
 
-/// Where a version's bytes are. The version's row links to the row of the id.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
-pub enum Body {
-    #[n(0)]
-    Empty,
-    /// An [`InlineBody`], which belongs to this version alone.
-    #[n(1)]
-    Inline(#[n(0)] BodyId),
-    /// A [`Manifest`], which copies share.
-    #[n(2)]
-    Manifest(#[n(0)] BodyId),
-}
-
-/// Made like a blob's name, so that the rows of bodies are written in key order.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Encode, Decode)]
-#[cbor(transparent)]
-pub struct BodyId(#[n(0)] pub BlobName);
-
-#[derive(Clone, Debug, PartialEq, Encode, Decode)]
-pub struct InlineBody {
-    #[n(0)]
-    pub salt: Salt,
-    #[cbor(n(1), with = "minicbor::bytes")]
-    pub frame: Vec<u8>,
-    #[n(2)]
-    pub cipher: Option<Cipher>,
-    /// What the frame's payload is compressed with.
-    #[n(3)]
-    pub codec: Option<Codec>,
-}
-
-/// An object's blobs in order. Each blob belongs to one manifest.
-#[derive(Clone, Debug, PartialEq, Encode, Decode)]
-pub struct Manifest {
-    #[n(0)]
-    pub first_page: ManifestPage,
-    /// Where each further page starts. Those pages have rows of their own, numbered from 1.
-    #[n(1)]
-    pub more_pages: Vec<PageStart>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Encode, Decode)]
-pub struct PageStart {
-    /// Bytes in the pages before.
-    #[n(0)]
-    pub offset: u64,
-    /// Extents in the pages before.
-    #[n(1)]
-    pub index: u32,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Encode, Decode)]
-pub struct ManifestPage(#[n(0)] pub Vec<Extent>);
-
-#[derive(Clone, Debug, PartialEq, Encode, Decode)]
-pub struct Extent {
-    #[n(0)]
-    pub blob: Blob,
-    /// `None` unless the object was uploaded in parts.
-    #[n(1)]
-    pub part: Option<PartDigest>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Encode, Decode)]
-pub struct Blob {
-    #[n(0)]
-    pub name: BlobName,
-    #[n(1)]
-    pub salt: Salt,
-    /// Of the original bytes, before they were framed.
-    #[n(2)]
-    pub size: u64,
-    #[n(3)]
-    pub cipher: Option<Cipher>,
-    #[n(4)]
-    pub compression: Option<Compression>,
-}
-
-impl Blob {
-    /// Of all that its store of blobs holds.
-    pub fn stored_size(&self) -> u64 {
-        match self.compressed() {
-            Some(layout) => layout.stored_size(),
-            None => self.size + frame::count(self.size) * frame::overhead(self.cipher) as u64,
-        }
-    }
-
-    pub fn compressed(&self) -> Option<Layout> {
-        self.compression.map(|Compression { frame_bytes, .. }| Layout { salt: self.salt, size: self.size, frame_bytes })
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Encode, Decode)]
-pub struct PartDigest {
-    #[n(0)]
-    pub number: PartNumber,
-    #[cbor(n(1), with = "minicbor::bytes")]
-    pub md5: [u8; 16],
-    /// In the upload's algorithm, or the default one if the upload named none.
-    #[n(2)]
-    pub checksum: Checksum,
-}
-
 #[derive(Clone, Debug, PartialEq, Encode, Decode)]
 pub struct UploadRecord {
     #[n(0)]
@@ -349,146 +247,6 @@ pub struct Part {
     pub sent_checksum: Option<Checksum>,
 }
 
-/// An entry of the change log.
-#[derive(Clone, Debug, PartialEq, Encode, Decode)]
-pub enum Change {
-    #[n(0)]
-    Object(#[n(0)] ObjectChange),
-    /// A version has let go of a manifest.
-    #[n(1)]
-    Released(#[n(0)] BodyId),
-    /// A blob that no manifest or part holds is to be deleted.
-    #[n(2)]
-    Discarded(#[n(0)] BlobName),
-    /// An upload is over, and the parts that it still has are to be deleted.
-    #[n(3)]
-    UploadEnded(#[n(0)] UploadId),
-    /// A bucket was made, or its settings were changed.
-    #[n(4)]
-    BucketWritten(#[n(0)] BucketId, #[n(1)] BucketName),
-    #[n(5)]
-    BucketDeleted(#[n(0)] BucketId, #[n(1)] BucketName),
-}
-
-#[derive(Clone, Debug, PartialEq, Encode, Decode)]
-pub struct ObjectChange {
-    #[n(0)]
-    pub event: Event,
-    #[n(1)]
-    pub bucket: BucketId,
-    #[n(2)]
-    pub bucket_name: BucketName,
-    #[n(3)]
-    pub key: ObjectKey,
-    #[n(4)]
-    pub version: Summary,
-    #[n(5)]
-    pub time: Time,
-    /// Only if a rule or a listener was there to hear of it.
-    #[n(6)]
-    pub detail: Option<Box<Detail>>,
-    /// Set if the same batch booked debts for replication.
-    #[n(7)]
-    pub owes: Option<bool>,
-}
-
-/// What an event's record needs beyond the change itself.
-#[derive(Clone, Debug, PartialEq, Encode, Decode)]
-pub struct Detail {
-    #[n(0)]
-    pub notices: Vec<Notice>,
-    /// `None` for what the server did by itself.
-    #[n(1)]
-    pub origin: Option<Origin>,
-    #[n(2)]
-    pub headers: Vec<Header>,
-    #[n(3)]
-    pub bucket_owner: AccountId,
-    #[n(4)]
-    pub is_versioned: bool,
-}
-
-/// An event that a target is owed.
-#[derive(Clone, Debug, PartialEq, Encode, Decode)]
-pub struct Notice {
-    #[n(0)]
-    pub target: String,
-    #[n(1)]
-    pub rule: String,
-    #[n(2)]
-    pub name: String,
-}
-
-/// The request behind a change.
-#[derive(Clone, Debug, Default, PartialEq, Encode, Decode)]
-pub struct Origin {
-    #[n(0)]
-    pub principal: String,
-    #[n(1)]
-    pub address: String,
-    #[n(2)]
-    pub user_agent: String,
-    #[n(3)]
-    pub request_id: String,
-    #[n(4)]
-    pub endpoint: String,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
-#[cbor(index_only)]
-pub enum Event {
-    #[n(0)]
-    Put,
-    #[n(1)]
-    Copied,
-    #[n(2)]
-    Completed,
-    #[n(3)]
-    MarkerCreated,
-    #[n(4)]
-    Deleted,
-    #[n(5)]
-    Tagged,
-    #[n(6)]
-    Untagged,
-    #[n(7)]
-    Posted,
-    #[n(8)]
-    AclSet,
-    #[n(9)]
-    RetentionSet,
-    #[n(10)]
-    LegalHoldSet,
-    #[n(11)]
-    Rewrapped,
-    #[n(12)]
-    Expired,
-    #[n(13)]
-    ExpiryMarkerCreated,
-    #[n(14)]
-    Transitioned,
-    #[n(15)]
-    Restored,
-    /// This and the next four are reads, which are never logged.
-    #[n(16)]
-    Got,
-    #[n(17)]
-    Headed,
-    #[n(18)]
-    RetentionGot,
-    #[n(19)]
-    LegalHoldGot,
-    #[n(20)]
-    AttributesGot,
-    #[n(21)]
-    Replicated,
-    #[n(22)]
-    ReplicationFailed,
-    /// What replication knows of the version has changed, and nothing that a client can see.
-    #[n(23)]
-    Merged,
-}
-
 /// A key that lifecycle rules are due to be applied to, or the last that a walk through its bucket has reached.
 #[derive(Clone, Debug, PartialEq, Encode, Decode)]
 pub struct Visit {
@@ -500,27 +258,5 @@ pub struct Visit {
     pub key: String,
 }
 
-/// How far a reader of the change log has come.
-#[derive(Clone, Debug, PartialEq, Encode, Decode)]
-pub struct Cursor(#[n(0)] pub LogPosition);
-
-macro_rules! records {
-    ($($record:ty => $version:expr),*) => {
-        $(impl Record for $record {
-            const VERSION: u8 = $version;
-        })*
-    };
-}
-
-records!(
-    BucketRecord => 1, Version => 1, ListedVersion => Version::VERSION, Manifest => 1, ManifestPage => 1,
-    UploadRecord => 1, Part => 1, Change => 1, Cursor => 1, Visit => 1
-);
-
-impl Record for InlineBody {
-    const VERSION: u8 = 1;
-
-    fn size_hint(&self) -> usize {
-        self.frame.len() + 32
-    }
-}
+records!(BucketRecord => 1, Version => 1, UploadRecord => 1, Part => 1, Visit => 1);
+records!(ListedVersion => <Version as Record>::VERSION);

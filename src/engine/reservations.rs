@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -29,31 +29,25 @@ pub(super) struct Reservations {
     meta: Arc<dyn Meta>,
     run: u64,
     fingerprint: String,
-    unused: tokio::sync::Mutex<Unused>,
+    next_serial: AtomicU64,
+    /// By pool. The data folder has the empty name.
+    unused: tokio::sync::Mutex<BTreeMap<String, (Range<u64>, Revision)>>,
     /// No longer than the list of names handed out since the last were revoked.
     abandoned: Mutex<Vec<BlobName>>,
     on_abandoned: Notify,
     is_stock_stale: AtomicBool,
 }
 
-#[derive(Default)]
-struct Unused {
-    next_serial: u64,
-    /// The data folder has the empty name.
-    by_pool: BTreeMap<String, (Range<u64>, Revision)>,
-}
-
 impl Reservations {
     pub fn new(meta: Arc<dyn Meta>, run: u64, fingerprint: u64) -> Arc<Self> {
-        let unused = Default::default();
         let fingerprint = format!("{fingerprint:016x}");
-        let (abandoned, on_abandoned, is_stock_stale) = Default::default();
-        Arc::new(Self { meta, run, fingerprint, unused, abandoned, on_abandoned, is_stock_stale })
+        let (next_serial, unused, abandoned, on_abandoned, is_stock_stale) = Default::default();
+        Arc::new(Self { meta, run, fingerprint, next_serial, unused, abandoned, on_abandoned, is_stock_stale })
     }
 
     /// For a blob in this pool, or in the data folder.
     pub async fn take(self: &Arc<Self>, pool: Option<&str>) -> Result<Reservation> {
-        let (pool, Unused { next_serial, by_pool }) = (pool.unwrap_or_default(), &mut *self.unused.lock().await);
+        let (pool, by_pool) = (pool.unwrap_or_default(), &mut *self.unused.lock().await);
         if self.is_stock_stale.swap(false, Ordering::AcqRel) {
             self.abandon(std::mem::take(by_pool).into_values().flat_map(|(serials, _)| serials));
         }
@@ -67,8 +61,8 @@ impl Reservations {
                     revision: *revision,
                 });
             }
-            let fresh = *next_serial..*next_serial + NAMES_PER_RESERVATION;
-            *next_serial = fresh.end;
+            let first = self.next_serial.fetch_add(NAMES_PER_RESERVATION, Ordering::AcqRel);
+            let fresh = first..first + NAMES_PER_RESERVATION;
             // A pool can have room when the index has next to none, and moving shards is a way to make more.
             let mut batch = Batch { frees_space: !pool.is_empty(), ..Batch::default() };
             let value = if pool.is_empty() { Bytes::new() } else { format!("{pool} {}", self.fingerprint).into() };
@@ -78,6 +72,11 @@ impl Reservations {
             let Outcome::Committed(revision) = self.meta.commit(batch).await? else { return Err(Error::Unavailable) };
             by_pool.insert(pool.into(), (fresh, revision));
         }
+    }
+
+    /// No name of this run has had it yet, nor any above it.
+    pub fn next_serial(&self) -> u64 {
+        self.next_serial.load(Ordering::Acquire)
     }
 
     fn abandon(&self, serials: impl IntoIterator<Item = u64>) {

@@ -46,10 +46,11 @@ pub async fn supervise(mut worker: Box<dyn Worker>, stop: CancellationToken) {
                         worker.wait().await;
                     }
                 }
-                // The index was closed under it.
-                Err(_) if stop.is_cancelled() => return,
                 Err(error) => {
-                    tracing::error!(worker = worker.name(), %error, retry_in = ?backoff, "background work failed");
+                    // A server that stops can close the index just before it ends its workers.
+                    if !matches!(error, Error::Unavailable) || backoff > FIRST_BACKOFF {
+                        tracing::error!(worker = worker.name(), %error, retry_in = ?backoff, "background work failed");
+                    }
                     tokio::time::sleep(backoff).await;
                     backoff = LONGEST_BACKOFF.min(backoff * 2);
                 }

@@ -82,12 +82,7 @@ impl Events {
         let (mut position, mut items) = (self.position_of(since).await?, Vec::new());
         let deadline = tokio::time::Instant::now() + patience;
         for _ in 0..PAGES_PER_CALL {
-            let entries = self.meta.read_log(Some(position), BACKGROUND_STEP).await?;
-            if entries.first().map_or(self.meta.log_bounds().0.sequence, |first| first.position.sequence - 1)
-                > position.sequence
-            {
-                return Err(FeedError::Gap);
-            }
+            let entries = self.meta.read_log_unbroken(position, BACKGROUND_STEP).await?.ok_or(FeedError::Gap)?;
             for entry in &entries {
                 position = entry.position;
                 let own = object_change(entry)?.filter(|change| change.bucket_name == *bucket);

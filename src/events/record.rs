@@ -6,11 +6,10 @@ use serde_json::{Map, Value, json};
 use super::Events;
 use super::rows::Letter;
 use super::targets::Message;
-use crate::access::canonical_id;
-use crate::auth::{URI_COMPONENT, URI_PATH};
 use crate::config::blocks::notify::Dialect;
 use crate::engine::records::{Event, ObjectChange, Origin};
 use crate::engine::{Header, Time, VersionId};
+use crate::outbound::s3::{URI_COMPONENT, URI_PATH};
 
 fn form_encoded(key: &str, escaped: &'static AsciiSet) -> String {
     utf8_percent_encode(key, escaped).to_string().replace("%20", "+")
@@ -124,7 +123,7 @@ impl Events {
         let [principal, address] =
             [principal, address].map(|own| if is_lifecycle { "s3.amazonaws.com".into() } else { own });
         let is_later_kind = is_lifecycle || matches!(change.event, Event::Tagged | Event::Untagged | Event::AclSet);
-        let owner = change.detail.as_ref().map(|detail| canonical_id(detail.bucket_owner)).unwrap_or_default();
+        let owner = change.detail.as_ref().map(|detail| detail.bucket_owner.canonical_id()).unwrap_or_default();
         let mut record = json!({
             "eventVersion": if is_later_kind { "2.3" } else { "2.1" },
             "eventSource": "aws:s3",

@@ -22,7 +22,7 @@ use minicbor::{Decode, Encode};
 
 use crate::engine::Time;
 use crate::engine::records::{Notice, ObjectChange};
-use crate::meta::{Key, Record};
+use crate::meta::{Key, records};
 
 pub const MARKS: &[u8] = b"M";
 pub const BUNDLES: &[u8] = b"Eb";
@@ -107,25 +107,7 @@ impl Letter {
     }
 }
 
-impl Record for Letter {
-    const VERSION: u8 = 1;
-}
-
-impl Record for Marks {
-    const VERSION: u8 = 1;
-}
-
-impl Record for Report {
-    const VERSION: u8 = 1;
-}
-
-impl Record for Bundle {
-    const VERSION: u8 = 1;
-}
-
-impl Record for BundleCount {
-    const VERSION: u8 = 1;
-}
+records!(Letter => 1, Marks => 1, Report => 1, Bundle => 1, BundleCount => 1);
 
 pub fn cursor(target: &str) -> Key {
     [CURSORS, b"event:", target.as_bytes()].concat()

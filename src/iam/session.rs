@@ -14,7 +14,7 @@ use super::Directory;
 use super::records::{SealingKey, StoredSecret};
 use crate::ambient::Entropy;
 use crate::engine::Time;
-use crate::meta::Record;
+use crate::meta::{Record, records};
 
 const SALT_BYTES: usize = 24;
 
@@ -39,9 +39,7 @@ pub struct Session {
     pub policy_arns: Vec<String>,
 }
 
-impl Record for Session {
-    const VERSION: u8 = 1;
-}
+records!(Session => 1);
 
 #[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
 pub enum Parent {

@@ -52,7 +52,11 @@ struct Pages<'p> {
     rows: VecDeque<Row>,
 }
 
-impl Pages<'_> {
+impl<'p> Pages<'p> {
+    fn of(meta: Option<&'p (dyn Meta + 'static)>) -> Self {
+        Self { meta, ranges: KEY_RANGES.map(|(start, end)| (vec![start], vec![end])).into(), rows: VecDeque::new() }
+    }
+
     /// The next row, unless it lies beyond `last`.
     async fn next_through(&mut self, last: &[u8]) -> Result<Option<Row>> {
         while let (true, Some(meta), Some((start, end))) = (self.rows.is_empty(), self.meta, self.ranges.front_mut()) {
@@ -67,6 +71,12 @@ impl Pages<'_> {
     }
 }
 
+/// Deletes the rows that an earlier try has left in a copy.
+pub async fn clear(meta: &(dyn Meta + 'static)) -> Result<()> {
+    let nothing = Copy { source: meta, target: Some(meta), except: &[0], writes: true, on_progress: &|_| {} };
+    nothing.surplus(Progress::default(), (Pages::of(Some(meta)), Batch::default())).await.map(drop)
+}
+
 impl Copy<'_> {
     pub async fn run(&self) -> Result<Progress> {
         let (sender, receiver) = mpsc::channel(ROWS_PER_SCAN);
@@ -78,8 +88,7 @@ impl Copy<'_> {
     }
 
     async fn rows(&self, mut source: mpsc::Receiver<Row>) -> Result<(Progress, (Pages<'_>, Batch))> {
-        let ranges = KEY_RANGES.map(|(start, end)| (vec![start], vec![end]));
-        let mut target = Pages { meta: self.target, ranges: ranges.into(), rows: VecDeque::new() };
+        let mut target = Pages::of(self.target);
         let (mut progress, mut batch, mut bytes) = (Progress::default(), Batch::default(), 0);
         while let Some(row) = source.recv().await {
             let mut is_same = false;

@@ -3,6 +3,7 @@
 //! A read sees one snapshot, which holds every batch that was reported committed and no batch that is not durable.
 //! Nothing here knows about S3. Keys that start with a zero byte are the store's own.
 
+pub mod backup;
 mod batch;
 mod cache;
 pub mod copy;
@@ -11,6 +12,7 @@ mod foresight;
 pub mod postgres;
 mod record;
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -23,6 +25,7 @@ pub use batch::{Batch, Check, Write};
 pub use cache::RevisionCache;
 pub use foresight::foresee;
 pub use record::Record;
+pub(crate) use record::records;
 
 pub type Key = Vec<u8>;
 
@@ -68,6 +71,14 @@ pub trait Meta: Send + Sync {
     /// Sends every row of one snapshot, in key order.
     async fn export(&self, rows: mpsc::Sender<Row>) -> Result<(), MetaError>;
 
+    /// From one snapshot, sends what the store is, then every row in key order, and then the whole log.
+    async fn dump(&self, items: mpsc::Sender<Dumped>) -> Result<(), MetaError>;
+
+    /// If commits wait for a dump: a folder in which to keep one until a slow reader has it.
+    fn spool_for_dumps(&self) -> Option<PathBuf> {
+        None
+    }
+
     /// From one snapshot, sends the rows whose keys start with one of `tables`, and reads the counters and the log.
     async fn survey(&self, tables: Vec<u8>, counters: Vec<Key>, rows: mpsc::Sender<Row>) -> Result<Survey, MetaError>;
 
@@ -96,6 +107,12 @@ pub trait Meta: Send + Sync {
     async fn gateways(&self) -> Result<Vec<Gateway>, MetaError> {
         Ok(Vec::new())
     }
+}
+
+pub enum Dumped {
+    Origin(copy::Origin),
+    Row(Row),
+    Entry(Bytes),
 }
 
 pub struct Survey {
@@ -137,6 +154,17 @@ impl dyn Meta + '_ {
     pub async fn counter(&self, key: Key) -> Result<i64, MetaError> {
         let [rows] = self.read_each([Read::Counter(key)]).await?;
         rows.first().map_or(Ok(0), Row::count)
+    }
+
+    /// Like `read_log`, but `None` if some of the entries after `after` have been let go.
+    pub async fn read_log_unbroken(
+        &self,
+        after: LogPosition,
+        limit: usize,
+    ) -> Result<Option<Vec<LogEntry>>, MetaError> {
+        let entries = self.read_log(Some(after), limit).await?;
+        let trimmed = entries.first().map_or(self.log_bounds().0.sequence, |first| first.position.sequence - 1);
+        Ok((trimmed <= after.sequence).then_some(entries))
     }
 }
 
@@ -274,6 +302,10 @@ pub enum MetaError {
 }
 
 impl MetaError {
+    fn unread() -> Self {
+        Self::failed(std::io::Error::other("the reader of its rows has stopped"))
+    }
+
     fn failed(error: impl std::error::Error + Send + Sync + 'static) -> Self {
         Self::Failed(Arc::new(error))
     }

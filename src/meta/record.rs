@@ -37,6 +37,17 @@ pub trait Record: Encode<()> + for<'b> Decode<'b, ()> {
     }
 }
 
+/// Gives each type its present version, where it needs no `upgrade` and no `size_hint`.
+macro_rules! records {
+    ($($record:ty => $version:expr),+) => {
+        $(impl $crate::meta::Record for $record {
+            const VERSION: u8 = $version;
+        })+
+    };
+}
+
+pub(crate) use records;
+
 fn damaged<R>(cause: impl std::fmt::Display) -> MetaError {
     MetaError::Damaged(format!("cannot read a {}: {cause}", std::any::type_name::<R>()))
 }

@@ -1,7 +1,6 @@
 //! The ARN of a bucket at a remote target. `mc` can edit only those in MinIO's form, so its targets have that.
 
-use crate::engine::settings::ReplicationRule;
-
+pub const START: &str = "arn:stowd:replication::";
 const MINIO_START: &str = "arn:minio:replication:";
 const MC_PREFIX: &str = "mc-";
 const MC_BYTES: usize = 8;
@@ -16,15 +15,11 @@ pub fn is_from_mc(target: &str) -> bool {
 }
 
 pub fn of(target: &str, bucket: &str) -> String {
-    if is_from_mc(target) {
-        format!("{MINIO_START}:{target}:{bucket}")
-    } else {
-        format!("{}{target}:{bucket}", ReplicationRule::ARN_START)
-    }
+    if is_from_mc(target) { format!("{MINIO_START}:{target}:{bucket}") } else { format!("{START}{target}:{bucket}") }
 }
 
 /// The target and the bucket. MinIO's form may have a region before them.
 pub fn parse(arn: &str) -> Option<(&str, &str)> {
     let of_minio = || Some(arn.strip_prefix(MINIO_START)?.split_once(':')?.1);
-    arn.strip_prefix(ReplicationRule::ARN_START).or_else(of_minio)?.split_once(':')
+    arn.strip_prefix(START).or_else(of_minio)?.split_once(':')
 }

@@ -11,7 +11,7 @@ use minicbor::{Decode, Encode};
 use crate::ambient::Entropy;
 use crate::config::{RemoteTargetSettings, Secret};
 use crate::kms::{DataKey, Kms, KmsError, WrappedKey};
-use crate::meta::{Key, Record};
+use crate::meta::{Key, records};
 
 pub const PREFIX: u8 = b'R';
 
@@ -45,9 +45,7 @@ pub struct StoredTarget {
     pub health_interval: Option<Duration>,
 }
 
-impl Record for StoredTarget {
-    const VERSION: u8 = 1;
-}
+records!(StoredTarget => 1);
 
 impl StoredTarget {
     pub async fn seal(

@@ -124,11 +124,7 @@ impl Dispatcher {
     /// Returns the position reached and whether that is the log's end, or `None` at a gap.
     async fn read_page(&mut self, position: LogPosition) -> Result<Option<(LogPosition, bool)>> {
         let meta = self.replicator.parts.meta.clone();
-        let entries = meta.read_log(Some(position), BACKGROUND_STEP).await?;
-        if entries.first().map_or(meta.log_bounds().0.sequence, |first| first.position.sequence - 1) > position.sequence
-        {
-            return Ok(None);
-        }
+        let Some(entries) = meta.read_log_unbroken(position, BACKGROUND_STEP).await? else { return Ok(None) };
         for entry in &entries {
             match Change::from_stored(&entry.value)? {
                 Change::Object(change) if change.owes.is_some() => {

@@ -11,7 +11,7 @@ use crate::engine::records::{Body, Version};
 use crate::engine::replica::records::Witness;
 use crate::engine::replica::{Cause, Comparison, Debt, Piece, Subject};
 use crate::engine::settings::Method as Encryption;
-use crate::engine::{BucketName, Object, ObjectKey, share_thread};
+use crate::engine::{BucketName, Error, Object, ObjectKey, share_thread};
 use crate::kms::WrappedKey;
 use crate::meta::Record;
 use crate::remotes::{Call, Remote, RemoteError};
@@ -160,7 +160,9 @@ async fn offer_all(route: &Route, items: &[Item<'_>], load: Load) -> Vec<Result<
 async fn consign(route: &Route, offers: Vec<Offer>, only_compares: bool) -> Result<Vec<Verdict>, Failure> {
     let from = route.replicator.mark(&route.bucket);
     let consignment = Consignment { from, sender: route.link.id, owner: route.bucket.owner, only_compares, offers };
-    let call = call(Method::POST, &route.link.bucket, "").bytes(consignment.to_stored()).throttled();
+    let call = call(Method::POST, &route.link.bucket, "").throttled();
+    // Encoding and hashing a full batch would keep a thread from requests for milliseconds.
+    let call = tokio::task::spawn_blocking(move || call.bytes(consignment.to_stored())).await.map_err(Error::from)?;
     let Verdicts(verdicts, mark) = ask(&route.remote, call).await?.ok_or_else(unreadable)?;
     match &mut *route.witness.lock() {
         _ if only_compares => {}

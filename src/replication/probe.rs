@@ -10,6 +10,7 @@ use super::{Replicator, foreign, peer};
 use crate::engine::replica::records::Witness;
 use crate::engine::settings::ReplicationRule;
 use crate::engine::{Bucket, BucketName};
+use crate::outbound::s3::bucket_configuration;
 use crate::remotes::{Call, Remote, RemoteError};
 
 pub enum Probe {
@@ -134,9 +135,7 @@ pub async fn recreate(route: &Route) -> Result<(), RemoteError> {
             .header(HeaderName::from_static("x-amz-bucket-object-lock-enabled"), HeaderValue::from_static("true"));
     }
     if !matches!(remote.region.as_str(), "" | "us-east-1") {
-        let region = quick_xml::escape::escape(&remote.region);
-        let location = format!("<LocationConstraint>{region}</LocationConstraint>");
-        create = create.bytes(format!("<CreateBucketConfiguration>{location}</CreateBucketConfiguration>").into());
+        create = create.bytes(bucket_configuration(&remote.region).into());
     }
     remote.fetch(create, MESSAGE_BYTES).await?;
     let enabled = "<VersioningConfiguration><Status>Enabled</Status></VersioningConfiguration>";

@@ -12,7 +12,7 @@ use crate::engine::records::Versioning;
 use crate::engine::replica::records::{Mark, RUNS};
 use crate::engine::{Bucket, Error, Result};
 use crate::limits::COMMIT_ATTEMPTS;
-use crate::meta::{Batch, Record, Row};
+use crate::meta::{Batch, Row, records};
 
 /// Stands for the start of a shared run until it is measured. That has to come after the run is stored, because
 /// until then other gateways give marks of the run before.
@@ -22,9 +22,7 @@ const UNMEASURED: u64 = u64::MAX;
 #[derive(Clone, Default, Encode, Decode)]
 pub struct Runs(#[n(0)] pub Vec<(u64, u64)>);
 
-impl Record for Runs {
-    const VERSION: u8 = 1;
-}
+records!(Runs => 1);
 
 impl Runs {
     fn followed_by(self, run: (u64, u64)) -> Self {

@@ -22,7 +22,7 @@ use crate::engine::replica::records::Mark;
 use crate::engine::replica::{LinkId, Piece, Tombstone};
 use crate::engine::{AccountId, Stamp, VersionId};
 use crate::kms::WrappingKey;
-use crate::meta::Record;
+use crate::meta::{Record, records};
 
 pub const PARAMETER: &str = "stowd-replica";
 /// On GetBucketVersioning, it asks whether the server is stowd, and in the answer it says so.
@@ -147,15 +147,7 @@ pub struct Place {
 #[derive(Encode, Decode)]
 pub struct Inventory(#[n(0)] pub Vec<Place>);
 
-macro_rules! messages {
-    ($($message:ty),*) => {
-        $(impl Record for $message {
-            const VERSION: u8 = 1;
-        })*
-    };
-}
-
-messages!(Standing, Consignment, Verdicts, Label, Place, Inventory);
+records!(Standing => 1, Consignment => 1, Verdicts => 1, Label => 1, Place => 1, Inventory => 1);
 
 pub fn to_query(message: &impl Record) -> String {
     BASE64.encode(message.to_stored())

@@ -1,6 +1,6 @@
 //! A request's body. It is handed on only by functions that also check its signature, length and digests.
 
-use std::time::Duration;
+use std::sync::Arc;
 
 use bytes::Bytes;
 use futures_util::{Stream, stream};
@@ -9,6 +9,7 @@ use http::header::{CONTENT_LENGTH, EXPECT, TRANSFER_ENCODING};
 use http_body::Body;
 use http_body_util::{BodyExt, Either, Full};
 
+use super::allowance::{Allowance, Sender, Share};
 use super::chunked::Decoder;
 use super::integrity::Integrity;
 use super::request::Request;
@@ -23,7 +24,9 @@ pub type Incoming = Either<hyper::body::Incoming, Full<Bytes>>;
 
 pub struct RequestBody {
     incoming: Incoming,
-    stall_timeout: Duration,
+    allowance: Arc<Allowance>,
+    sender: Sender,
+    share: Option<Share>,
     /// Whether the request says how its body ends. One that does not has none.
     is_delimited: bool,
     expects_needlessly: bool,
@@ -38,9 +41,11 @@ pub struct RequestBody {
 }
 
 impl RequestBody {
-    pub fn new(incoming: Incoming, headers: &HeaderMap, stall_timeout: Duration) -> Self {
+    pub fn new(incoming: Incoming, headers: &HeaderMap, allowance: &Arc<Allowance>) -> Self {
         Self {
-            stall_timeout,
+            allowance: allowance.clone(),
+            sender: Sender::Stranger,
+            share: None,
             is_delimited: headers.contains_key(CONTENT_LENGTH) || headers.contains_key(TRANSFER_ENCODING),
             expects_needlessly: incoming.is_end_stream() && headers.contains_key(EXPECT),
             has_ended: incoming.is_end_stream(),
@@ -67,6 +72,10 @@ impl RequestBody {
             }
         }
         Ok(())
+    }
+
+    pub fn note_sent_by_user(&mut self) {
+        self.sender = Sender::User;
     }
 
     /// An empty body gets no `100 Continue`, and botocore then misreads the next response on the same connection.
@@ -105,14 +114,15 @@ impl RequestBody {
     async fn read_whole(&mut self, limit: usize) -> Result<Vec<u8>> {
         let too_large =
             || Code::MaxMessageLengthExceeded.saying(format!("Your request was too big: the limit is {limit} bytes."));
-        if self.declared_size.is_some_and(|size| size > limit as u64) {
-            return Err(too_large());
-        }
-        let mut bytes = Vec::new();
+        let declared = usize::try_from(self.declared_size.unwrap_or(0)).ok().filter(|&size| size <= limit);
+        let declared = declared.ok_or_else(too_large)?;
+        self.allowance.cover_document(&mut self.share, self.sender, declared)?;
+        let mut bytes = Vec::with_capacity(declared);
         while let Some(chunk) = self.next().await? {
             if bytes.len() + chunk.len() > limit {
                 return Err(too_large());
             }
+            self.allowance.cover_document(&mut self.share, self.sender, bytes.len() + chunk.len())?;
             bytes.extend_from_slice(&chunk);
         }
         Ok(bytes)
@@ -143,8 +153,17 @@ impl RequestBody {
         integrity.verify(digests, self.trailer.as_ref())
     }
 
-    /// For a form, whose body no signature covers. Its file is verified by its own fields.
+    /// The caller verifies these bytes.
     pub fn stream(&mut self) -> impl Stream<Item = Result<Bytes>> {
+        stream::try_unfold(self, |body| async {
+            body.allowance.cover_transfer(&mut body.share, body.declared_size.unwrap_or(body.received))?;
+            Ok(body.next().await?.map(|bytes| (bytes, body)))
+        })
+    }
+
+    /// No signature covers a form's body, and only its fields say who sent it. So the caller verifies these bytes, and
+    /// takes their share of the allowance.
+    pub fn form(&mut self) -> impl Stream<Item = Result<Bytes>> {
         stream::try_unfold(self, |body| async { Ok(body.next().await?.map(|bytes| (bytes, body))) })
     }
 
@@ -181,7 +200,8 @@ impl RequestBody {
                     "Your socket connection to the server was not read from or written to within the timeout period.",
                 )
             };
-            let frame = tokio::time::timeout(self.stall_timeout, self.incoming.frame()).await.map_err(stalled)?;
+            let frame =
+                tokio::time::timeout(self.allowance.stall_timeout, self.incoming.frame()).await.map_err(stalled)?;
             let frame = frame.transpose().map_err(|_| incomplete())?;
             self.has_ended = frame.is_none() || self.incoming.is_end_stream();
             if let Some(Ok(bytes)) = frame.map(http_body::Frame::into_data) {
@@ -192,9 +212,14 @@ impl RequestBody {
     }
 }
 
-/// The body of a request that no S3 handler here reads, within the same deadline.
-pub async fn read_whole(body: Incoming, headers: &HeaderMap, stall_timeout: Duration, limit: usize) -> Result<Vec<u8>> {
-    RequestBody::new(body, headers, stall_timeout).read_whole(limit).await
+/// The body of a request that no S3 handler here reads, within the same bounds.
+pub async fn read_whole(
+    body: Incoming,
+    headers: &HeaderMap,
+    allowance: &Arc<Allowance>,
+    limit: usize,
+) -> Result<Vec<u8>> {
+    RequestBody::new(body, headers, allowance).read_whole(limit).await
 }
 
 fn incomplete() -> S3Error {

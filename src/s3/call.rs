@@ -11,7 +11,7 @@ use super::integrity::Integrity;
 use super::request::{Request, host};
 use super::xml::Element;
 use super::{Code, RequestId, Result, S3Error, Service};
-use crate::access::{Accounts, Decision, Excess, Facts, NoFacts, Question, Resource, canonical_id};
+use crate::access::{Accounts, Decision, Excess, Facts, NoFacts, Question, Resource};
 use crate::auth::{Identity, Signed};
 use crate::engine::records::{BucketRecord, Origin};
 use crate::engine::{AccountId, Bucket, Engine, Error, Header, Object, ObjectKey, Upload, VersionId};
@@ -28,7 +28,7 @@ pub struct Caller<'c> {
     /// The body, if it was read early because policies can test what it says.
     pub document: Option<Result<Option<Element>>>,
     /// The upload that the request names, if it exists.
-    pub upload: Option<Upload>,
+    pub upload: Option<Box<Upload>>,
     /// The headers that the upload was started with.
     pub settled: Option<Vec<Header>>,
 }
@@ -184,7 +184,7 @@ impl<'c> Caller<'c> {
     }
 
     pub fn upload(&self) -> Result<&Upload> {
-        Ok(self.upload.as_ref().ok_or(Error::NoSuchUpload)?)
+        Ok(self.upload.as_deref().ok_or(Error::NoSuchUpload)?)
     }
 
     pub async fn update_bucket(&self, bucket: Bucket, change: impl Fn(&mut BucketRecord)) -> Result<()> {
@@ -232,7 +232,7 @@ impl IntoResult for Decision {
 
 pub fn expect_owner(request: &Request, header: &str, bucket: &Bucket) -> Result<()> {
     match request.header(header)? {
-        Some(expected) if expected != bucket.owner.to_string() && expected != canonical_id(bucket.owner) => {
+        Some(expected) if expected != bucket.owner.to_string() && expected != bucket.owner.canonical_id() => {
             Err(S3Error::access_denied().because(format_args!("{header} is not the bucket's owner")))
         }
         _ => Ok(()),

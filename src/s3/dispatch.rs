@@ -90,6 +90,9 @@ impl Service {
         let bucket = bucket.map(|bucket| caller.acting_in(bucket));
         let key = request.key.clone().map(ObjectKey::new).transpose()?;
         body.frame_as(payload, request)?;
+        if caller.account().is_some() {
+            body.note_sent_by_user();
+        }
         if let Some(root) = operation.document {
             let document = async { body.xml(root, &Integrity::of(request)?, EARLY_XML_BYTES).await };
             caller.document = Some(Box::pin(document).await);
@@ -97,7 +100,7 @@ impl Service {
         if let (Some(bucket), Some(key), Some(Ok(id))) =
             (&bucket, &key, request.query.get("uploadId").map(upload_ids::parse))
         {
-            self.find_upload(&mut caller, bucket, key, id).await?;
+            Box::pin(self.find_upload(&mut caller, bucket, key, id)).await?;
         }
 
         let is_adoption = adoption::is_taken(request, operation);
@@ -186,7 +189,8 @@ impl Service {
                 caller.settled = made.map(|object| sse::as_requested(object.version().attributes.encryption.as_ref()));
             }
             upload => {
-                caller.settled = Some(caller.upload.insert(upload?).record.conditions.clone().unwrap_or_default())
+                caller.settled =
+                    Some(caller.upload.insert(Box::new(upload?)).record.conditions.clone().unwrap_or_default())
             }
         }
         Ok(())

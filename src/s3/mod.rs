@@ -1,6 +1,7 @@
 //! The S3 wire format. A request is parsed, authenticated, routed and authorized here, once, before any handler.
 
 mod address;
+mod allowance;
 mod body;
 mod call;
 mod chunked;
@@ -25,12 +26,12 @@ mod xml;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::Duration;
 
 use http::header::{CONNECTION, ORIGIN, SERVER};
 use http::{HeaderValue, Method, Uri};
 
 pub use self::address::Hosts;
+pub use self::allowance::Allowance;
 use self::body::RequestBody;
 pub use self::body::{Incoming, read_whole};
 pub use self::declared::DeclaredBucket;
@@ -72,8 +73,7 @@ pub struct Service {
     pub hosts: Hosts,
     /// `None` accepts every region.
     pub region: Option<String>,
-    /// How long a request's body may make no progress.
-    pub stall_timeout: Duration,
+    pub allowance: Arc<Allowance>,
     /// Starts at a random number.
     pub next_request_id: AtomicU64,
 }
@@ -111,7 +111,7 @@ impl Service {
         }
         let (head, incoming) = request.into_parts();
         let (method, uri) = (head.method.clone(), head.uri.clone());
-        let body = RequestBody::new(incoming, &head.headers, self.stall_timeout);
+        let body = RequestBody::new(incoming, &head.headers, &self.allowance);
         self.serve(Request::parse(head, &self.hosts, circumstances), method, uri, body, id).await
     }
 

@@ -12,7 +12,7 @@ use http_body_util::Either;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, Interest};
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 
@@ -57,11 +57,12 @@ async fn speak_http(
     let is_closing = AtomicBool::new(false);
     let service = service_fn(|request: http::Request<_>| {
         let (busy, is_closing) = (activity.begin_request(), &is_closing);
-        async move {
+        // Boxed, because hyper moves it several times, and it has kilobytes.
+        Box::pin(async move {
             let response = front.handle(request.map(Either::Left), peer).await;
             is_closing.store(response.headers().contains_key(CONNECTION), Relaxed);
             Ok::<_, Infallible>(response.map(|body| Tracked { body, _busy: busy }))
-        }
+        })
     });
     let mut connection = pin!(
         http1::Builder::new()
@@ -93,8 +94,9 @@ async fn speak_http(
 /// Closing a socket with unread bytes resets it, which can destroy a response that the client has not read yet.
 async fn linger(socket: &mut TcpStream) {
     let _ = socket.shutdown().await;
-    let mut discarded = vec![0; 16 * 1024];
-    while let Ok(Ok(1..)) = timeout(LINGER_SILENCE, socket.read(&mut discarded)).await {}
+    // The buffer lasts for one read, since thousands of refused connections can be waiting here.
+    let discard = || Ok(rustix::io::read(&*socket, &mut [0; 16 * 1024])?);
+    while let Ok(Ok(1..)) = timeout(LINGER_SILENCE, socket.async_io(Interest::READABLE, discard)).await {}
 }
 
 /// Keeps the connection busy until the whole response has been handed over.

@@ -9,10 +9,11 @@ use crate::engine::{self, Worker};
 /// Makes workers that know nothing but what the index says.
 pub type Duties = Box<dyn Fn() -> Vec<Box<dyn Worker>> + Send>;
 
-/// This gateway leads while `turns` is odd. The workers end when this future is dropped, and at once at `stop`.
-pub async fn perform(duties: Duties, turns: Option<watch::Receiver<u64>>, stop: CancellationToken) {
-    let start =
-        move || -> JoinSet<()> { duties().into_iter().map(|worker| engine::supervise(worker, stop.clone())).collect() };
+/// This gateway leads while `turns` is odd. The workers end when this future is dropped.
+pub async fn perform(duties: Duties, turns: Option<watch::Receiver<u64>>) {
+    let start = move || -> JoinSet<()> {
+        duties().into_iter().map(|worker| engine::supervise(worker, CancellationToken::new())).collect()
+    };
     let Some(mut turns) = turns else {
         let _workers = start();
         return std::future::pending().await;

@@ -24,10 +24,10 @@ use crate::config::{Limits, Settings};
 use crate::console::{self, Console};
 use crate::limits::{CALL_BYTES, MATCHED_HEADER_BYTES};
 use crate::meta::Meta;
-use crate::minio;
 use crate::s3::{self, Code, Incoming, RequestId, Response, ResponseBody, S3Error};
 use crate::sites::{PEER_ROUTE, VOUCHER, Visit};
 use crate::telemetry::{self, Journal};
+use crate::{engine, minio};
 
 /// No bucket can have this name.
 const OWN_ROUTES: &str = "/_stowd/";
@@ -87,10 +87,12 @@ impl Front {
         Self {
             has_console_port: settings.has_console && settings.admin_address.is_some(),
             moves_only_console: settings.moves_only_console,
-            console: settings.has_console.then(|| Console::new(admin.clone(), meta.clone(), settings)),
+            console: settings
+                .has_console
+                .then(|| Console::new(admin.clone(), meta.clone(), s3.allowance.clone(), settings)),
             outside: Outside::new(settings, admin.address.port()),
             journal: admin.journal.clone(),
-            minio_admin: minio::admin::Api::new(admin.clone(), stopping.clone(), settings.limits.stall_timeout),
+            minio_admin: minio::admin::Api::new(admin.clone(), stopping.clone(), s3.allowance.clone()),
             own_routes: probes.merge(admin::routes(admin)),
             tls,
             limits: settings.limits,
@@ -211,14 +213,20 @@ impl Front {
         if let Some(console) = self.console.as_ref().filter(|_| console::has_path(head.uri.path())) {
             return Ok(console.serve(head, body, entrance).await);
         }
-        let body = s3::read_whole(body, &head.headers, self.limits.stall_timeout, CALL_BYTES).await?;
+        let body = s3::read_whole(body, &head.headers, &self.s3.allowance, CALL_BYTES).await?;
         head.extensions.insert(circumstances);
         head.extensions.insert(id);
         head.extensions.insert(entrance);
         let Ok(response) = self.own_routes.clone().call(Request::from_parts(head, axum::body::Body::from(body))).await;
         let (head, body) = response.into_parts();
-        let body = body.collect().await.map_err(S3Error::internal)?.to_bytes();
-        Ok(Response::from_parts(head, ResponseBody::Whole(body)))
+        let body = match body.size_hint().exact() {
+            Some(_) => ResponseBody::Whole(body.collect().await.map_err(S3Error::internal)?.to_bytes()),
+            None => {
+                let body = body.map_err(|error| engine::Error::Internal(error.to_string()));
+                ResponseBody::Endless(Box::pin(body.into_data_stream()))
+            }
+        };
+        Ok(Response::from_parts(head, body))
     }
 
     fn circumstances(&self, request: &Request<Incoming>, peer: Peer) -> Circumstances {

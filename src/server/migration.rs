@@ -1,4 +1,4 @@
-//! Moves a stopped store's index to another engine.
+//! Moves a stopped store's index to another engine, or to the newest format.
 //!
 //! The source is in charge until a verified copy exists. One durable step then hands over: a barrier in the database,
 //! the mirrors' removal from the roster of the drives, or else the data folder's label. What remains can be repeated.
@@ -10,19 +10,21 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::store::{Index, Store};
+use super::store::{self, Index, Store};
 use super::{secrets, shared_store};
 use crate::ambient::{Clock, Entropy};
-use crate::blobs::drive::{self, Drive, GatewayLabel, Label, POOL_FORMAT, Pointer};
+use crate::blobs::drive::{self, Drive, FORMAT, GatewayLabel, Label, Pointer};
 use crate::blobs::pool::{DriveSet, Expected, MirrorPlace};
 use crate::config::{DEFAULT_POOL, DatabaseSettings, MetaEngine, PoolSettings, Settings};
 use crate::engine;
 use crate::meta::Meta;
 use crate::meta::copy::{Copy, Origin, Progress};
 use crate::meta::embedded::Embedded;
-use crate::meta::postgres::{Applicant, Barrier, Postgres, Purpose};
+use crate::meta::postgres::{Barrier, Postgres, Purpose};
 
 const POSTGRES: &str = "postgres";
+/// Among the gateways.
+const NAME: &str = "stowd migrate";
 
 pub enum Target {
     Embedded(MetaEngine),
@@ -66,9 +68,7 @@ pub struct Migrated {
 impl Migration<'_> {
     pub async fn run(self, data: &Path) -> Result<Migrated> {
         let is_shared = self.settings.database.is_some();
-        let has_label = data.join(drive::LABEL_FILE).exists();
-        ensure!(is_shared || has_label, "{} holds no store; name its folder with --data", data.display());
-        let drive = Drive::open(data)?;
+        let drive = store::existing_drive(data, &self.settings)?;
         let label = if Pointer::read(data).is_some() { None } else { Label::read(data)? };
         let has_drives = matches!(self.settings.storage.pools.get(DEFAULT_POOL), Some(PoolSettings::Drives(_)));
         match (&self.target, label) {
@@ -104,13 +104,12 @@ impl Migration<'_> {
     }
 
     async fn start(mut self, drive: Drive, label: Option<Label>) -> Result<Migrated> {
-        let format = label.as_ref().map_or(POOL_FORMAT, |label| label.format);
+        let format = label.as_ref().map_or(FORMAT, |label| label.format);
         if let Some(engine) = label.and_then(|label| MetaEngine::named(&label.engine)) {
             self.settings.engine = engine;
         }
         let (clock, entropy) = (self.clock.clone(), self.entropy.clone());
-        let store =
-            Store::open(drive, &self.settings, Applicant::MIGRATION.into(), Purpose::MoveOut, clock, entropy).await?;
+        let store = Store::open(drive, &self.settings, NAME.into(), Purpose::MoveOut, clock, entropy).await?;
         let migrated = self.hand_over(&store, format).await;
         store.index.close().await;
         let mut migrated = migrated?;
@@ -126,8 +125,6 @@ impl Migration<'_> {
                 leftovers: Vec::new(),
             });
         }
-        // Opening may have raised it.
-        let format = Label::read(drive.root()).ok().flatten().map_or(format, |label| label.format);
         let origin = Origin { store: store.index.store_id(), format, trimmed: source.log_bounds().0 };
         let (target, folder) = match &self.target {
             Target::Embedded(engine) => (Index::Embedded(Embedded::open_copy(drive, *engine, origin)?.into()), 0),
@@ -195,8 +192,7 @@ impl Migration<'_> {
         folder: i64,
         purpose: Purpose,
     ) -> Result<Postgres> {
-        let applicant =
-            shared_store::applicant(drive, &self.settings.storage, Applicant::MIGRATION.into(), folder, purpose)?;
+        let applicant = shared_store::applicant(drive, &self.settings.storage, NAME.into(), folder, purpose)?;
         let expected = GatewayLabel::read(drive.root()).map(|label| label.store());
         Postgres::open(database, expected, applicant, self.entropy.clone(), |_| Ok(())).await
     }
@@ -210,10 +206,7 @@ impl Migration<'_> {
         for engine in MetaEngine::ALL.map(MetaEngine::name).into_iter().filter(|&name| name != self.target.name()) {
             let old = drive.index().join(engine);
             if old.exists() {
-                let name = |number| drive.root().join(format!("old-index-{number}"));
-                let aside = (1..).map(name).find(|path| !path.exists()).unwrap_or_default();
-                fs::rename(&old, &aside).with_context(|| format!("cannot rename {}", old.display()))?;
-                leftovers.push(aside);
+                leftovers.push(set_aside(&old, drive.root())?);
             }
         }
         if let (Target::Postgres(database), Some(label)) = (&self.target, GatewayLabel::read(drive.root())) {
@@ -224,6 +217,28 @@ impl Migration<'_> {
         }
         Ok(Migrated { copied: None, leftovers })
     }
+}
+
+/// Gives a stopped store the newest format, if `applies`. Returns the format that it had.
+pub fn raise_format(data: &Path, settings: &Settings, applies: bool) -> Result<u32> {
+    let drive = store::existing_drive(data, settings)?;
+    // No store on a pool of drives or on PostgreSQL has had an older one.
+    if settings.database.is_some() || Pointer::read(data).is_some() {
+        return Ok(FORMAT);
+    }
+    let label = Label::read(data)?.context("the store has no label; start the server once, which writes one")?;
+    if let Some(engine) = MetaEngine::named(&label.engine).filter(|_| applies) {
+        Embedded::raise_format(&drive, engine)?;
+    }
+    Ok(label.format)
+}
+
+/// Moves an index to where no server looks, in the folder `root`. Returns its new path.
+pub(super) fn set_aside(index: &Path, root: &Path) -> Result<PathBuf> {
+    let name = |number| root.join(format!("old-index-{number}"));
+    let aside = (1..).map(name).find(|path| !path.exists()).unwrap_or_default();
+    let moved = fs::rename(index, &aside).and_then(|()| drive::sync(root));
+    moved.map(|()| aside).with_context(|| format!("cannot rename {}", index.display()))
 }
 
 /// Returns the folders that the mirrors were in.

@@ -2,18 +2,18 @@
 //!
 //! Each is the row `Ks` and its name. Of gateways that start at once, the first to commit wins.
 
+use std::fs;
 use std::path::Path;
-use std::{fs, io};
 
 use anyhow::{Context, Result, bail, ensure};
 
 use super::{credentials, self_signed};
-use crate::blobs::drive::{create_folder, write_file};
+use crate::blobs::drive::{create_folder, read_file, write_file};
 use crate::limits::COMMIT_ATTEMPTS;
 use crate::meta::{Batch, Key, Meta};
 use crate::{engine, kms};
 
-pub const PREFIX: &[u8] = b"Ks";
+pub const PREFIX: &[u8] = engine::SECRET_ROWS;
 const FILES: [&str; 4] = [credentials::FILE, kms::KEY_FILE, self_signed::KEY_FILE, self_signed::CA_FILE];
 
 fn row(name: &str) -> Key {
@@ -21,10 +21,7 @@ fn row(name: &str) -> Key {
 }
 
 fn read(path: &Path) -> Result<Option<Vec<u8>>> {
-    match fs::read(path) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-        bytes => bytes.map(Some).with_context(|| format!("cannot read {}", path.display())),
-    }
+    read_file(path).with_context(|| format!("cannot read {}", path.display()))
 }
 
 /// Puts the files that the index has into the data folder, and returns the names of the others.

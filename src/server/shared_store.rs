@@ -57,7 +57,7 @@ pub fn applicant(
     })
 }
 
-fn has_files(folder: &Path) -> std::io::Result<bool> {
+pub fn has_files(folder: &Path) -> std::io::Result<bool> {
     for entry in fs::read_dir(folder).into_iter().flatten() {
         let entry = entry?;
         if !entry.file_type()?.is_dir() || has_files(&entry.path())? {

@@ -17,16 +17,18 @@ use super::{credentials, shared_store};
 use crate::ambient::{Clock, Entropy};
 use crate::blobs::Blobs;
 use crate::blobs::cache::Cache;
-use crate::blobs::drive::{Drive, FORMAT, GatewayLabel, POOL_FORMAT, Pointer};
+use crate::blobs::drive::{Drive, FORMAT, GatewayLabel, LABEL_FILE, Pointer};
 use crate::blobs::pool::{DriveSet, Expected};
 use crate::blobs::remote::RemoteBlobs;
 use crate::blobs::storage::{Pool, Storage};
+use crate::config::blocks::notify::Dialect;
 use crate::config::{DEFAULT_POOL, MetaEngine, PoolSettings, Settings, StorageSettings};
+use crate::engine::{self, Engine};
+use crate::kms;
 use crate::limits::DRIVE_PATIENCE;
 use crate::meta::Meta;
 use crate::meta::embedded::Embedded;
 use crate::meta::postgres::{Postgres, Purpose};
-use crate::{engine, kms};
 
 const CACHE_TIDY: Duration = Duration::from_secs(60);
 
@@ -87,6 +89,25 @@ pub async fn refuse_minio_drives(settings: &StorageSettings) -> Result<()> {
     let paths = of_pools.chain(settings.cache.iter().flat_map(|cache| &cache.drives)).cloned();
     let look = |path: PathBuf| timeout(DRIVE_PATIENCE, spawn_blocking(move || Drive::refuse_minio_data(&path)));
     join_all(paths.map(look).collect::<Vec<_>>()).await.into_iter().flatten().flatten().collect()
+}
+
+/// For a command that must not make a store where there is none.
+pub fn existing_drive(data: &Path, settings: &Settings) -> Result<Drive> {
+    let has_store = settings.database.is_some() || [LABEL_FILE, "index"].iter().any(|name| data.join(name).exists());
+    ensure!(has_store, "{} holds no store; name its folder with --data", data.display());
+    Drive::open(data)
+}
+
+/// A release that knows only format 1 would misread what these store, or trim the log under a target.
+fn warn_of_old_format(format: u32, config: &Settings) {
+    let StorageSettings { pools, classes, compress, .. } = &config.storage;
+    let has_targets = !config.events.targets.is_empty() || !config.remote_targets.is_empty();
+    if format < FORMAT && (has_targets || !pools.is_empty() || !classes.is_empty() || compress.is_some()) {
+        tracing::warn!(
+            "the store has format {format}, which predates pools, classes, compression and targets; run stowd migrate, \
+             so that a release without them refuses it"
+        );
+    }
 }
 
 struct Opener<'s> {
@@ -180,11 +201,7 @@ impl Store {
         entropy: Arc<dyn Entropy>,
     ) -> Result<Self> {
         let (settings, engine) = (&config.storage, config.engine);
-        let has_targets = !config.events.targets.is_empty() || !config.remote_targets.is_empty();
         let mut opener = Opener { settings, entropy, watchers: JoinSet::new() };
-        // A release that knows none of these would misread what they store, or trim the log under a target.
-        let is_plain = settings.pools.is_empty() && settings.classes.is_empty() && settings.compress.is_none();
-        let format = if is_plain && !has_targets { FORMAT } else { POOL_FORMAT };
         let (home, index) = match (&config.database, settings.pools.get(DEFAULT_POOL)) {
             (Some(database), _) => {
                 let meta = shared_store::open(&data, database, settings, name, purpose, opener.entropy.clone()).await?;
@@ -194,7 +211,11 @@ impl Store {
                 let (set, meta) = opener.home(&data, paths, engine).await?;
                 (Some(set), Index::Embedded(Arc::new(meta)))
             }
-            _ => (None, Index::Embedded(Arc::new(Embedded::open_as(&data, engine, format, &*opener.entropy)?))),
+            _ => {
+                let meta = Embedded::open(&data, engine, &*opener.entropy)?;
+                warn_of_old_format(meta.format(), config);
+                (None, Index::Embedded(Arc::new(meta)))
+            }
         };
         let cache = settings.cache.as_ref().map(|cache| Cache::open(cache, clock)).transpose()?;
         let mut pools = BTreeMap::new();
@@ -224,6 +245,21 @@ impl Store {
         let fingerprint = index.fingerprint(&data)?;
         let storage = Storage::new(settings.clone(), Arc::new(data.blobs()), pools, fingerprint);
         Ok(Self { data, index, storage, home, _watchers: opener.watchers })
+    }
+
+    pub fn engine(&self, settings: &Settings, clock: Arc<dyn Clock>, entropy: Arc<dyn Entropy>) -> Arc<Engine> {
+        let aws_targets = settings.events.targets.iter().filter(|(_, target)| target.dialect == Dialect::Aws);
+        Engine::new(engine::Parts {
+            meta: self.index.meta(),
+            storage: self.storage.clone(),
+            clock,
+            entropy,
+            site: self.index.store_id().as_fields().0,
+            site_name: settings.site.as_ref().map(|site| site.name.clone()).unwrap_or_default(),
+            upload_expiry: settings.upload_expiry,
+            worm: settings.worm,
+            aws_targets: aws_targets.map(|(name, _)| name.clone()).collect(),
+        })
     }
 
     /// Returns when only a new process can go on.

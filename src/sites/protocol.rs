@@ -15,7 +15,7 @@ use super::{Group, seal, unavailable};
 use crate::config::Secret;
 use crate::engine::records::BucketRecord;
 use crate::engine::{BucketName, Error, Result};
-use crate::meta::Record;
+use crate::meta::{Record, records};
 use crate::remotes::Call;
 
 pub const PEER_ROUTE: &str = "/_stowd/admin/v1/site/ask";
@@ -86,13 +86,7 @@ pub struct Greeting {
     pub identities: [u8; 32],
 }
 
-impl Record for Question {
-    const VERSION: u8 = 1;
-}
-
-impl Record for Answer {
-    const VERSION: u8 = 1;
-}
+records!(Question => 1, Answer => 1);
 
 impl Group {
     pub(super) async fn ask(&self, peer: &Peer, ask: Ask) -> Result<Answer> {

@@ -12,7 +12,7 @@ use minicbor::{Decode, Encode};
 
 use super::locality::Locality;
 use crate::engine::{BucketName, Time};
-use crate::meta::{Key, Record};
+use crate::meta::{Key, records};
 
 pub const MEMBERSHIP: &[u8] = b"Gc";
 pub const GRAVES: &[u8] = b"Gd";
@@ -54,17 +54,7 @@ pub struct Grave {
     pub deleted: Time,
 }
 
-impl Record for Membership {
-    const VERSION: u8 = 1;
-}
-
-impl Record for Grave {
-    const VERSION: u8 = 1;
-}
-
-impl Record for Locality {
-    const VERSION: u8 = 1;
-}
+records!(Membership => 1, Grave => 1, Locality => 1);
 
 pub fn locality(site: &str) -> Key {
     [b"Gl", site.as_bytes()].concat()
@@ -87,6 +77,7 @@ mod tests {
     use super::*;
     use crate::engine::records::BucketRecord;
     use crate::engine::settings::{Home, Standing};
+    use crate::meta::Record;
 
     /// Stores in the field hold these, so a line may be added but never changed.
     const PINNED: &str = include_str!("../../tests/golden/sites.txt");

@@ -17,7 +17,7 @@ use super::{Group, records, seal, traffic};
 use crate::config::{Credential, Secret};
 use crate::engine::Time;
 use crate::limits::CLOCK_SKEW;
-use crate::meta::{Key, Record};
+use crate::meta::{Key, records};
 use crate::remotes::{RemoteBody, RemoteError};
 
 pub const VOUCHER: HeaderName = HeaderName::from_static("x-stowd-voucher");
@@ -84,9 +84,7 @@ struct Voucher {
     serial: u64,
 }
 
-impl Record for Voucher {
-    const VERSION: u8 = 1;
-}
+records!(Voucher => 1);
 
 impl Visit {
     pub fn root(&self) -> Option<Credential> {

@@ -2,6 +2,8 @@
 
 import contextlib
 import http.client
+import os
+import re
 
 import pytest
 
@@ -91,3 +93,22 @@ def test_flipped_bit_in_an_inline_body_fails_the_download(server):
     assert_download_fails(bucket, "k", body)
     bucket.put("k", b"repaired")
     assert bucket.read("k") == b"repaired"
+
+
+def test_damaged_journal_is_refused_until_it_is_cut_where_the_message_says(launch):
+    server = launch(engine="fjall")
+    bucket, body = Bucket.create(server), noise(4 * KIB)
+    for key, content in [("earlier", b"kept"), ("damaged", body), ("later", b"lost")]:
+        bucket.put(key, content)
+    server.kill()
+    [journal] = (server.data / "index").rglob("*.jnl")
+    flip_bit(journal, journal.read_bytes().index(body[:32]))
+
+    said = server.offline("serve", "--address", "127.0.0.1:0", succeeds=False).stderr
+    named, length = re.search(r"the journal (\S+) is damaged after byte (\d+)", said).groups()
+
+    os.truncate(named, int(length))
+    (server.data / "label.json").unlink()
+    server.start()
+    assert bucket.names() == ["earlier"]
+    assert bucket.read("earlier") == b"kept"

@@ -301,6 +301,15 @@ def requests(api, launch, _):
     api("config/show")
 
 
+def backups(api, launch, _):
+    api.server = launch()
+    for fields in {}, {"keep": "1h"}:
+        validate(fields, schema_of(OPERATIONS["backup/take"]["requestBody"]))
+        answer = wire.send_signed(api.server, "POST", PREFIX + "backup/take", json.dumps(fields).encode())
+        assert answer.headers["Content-Type"] in OPERATIONS["backup/take"]["responses"]["200"]["content"]
+    api("backup/release", id=api("backup/list")[0]["id"])
+
+
 def events(api, launch, _):
     with webhook() as hook:
         bucket = notifying(launch, "webhook", {"endpoint": hook.url})
@@ -376,6 +385,7 @@ SCENES = {
     buckets: {"bucket", "setting", "object", "lifecycle", "quota", "kms"},
     drives: {"drive", "heal", "scrub", "usage", "server"},
     pools: {"pool"},
+    backups: {"backup"},
     requests: {"request", "gateway", "config"},
     events: {"event", "change"},
     replication: {"target", "replication"},
@@ -403,6 +413,8 @@ def test_every_route_belongs_to_a_scene():
 def test_real_calls_and_answers_are_as_documented(scene, launch, tmp_path):
     api, routes = Api(), {route for route in ROUTES if family(route) in SCENES[scene]}
     scene(api, launch, tmp_path)
+    # Its answer is a file.
+    routes.discard("backup/take")
     if not postgres.is_default_engine():
         # Only an index in PostgreSQL has gateways to list.
         routes.discard("gateway/list")

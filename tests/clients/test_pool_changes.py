@@ -1,6 +1,5 @@
 """What happens to a store when its pools change, or when it is copied. Another stowd is the remote store."""
 
-import json
 import shutil
 
 import pytest
@@ -62,14 +61,3 @@ def test_starting_a_snapshot_deletes_nothing_that_the_original_wrote_later(launc
     copy.delete_object(Key="own")
     wait_until(lambda: len(remote.names()) <= 2, "the copy has deleted its own object")
     assert (bucket.read("before"), bucket.read("after")) == (b"1", b"2")
-
-
-def test_a_store_is_closed_to_older_releases_only_once_it_needs_this_one(launch):
-    def label_format(server):
-        server.stop()
-        return json.loads((server.data / "label.json").read_text())["format"]
-
-    plain = launch(engine="fjall")
-    assert label_format(plain) == 1
-    assert label_format(launch(engine="fjall", data=plain.data, config={"compress": {"enabled": True}})) == 2
-    assert label_format(launch(engine="fjall", data=plain.data)) == 2

@@ -37,6 +37,8 @@ class Tab:
         self.page.on("console", lambda line: line.type in ("error", "warning") and self.errors.append(line.text))
         self.page.on("pageerror", lambda error: self.errors.append(str(error)))
         self.page.on("dialog", lambda dialog: (self.errors.append(dialog.message), dialog.dismiss()))
+        # Playwright catches file choosers only some time after the first listener comes, so a quick key would miss.
+        self.page.on("filechooser", lambda _: None)
 
     def open(self, page="", /, **query):
         return self.page.goto(f"{self.url}{ROOT}{page}{'?' if query else ''}{urlencode(query)}")

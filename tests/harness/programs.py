@@ -25,6 +25,7 @@ def bare_environment(home):
 
 
 def run(command, environment, *, succeeds=True):
+    """With `succeeds=None`, either outcome will do."""
     done = subprocess.run(
         [str(word) for word in command],
         env=environment,
@@ -36,7 +37,7 @@ def run(command, environment, *, succeeds=True):
         check=False,
     )
     output = f"{done.stdout[-2000:]}\n{done.stderr[-4000:]}"
-    assert (done.returncode == 0) == succeeds, f"{command} ended with {done.returncode}:\n{output}"
+    assert succeeds in (None, done.returncode == 0), f"{command} ended with {done.returncode}:\n{output}"
     return done
 
 

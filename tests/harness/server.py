@@ -129,6 +129,12 @@ class Server:
             settings["AWS_CA_BUNDLE"] = self.ca_bundle
         return programs.run(command, settings | (environment or {}), succeeds=succeeds)
 
+    def offline(self, *words, succeeds=True):
+        """Run a command for a stopped store on this one."""
+        config = self.folder / "stowd.json"
+        flags = ["--data", self.data, *(["--config", config] if config.exists() else [])]
+        return programs.run([programs.stowd_binary(), *words, *flags], self.own_environment, succeeds=succeeds)
+
     def rewrite_config(self, **changes):
         """Replace top-level keys of the config file. `None` removes one."""
         file = self.folder / "stowd.json"

@@ -17,6 +17,7 @@ macro_rules! contract {
         contract!(@ $store, $open,
             any_range_of_what_was_appended_comes_back,
             an_empty_blob_can_be_made,
+            a_blob_can_be_put_whole,
             a_read_past_the_end_is_an_error,
             a_blob_that_was_never_made_is_missing,
             deletion_takes_only_the_named_blobs_and_can_be_repeated,
@@ -100,6 +101,15 @@ async fn an_empty_blob_can_be_made(blobs: &dyn Blobs) {
     assert!(read(blobs, NAME, 0, 0..0).await.unwrap().is_empty());
 }
 
+async fn a_blob_can_be_put_whole(blobs: &dyn Blobs) {
+    let (pool, body) = (BufferPool::new(1, 200_000), Seeded::new(2).body(200_000));
+    let mut buffer = pool.take().await;
+    buffer.copy_from_slice(&body);
+    blobs.put(NAME, buffer).await.unwrap();
+    assert_eq!(pool.available(), 1);
+    assert!(read(blobs, NAME, body.len(), 0..body.len()).await.unwrap() == body);
+}
+
 async fn a_read_past_the_end_is_an_error(blobs: &dyn Blobs) {
     write(blobs, NAME, b"short").await.unwrap();
     // With the larger sizes, the blob has lost its end.
@@ -115,6 +125,7 @@ async fn a_blob_that_was_never_made_is_missing(blobs: &dyn Blobs) {
 async fn a_name_in_use_cannot_be_written_again(blobs: &dyn Blobs) {
     write(blobs, NAME, b"first").await.unwrap();
     assert!(write(blobs, NAME, b"later").await.is_err());
+    assert!(blobs.put(NAME, b"later".to_vec().into()).await.is_err());
     assert_eq!(read(blobs, NAME, 5, 0..5).await.unwrap(), b"first");
 }
 
@@ -124,10 +135,14 @@ async fn deletion_takes_only_the_named_blobs_and_can_be_repeated(blobs: &dyn Blo
         write(blobs, name, b"body").await.unwrap();
         assert!(!is_missing(blobs, name).await);
     }
+    let mut listed = blobs.names().await.unwrap();
+    listed.sort();
+    assert_eq!(listed, [a, b, kept]);
     for names in [vec![never, a, b], vec![a, a], vec![]] {
         blobs.delete(names).await.unwrap();
         assert!(is_missing(blobs, a).await && is_missing(blobs, b).await);
     }
+    assert_eq!(blobs.names().await.unwrap(), [kept]);
     assert_eq!(read(blobs, kept, 4, 0..4).await.unwrap(), b"body");
 }
 

@@ -135,7 +135,14 @@ fn no_file_and_an_empty_file_give_the_defaults() {
         assert_eq!((settings.engine, settings.upload_expiry), (MetaEngine::Fjall, Duration::from_hours(168)));
         assert_eq!(settings.log, LogSettings { enabled: true, json: false, level: tracing::Level::INFO });
         let [header_timeout, idle_timeout, stall_timeout, shutdown_grace] = [30, 120, 60, 25].map(Duration::from_secs);
-        let limits = Limits { max_connections: 10_000, header_timeout, idle_timeout, stall_timeout, shutdown_grace };
+        let limits = Limits {
+            max_connections: 10_000,
+            max_transfers: None,
+            header_timeout,
+            idle_timeout,
+            stall_timeout,
+            shutdown_grace,
+        };
         assert_eq!(settings.limits, limits);
     }
 }
@@ -158,7 +165,7 @@ fn every_working_key_reaches_the_settings() {
     assert_eq!(settings.domains, ["s3.example.net"]);
     assert_eq!((settings.engine, settings.upload_expiry), (MetaEngine::Sled, Duration::from_hours(72)));
     assert_eq!(settings.log, LogSettings { enabled: false, json: true, level: tracing::Level::DEBUG });
-    let Limits { max_connections, header_timeout, idle_timeout, stall_timeout, shutdown_grace } = settings.limits;
+    let Limits { max_connections, header_timeout, idle_timeout, stall_timeout, shutdown_grace, .. } = settings.limits;
     assert_eq!(max_connections, 7);
     let timeouts = [header_timeout, idle_timeout, stall_timeout, shutdown_grace];
     assert_eq!(timeouts, [500, 5_400_000, 90_000, 2000].map(Duration::from_millis));

@@ -2,6 +2,7 @@
 //! added but never changed. A failure shows the line that the present code would write.
 
 mod adoption;
+mod backups;
 mod events;
 mod pools;
 mod quotas;

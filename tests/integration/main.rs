@@ -9,5 +9,6 @@ mod golden;
 mod harness;
 mod manual;
 mod meta;
+mod model;
 mod store;
 mod wire;

@@ -13,7 +13,7 @@ from harness.waiting import wait_until
 from loop_disk import opened
 from writer import Writer
 
-CUTS = 20
+CUTS = int(os.environ.get("STOWD_TEST_CUTS", "20"))
 WRITERS = 8
 SEED = os.environ.get("STOWD_TEST_SEED", "1")
 
@@ -75,7 +75,7 @@ each_store = pytest.mark.parametrize(
 
 
 @each_store
-def test_nothing_acknowledged_is_lost_torn_or_leaked_in_20_cuts(disk, launch, engine, is_pooled):
+def test_nothing_acknowledged_is_lost_torn_or_leaked_in_power_cuts(disk, launch, engine, is_pooled):
     server = launch(engine=engine, config=pool_config(pool_on(disk)) if is_pooled else None)
     bucket, moments = Bucket.create(server), random.Random(SEED)
     writers = [Writer(disk, bucket, f"{SEED}-{number}") for number in range(WRITERS)]
@@ -84,6 +84,8 @@ def test_nothing_acknowledged_is_lost_torn_or_leaked_in_20_cuts(disk, launch, en
         print(f"cut {cut} with STOWD_TEST_SEED={SEED}")
         cut_power_under_load(disk, server, writers, moments)
         disk.remount()
+        if cut % 10 == 0:
+            server.offline("fsck")
         server.start()
         for writer in writers:
             writer.check_promises()

@@ -4,7 +4,9 @@ import collections
 import http.client
 import itertools
 import re
+import struct
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
@@ -183,11 +185,14 @@ def test_a_put_takes_two_round_trips_and_a_get_one(launch, seaweed):
             entries = (database.folder / "log").read_text().split("LOG:  execute ")[1:]
             return sum("stowd." in entry and not background.search(entry) for entry in entries)
 
-        def trips(request):
-            request()
+        def count(request):
             before = calls()
             request()
             return calls() - before
+
+        def trips(request):
+            """The first request fills caches, and other background work can add to any."""
+            return min(count(request) for _ in range(4))
 
         keys = map(str, itertools.count())
         for versioning, body in itertools.product(["", "Enabled"], [noise(4 * KIB), noise(100 * KIB)]):
@@ -242,6 +247,15 @@ class Load:
             writer.result()
 
 
+def listed_for_deletion(database):
+    """The names of the blobs that the sweeper is to delete now, and of those that it is to delete later."""
+    now, later = set(), set()
+    for key in database.ask("SELECT encode(key, 'hex') FROM stowd.rows WHERE key LIKE 't%'").split():
+        milliseconds, run, serial = struct.unpack(">3Q", bytes.fromhex(key)[-24:])
+        (later if milliseconds > time.time() * 1000 else now).add(f"{run:016x}-{serial:x}")
+    return now, later
+
+
 def test_nothing_is_lost_to_a_kill_a_freeze_and_a_failover_under_load(launch, seaweed):
     with (
         running(Postgres) as primary,
@@ -284,11 +298,17 @@ def test_nothing_is_lost_to_a_kill_a_freeze_and_a_failover_under_load(launch, se
         assert all(len(bodies) == 1 for bodies in load.winners.values())
         assert sum(answers[412] for answers in load.answers.values()) > len(load.winners) > 10
 
-        # Once the pool holds no more than the objects need, the collector has done all that it will.
+        # Until its next heartbeat, a gateway that wakes writes under names that were revoked while it slept.
+        # Each such name is deleted once more, much later. All other garbage has to go now.
         listing = views[0].listing()
         large = sum(entry["Size"] > 4 * KIB for entry in listing)
-        late = {each for gateway in fleet.gateways for each in re.findall("lease has run out", gateway.log())}
-        wait_until(lambda: len(fleet.pool_objects()) <= large + 2 * len(late), "the garbage is collected")
+
+        def is_collected():
+            blobs = {key.rpartition("/")[2].partition(".")[0] for key in fleet.pool_objects()}
+            now, later = listed_for_deletion(standby)
+            return not now and len(blobs - later) == large
+
+        wait_until(is_collected, "the garbage is collected")
         acknowledged = load.kept | {race: body for race, (body,) in load.winners.items()}
         stored = {entry["Key"]: view.read(entry["Key"]) for entry, view in zip(listing, itertools.cycle(views))}
         assert {key: stored.get(key) for key in acknowledged} == acknowledged

@@ -1,33 +1,17 @@
 """The server's peak resident memory, as Linux reports it."""
 
 import contextlib
-import re
-from pathlib import Path
 
 from harness import wire
 from harness.bucket import Bucket
 from harness.content import GIB, KIB, MIB, etag, file_digest, noise, stream_digest, write_large_file
+from harness.memory import has_read_all_input, peak_mib
 from harness.variants import each_transport
 from harness.waiting import wait_until
 
 STALLED_UPLOADS = 600
 # Before the first frame is full, within the first buffer, and after many buffers.
 STALL_POINTS = [5, 60 * KIB, 300 * KIB, 2 * MIB + 100 * KIB]
-
-
-def peak_mib(server):
-    status = Path(f"/proc/{server.process.pid}/status").read_text()
-    peak = int(re.search(r"VmHWM:\s*(\d+) kB", status)[1]) / KIB
-    print(f"peak resident memory: {peak:.0f} MiB")
-    return peak
-
-
-def has_read_all_input(server):
-    port = f":{server.port:04X}"
-    sockets = [line.split() for line in Path("/proc/net/tcp").read_text().splitlines()[1:]]
-    unsent = {fields[4].partition(":")[0] for fields in sockets if fields[2].endswith(port)}
-    unread = {fields[4].partition(":")[2] for fields in sockets if fields[1].endswith(port)}
-    return unsent | unread == {"00000000"}
 
 
 @each_transport

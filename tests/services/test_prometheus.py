@@ -183,6 +183,7 @@ SAMPLES = {
     "SpaceExhausted": ("capacity_exhausted", 0, 1),
     "ObjectsDamaged": ("scrub_damaged_objects", 0, 1),
     "HealIncomplete": ("heal_failed_blobs", 0, 1),
+    "BackupOverdue": ("backup_overdue", 0, 1),
     "EventsLagging": ("events_oldest_age_seconds", 899, 901),
     "EventBacklogNearLimit": ("events_backlog_ratio", 0.79, 0.81),
     "DeadLetters": ("events_dead_letters", 0, 1),

@@ -10,6 +10,7 @@ use jiff::Timestamp;
 
 use super::pattern::{Pattern, Syntax, normal_key};
 use crate::access::Facts;
+use crate::config::parse_network;
 
 #[derive(Debug)]
 pub struct Condition {
@@ -69,7 +70,7 @@ impl Condition {
             }
             ("Bool", ..) => Test::Bool(each(values, "true or false", boolean)?),
             ("BinaryEquals", ..) => Test::Binary(each(values, "base64", |text| BASE64.decode(text).ok())?),
-            ("IpAddress" | "NotIpAddress", ..) => Test::Address(each(values, "an IP address or range", network)?),
+            ("IpAddress" | "NotIpAddress", ..) => Test::Address(each(values, "an IP address or range", parse_network)?),
             ("Null", ..) if !if_exists => Test::IsAbsent(each(values, "true or false", boolean)?),
             _ => return Err(unknown()),
         };
@@ -175,8 +176,4 @@ fn date(text: &str) -> Option<Timestamp> {
         .and_then(|second| Timestamp::from_second(second).ok())
         .or_else(|| text.parse().ok())
         .or_else(in_utc)
-}
-
-fn network(text: &str) -> Option<IpNet> {
-    text.parse().ok().or_else(|| text.parse::<IpAddr>().ok().map(IpNet::from))
 }

@@ -213,7 +213,7 @@ fn principal(kind: &str, name: &str) -> Option<Named> {
         "AWS" => account(name),
         "CanonicalUser" => {
             let id = AccountId(u64::from_str_radix(name.get(48..)?, 16).ok()?);
-            (crate::access::canonical_id(id) == name).then_some(Named::Account(id))
+            (id.canonical_id() == name).then_some(Named::Account(id))
         }
         _ => Some(Named::One(name.into())),
     }

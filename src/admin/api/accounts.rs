@@ -4,7 +4,6 @@ use futures_util::future::BoxFuture;
 use serde_json::{Value, json};
 
 use super::{engine_error, keys};
-use crate::access::canonical_id;
 use crate::admin::Parts;
 use crate::admin::call::{Call, done};
 use crate::iam::{Code, Directory, Edit, Result};
@@ -12,7 +11,7 @@ use crate::iam::{Code, Directory, Edit, Result};
 pub fn list(_: &Call, directory: &Directory) -> Result<Value> {
     let accounts = directory.accounts().map(|account| {
         let id = account.id;
-        json!({"name": account.name, "id": id.to_string(), "email": account.email, "canonicalId": canonical_id(id)})
+        json!({"name": account.name, "id": id.to_string(), "email": account.email, "canonicalId": id.canonical_id()})
     });
     Ok(accounts.collect())
 }

@@ -1,8 +1,9 @@
-//! The admin API. Each route takes a POST of one JSON object and answers in JSON. Only principals of the first
-//! account can call it, and each needs the route's action on the resource `*`. The deputy's routes differ: anyone
-//! can call them, and S3 authorizes what they do.
+//! The admin API. Each route takes a POST of one JSON object and, but for a backup, answers in JSON. Only
+//! principals of the first account can call it, and each needs the route's action on the resource `*`. The deputy's
+//! routes differ: anyone can call them, and S3 authorizes what they do.
 
 mod accounts;
+mod backups;
 pub(super) mod config;
 mod entities;
 mod events;
@@ -31,7 +32,7 @@ use serde_json::{Value, json};
 
 use super::Parts;
 use super::call::Call;
-use super::call::Handler::{self, Async, AtHome, AtPrimary, Read, Write};
+use super::call::Handler::{self, Async, AtHome, AtPrimary, Download, Read, Write};
 use super::deputy::{Deputy, Entrance, Failure, TASKS, Task};
 use super::elsewhere::pass_on;
 use super::params::Params;
@@ -138,7 +139,9 @@ const ROUTES: &[Route] = &[
 ];
 
 fn all() -> impl Iterator<Item = &'static Route> {
-    [ROUTES, targets::ROUTES, replication::ROUTES, sites::ROUTES, config::ROUTES, health::ROUTES].into_iter().flatten()
+    [ROUTES, targets::ROUTES, replication::ROUTES, sites::ROUTES, config::ROUTES, health::ROUTES, backups::ROUTES]
+        .into_iter()
+        .flatten()
 }
 
 /// Runs a route here, for a call to another API that has authorized it already.
@@ -175,7 +178,9 @@ async fn serve(
 ) -> Result<Response> {
     let call = admit(parts, received, received.authenticate(parts, "s3").await?, action, kind).await?;
     call.params.allow_only(|name| fields.contains(&name))?;
-    if let Some(response) = pass_on(parts, received, &call, handler).await? {
+    if let Download(download) = handler {
+        return download(&call, parts).await;
+    } else if let Some(response) = pass_on(parts, received, &call, handler).await? {
         return Ok(response);
     }
     call.run(parts, handler).await.map(respond)

@@ -11,6 +11,7 @@ use crate::engine::settings::{Replication, ReplicationRule};
 use crate::engine::{Bucket, BucketName, Time};
 use crate::iam::{Code, Error, Result};
 use crate::limits::{KEY_BYTES, REPLICATION_RULES};
+use crate::remotes::arn;
 use crate::replication::{Difference, LinkStatus, Side};
 
 #[rustfmt::skip]
@@ -30,7 +31,7 @@ fn milliseconds(time: Time) -> String {
 /// With no bucket after the target's name, it is the one of the same name.
 fn destination(call: &Call, source: &Bucket) -> Result<(String, BucketName)> {
     let given = call.params.text("target")?;
-    let given = given.strip_prefix(ReplicationRule::ARN_START).unwrap_or(given);
+    let given = given.strip_prefix(arn::START).unwrap_or(given);
     let (target, bucket) = given.split_once(':').unwrap_or((given, source.name.as_str()));
     Ok((target.into(), BucketName::new(bucket).map_err(engine_error)?))
 }

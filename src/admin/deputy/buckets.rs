@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Answer, Deputy, Failure, Params, of_bucket, settings, with_header};
-use crate::outbound::s3::{Request, is_region};
+use crate::outbound::s3::{Request, bucket_configuration, is_region};
 
 /// The size of a page.
 const BUCKETS: &str = "500";
@@ -51,9 +51,7 @@ pub fn add<'c>(deputy: &'c Deputy, params: &'c Params) -> Answer<'c> {
             if !is_region(region) {
                 return Err(Failure::invalid("The region must be a name such as eu-west-1."));
             }
-            let constraint = format!("<LocationConstraint>{region}</LocationConstraint>");
-            request =
-                request.checked_payload(format!("<CreateBucketConfiguration>{constraint}</CreateBucketConfiguration>"));
+            request = request.checked_payload(bucket_configuration(region));
         }
         if lock {
             request = with_header(request, "x-amz-bucket-object-lock-enabled", "true")?;

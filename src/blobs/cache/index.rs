@@ -25,9 +25,8 @@ impl Chunk {
     /// Accepts only what `file_name` writes.
     pub fn from_file_name(text: &str) -> Option<Self> {
         let (blob, number) = text.strip_suffix(".chunk")?.split_once('.')?;
-        let (run, serial) = blob.split_once('-')?;
-        let blob = BlobName { run: u64::from_str_radix(run, 16).ok()?, serial: u64::from_str_radix(serial, 16).ok()? };
-        Some(Self { blob, number: number.parse().ok()? }).filter(|chunk| chunk.file_name() == text)
+        Some(Self { blob: BlobName::parse(blob)?, number: number.parse().ok()? })
+            .filter(|chunk| chunk.file_name() == text)
     }
 }
 

@@ -99,6 +99,10 @@ impl Blobs for Cached {
         Ok(Box::new(Reader::new(self.cache.clone(), self.origin.clone(), name, size)))
     }
 
+    async fn names(&self) -> Result<Vec<BlobName>, BlobError> {
+        self.origin.names().await
+    }
+
     async fn delete(&self, names: Vec<BlobName>) -> Result<(), BlobError> {
         self.cache.remove(names.iter().map(|name| Chunk::range(*name, 0..=u64::MAX)).collect()).await;
         self.origin.delete(names).await

@@ -21,12 +21,14 @@ const WRITEBACK_STEP: u64 = 2 * MIB;
 /// How far back each step lets go of pages that have reached the drive. Reusing them is much cheaper than filling the
 /// page cache with the upload.
 const RELEASE_WINDOW: u64 = 32 * MIB;
-/// A smaller file stays in the page cache, for whoever reads it next.
+/// A smaller file stays in the page cache for whoever reads it next, unless it is one of a burst.
 const CACHED_BELOW: u64 = MIB;
+/// Files that are made in a folder while one of them is written.
+const BURST: u64 = 4;
 
 pub struct DriveBlobs(pub(super) Arc<Folder>);
 
-/// Every call blocks.
+/// Every call that is not async blocks.
 pub struct Folder {
     path: PathBuf,
     space: Arc<Space>,
@@ -40,30 +42,25 @@ struct Shard {
     made: AtomicU64,
     /// How many of them a sync of the folder has covered.
     covered: AtomicU64,
-    has_failed: AtomicBool,
-    /// Held during a sync. It has how many were made when one last failed: a later sync can succeed without them.
-    syncing: Mutex<u64>,
+    /// How many were made when a sync last failed. A later one can succeed without them.
+    doubted: AtomicU64,
+    syncing: Mutex<()>,
 }
 
 impl Shard {
     /// Makes the entry of the file with this number durable. Any sync that began after it was made does that.
     fn cover(&self, number: u64, sync: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
         let is_covered = || self.covered.load(Ordering::Acquire) >= number;
-        if is_covered() && !self.has_failed.load(Ordering::Acquire) {
-            return Ok(());
-        }
-        let mut doubted = self.syncing.lock();
-        if number <= *doubted {
-            return Err(io::Error::other("a sync of its folder has failed"));
-        } else if !is_covered() {
+        if !is_covered() {
+            let _syncing = self.syncing.lock();
             let made = self.made.load(Ordering::Acquire);
-            sync().inspect_err(|_| {
-                *doubted = self.made.load(Ordering::Acquire);
-                self.has_failed.store(true, Ordering::Release);
-            })?;
-            self.covered.store(made, Ordering::Release);
+            if !is_covered() {
+                sync().inspect_err(|_| self.doubted.store(self.made.load(Ordering::Acquire), Ordering::Release))?;
+                self.covered.store(made, Ordering::Release);
+            }
         }
-        Ok(())
+        let is_doubted = number <= self.doubted.load(Ordering::Acquire);
+        if is_doubted { Err(io::Error::other("a sync of its folder has failed")) } else { Ok(()) }
     }
 
     fn count_file(&self) -> u64 {
@@ -116,6 +113,26 @@ impl Folder {
         Ok(fs::metadata(self.file_path(name))?.len())
     }
 
+    /// Leaves out files that are not named and placed as blobs are.
+    fn list(&self) -> io::Result<Vec<BlobName>> {
+        let mut names = Vec::new();
+        // Beside a pool of drives, the data folder may never have had one.
+        for shard in self.path.try_exists()?.then(|| fs::read_dir(&self.path)).transpose()?.into_iter().flatten() {
+            let shard = shard?.path();
+            for file in shard.is_dir().then(|| fs::read_dir(&shard)).transpose()?.into_iter().flatten() {
+                let file = file?;
+                let name = file.file_name().to_str().and_then(BlobName::parse);
+                names.extend(name.filter(|&name| self.file_path(name) == file.path()));
+            }
+        }
+        Ok(names)
+    }
+
+    pub async fn names(self: Arc<Self>) -> Result<Vec<BlobName>, BlobError> {
+        let listed = tokio::task::spawn_blocking(move || self.list()).await.map_err(io::Error::other).flatten();
+        listed.map_err(|error| BlobError::Unavailable(format!("Its blobs cannot be listed: {error}.")))
+    }
+
     pub fn delete(&self, names: &[BlobName]) -> io::Result<()> {
         let absent_is_fine = |result: io::Result<()>| match result {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
@@ -155,10 +172,11 @@ impl NewFile {
 
     pub fn finish(&self) -> io::Result<()> {
         self.file.sync_data()?;
-        if self.written >= CACHED_BELOW {
+        let shard = self.folder.shard(self.name);
+        if self.written >= CACHED_BELOW || shard.made.load(Ordering::Relaxed) >= self.number + BURST {
             hints::release(&self.file, 0..self.written);
         }
-        self.folder.shard(self.name).cover(self.number, || sync(&self.folder.shard_path(self.name)))?;
+        shard.cover(self.number, || sync(&self.folder.shard_path(self.name)))?;
         // Writes to a file that was removed with its folder go on succeeding.
         self.folder.size(self.name).map(drop)
     }
@@ -189,6 +207,19 @@ impl Blobs for DriveBlobs {
         Ok(Box::new(Writer { name, file: Some(file) }))
     }
 
+    /// Takes one hand-off to another thread instead of three.
+    async fn put(&self, name: BlobName, bytes: Buffer) -> Result<(), BlobError> {
+        let folder = self.0.clone();
+        off_thread(name, move || {
+            let mut file = folder.create(name)?;
+            file.append(&bytes)?;
+            // Other uploads can use the buffer during the sync.
+            drop(bytes);
+            file.finish()
+        })
+        .await
+    }
+
     async fn open(&self, name: BlobName, _size: u64) -> Result<Box<dyn BlobReader>, BlobError> {
         let file = match hints::open_cached(&self.0.file_path(name)) {
             Some(file) => file,
@@ -198,6 +229,10 @@ impl Blobs for DriveBlobs {
             }
         };
         Ok(Box::new(Reader { name, file: Arc::new(file) }))
+    }
+
+    async fn names(&self) -> Result<Vec<BlobName>, BlobError> {
+        self.0.clone().names().await
     }
 
     async fn delete(&self, names: Vec<BlobName>) -> Result<(), BlobError> {

@@ -12,6 +12,20 @@ pub fn release(file: &File, range: Range<u64>) {
     }
 }
 
+/// Drops the pages of a sparse file that only grows, but for the last ones, which its next write may need.
+#[cfg(target_os = "linux")]
+pub fn release_written(path: &Path) {
+    const KEPT: u64 = 256 * 1024;
+    if let Ok(file) = File::open(path)
+        && let Ok(end) = rustix::fs::seek(&file, rustix::fs::SeekFrom::Hole(0))
+    {
+        release(&file, 0..end.saturating_sub(KEPT));
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn release_written(_: &Path) {}
+
 /// Reads as much as the page cache holds, without waiting for the drive.
 #[cfg(target_os = "linux")]
 pub fn read_cached(file: &File, buffer: &mut [u8], offset: u64) -> usize {

@@ -9,10 +9,9 @@ use uuid::Uuid;
 
 pub const FILE: &str = "label.json";
 
-/// The version of the whole store: the drive's layout, the index's keys and the frames.
-pub const FORMAT: u32 = 1;
-/// Of a store that has had pools, further classes or compression, and of the drives of a pool. It is the newest.
-pub const POOL_FORMAT: u32 = 2;
+/// The version of the whole store: the drive's layout, the index's keys and the frames. New stores get this one.
+/// Format 1 is the same without pools, further classes, compression and targets.
+pub const FORMAT: u32 = 2;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Label {
@@ -41,17 +40,17 @@ impl Label {
         };
         let damaged = || format!("{} is damaged; remove it to have it written anew from the index", path.display());
         let Versioned { format, pool, index } = serde_json::from_slice(&text).with_context(damaged)?;
-        if let (POOL_FORMAT, Some(pool)) = (format, pool) {
+        if let (FORMAT, Some(pool)) = (format, pool) {
             bail!("{} is a drive of the pool {pool}; give --data a folder of its own", root.display());
-        } else if let (POOL_FORMAT, Some(index)) = (format, index) {
+        } else if let (FORMAT, Some(index)) = (format, index) {
             bail!(
                 "the store in {} has its index on the drives of {index}; start with the config that lists them",
                 root.display()
             );
         }
         ensure!(
-            format <= POOL_FORMAT,
-            "{} is a store of format {format}, and this stowd reads up to format {POOL_FORMAT}; use a newer stowd",
+            format <= FORMAT,
+            "{} is a store of format {format}, and this stowd reads up to format {FORMAT}; use a newer stowd",
             root.display()
         );
         serde_json::from_slice(&text).map(Some).with_context(damaged)
@@ -81,7 +80,7 @@ impl Pointer {
     }
 
     pub fn write(root: &Path, store: Uuid, successor: Option<i64>) -> io::Result<()> {
-        let pointer = Self { format: POOL_FORMAT, store, index: "pools.default".into(), successor };
+        let pointer = Self { format: FORMAT, store, index: "pools.default".into(), successor };
         super::write_file(&root.join(FILE), &serde_json::to_vec_pretty(&pointer)?)
     }
 }
@@ -102,7 +101,7 @@ impl GatewayLabel {
     }
 
     pub fn write(root: &Path, store: Uuid, folder: i64) -> io::Result<()> {
-        let label = Label { format: POOL_FORMAT, store, engine: "postgres".into(), group: 0 };
+        let label = Label { format: FORMAT, store, engine: "postgres".into(), group: 0 };
         super::write_file(&root.join(FILE), &serde_json::to_vec_pretty(&Self { label, folder })?)
     }
 

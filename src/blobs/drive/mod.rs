@@ -18,8 +18,8 @@ use twox_hash::XxHash3_64;
 
 pub use denied::with_remedy;
 pub use files::{DriveBlobs, Folder, NewFile};
-pub use hints::read_cached;
-pub use label::{FILE as LABEL_FILE, FORMAT, GatewayLabel, Label, POOL_FORMAT, Pointer};
+pub use hints::{read_cached, release_written};
+pub use label::{FILE as LABEL_FILE, FORMAT, GatewayLabel, Label, Pointer};
 pub use space::{Room, Space};
 
 /// Exists from the start of formatting to its end, so that a half-made store is told from a damaged one.
@@ -147,6 +147,14 @@ impl Drive {
         fs::remove_file(marker)?;
         sync(&self.root)?;
         Ok(index)
+    }
+}
+
+/// `None` if there is no such file.
+pub fn read_file(path: &Path) -> io::Result<Option<Vec<u8>>> {
+    match fs::read(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        bytes => bytes.map(Some),
     }
 }
 

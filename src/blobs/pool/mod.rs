@@ -26,7 +26,7 @@ pub use self::open::Expected;
 pub use self::roster::{Epoch, Member, MirrorPlace, PoolLabel, Role, Roster};
 pub use self::status::DriveStatus;
 use super::BlobError;
-use super::drive::POOL_FORMAT;
+use super::drive::FORMAT;
 use crate::ambient::Entropy;
 use crate::config::Parities;
 
@@ -214,7 +214,7 @@ impl DriveSet {
 
     fn label(&self, drive: Uuid, term: &Term, roster: &Roster) -> PoolLabel {
         PoolLabel {
-            format: POOL_FORMAT,
+            format: FORMAT,
             store: self.store,
             pool: self.name.clone(),
             drive,

@@ -14,7 +14,7 @@ use serde_json::Value;
 use twox_hash::XxHash3_64;
 use uuid::Uuid;
 
-use crate::blobs::drive::{LABEL_FILE, POOL_FORMAT, with_remedy, write_file};
+use crate::blobs::drive::{FORMAT, LABEL_FILE, with_remedy, write_file};
 
 /// A term, and a count of changes within it.
 pub type Epoch = (u64, u64);
@@ -122,7 +122,7 @@ impl PoolLabel {
         };
         let mut json: Value = serde_json::from_slice(&text).context("its label is damaged")?;
         let format = json["format"].as_u64().context("its label is damaged")?;
-        ensure!(format <= POOL_FORMAT.into(), "it has format {format}; use a newer stowd");
+        ensure!(format <= FORMAT.into(), "it has format {format}; use a newer stowd");
         let check = json.as_object_mut().and_then(|fields| fields.shift_remove("check"));
         ensure!(check.is_some() || json["roster"].is_object(), "it is the data folder of a store");
         ensure!(check == Some(digest(&json)), "its label is damaged");

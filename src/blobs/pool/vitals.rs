@@ -1,20 +1,12 @@
 //! Keeps the secrets that the server generates on every drive of the pool, so that the data folder can be lost.
 
 use std::path::Path;
-use std::{fs, io};
 
 use anyhow::{Context, Result, ensure};
 use futures_util::future::join_all;
 
 use super::{DriveSet, Online, PoolLabel};
-use crate::blobs::drive::{SECRETS, create_folder, write_file};
-
-fn read(path: &Path) -> io::Result<Option<Vec<u8>>> {
-    match fs::read(path) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-        bytes => bytes.map(Some),
-    }
-}
+use crate::blobs::drive::{SECRETS, create_folder, read_file, write_file};
 
 impl DriveSet {
     /// Puts the copy that most drives agree on into the data folder. Only if `may_differ` does a file that is
@@ -22,13 +14,13 @@ impl DriveSet {
     pub async fn restore_vital(&self, name: &str, data: &Path, may_differ: bool) -> Result<()> {
         let copies = join_all(self.drives_in().iter().map(async |drive| {
             let path = drive.path.join(SECRETS).join(name);
-            drive.read(move || read(&path)).await.ok().flatten()
+            drive.read(move || read_file(&path)).await.ok().flatten()
         }))
         .await;
         let votes = |copy: &&Vec<u8>| copies.iter().flatten().filter(|other| other == copy).count();
         let Some(kept) = copies.iter().flatten().max_by_key(votes) else { return Ok(()) };
         let path = data.join(name);
-        match read(&path).with_context(|| format!("cannot read {}", path.display()))? {
+        match read_file(&path).with_context(|| format!("cannot read {}", path.display()))? {
             None => write_file(&path, kept).with_context(|| format!("cannot write {}", path.display()))?,
             Some(present) => ensure!(
                 may_differ || present == *kept,
@@ -43,7 +35,7 @@ impl DriveSet {
     /// Copies those of the files that exist to every drive, now and whenever one is added or comes back.
     pub async fn keep_vitals(&self, names: &[&'static str], data: &Path) -> Result<()> {
         for &name in names {
-            let bytes = read(&data.join(name)).with_context(|| format!("cannot read {name}"))?;
+            let bytes = read_file(&data.join(name)).with_context(|| format!("cannot read {name}"))?;
             self.vitals.write().extend(bytes.map(|bytes| (name, bytes)));
         }
         let written = join_all(self.drives_in().iter().map(|drive| self.write_vitals(drive))).await;
@@ -59,7 +51,7 @@ impl DriveSet {
             PoolLabel::confirm(&root, id)?;
             for (name, bytes) in files {
                 let path = root.join(SECRETS).join(name);
-                if read(&path).ok().flatten().as_ref() != Some(&bytes) {
+                if read_file(&path).ok().flatten().as_ref() != Some(&bytes) {
                     create_folder(&root.join(SECRETS))?;
                     write_file(&path, &bytes)?;
                 }

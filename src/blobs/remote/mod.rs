@@ -71,22 +71,25 @@ impl RemoteBlobs {
         Stem(format!("{}{:016x}-{:x}/{name}.", self.prefix, name.run, name.serial / NAMES_PER_GROUP))
     }
 
+    async fn list<T>(&self, prefix: &str, pick: impl Fn(Path) -> Option<T>) -> Result<Vec<T>, Failure> {
+        let (mut picked, mut page_token) = (Vec::new(), None);
+        loop {
+            let options = PaginatedListOptions { page_token, ..<_>::default() };
+            let listing = self.link.store.list_paginated(Some(prefix).filter(|it| !it.is_empty()), options);
+            let page = self.link.call(REMOTE_BULK_CALL, listing).await?;
+            picked.extend(page.result.objects.into_iter().filter_map(|object| pick(object.location)));
+            page_token = page.page_token.filter(|token| !token.is_empty());
+            if page_token.is_none() {
+                return Ok(picked);
+            }
+        }
+    }
+
     /// Only a listing knows what an unfinished blob has left.
     async fn delete_group(&self, stems: BTreeSet<Stem>) -> Result<(), Failure> {
         let (Some(Stem(first)), Some(Stem(last))) = (stems.first(), stems.last()) else { return Ok(()) };
         let shared = &first[..first.bytes().zip(last.bytes()).take_while(|(a, b)| a == b).count()];
-        let (mut keys, mut page_token) = (Vec::new(), None);
-        loop {
-            let listing =
-                self.link.store.list_paginated(Some(shared), PaginatedListOptions { page_token, ..<_>::default() });
-            let page = self.link.call(REMOTE_BULK_CALL, listing).await?;
-            let listed = page.result.objects.into_iter().map(|object| object.location);
-            keys.extend(listed.filter(|key| stems.contains(&Stem::of(key))));
-            page_token = page.page_token.filter(|token| !token.is_empty());
-            if page_token.is_none() {
-                break;
-            }
-        }
+        let keys = self.list(shared, |key| stems.contains(&Stem::of(&key)).then_some(key)).await?;
         for keys in keys.chunks(REMOTE_DELETE_KEYS) {
             let outcomes = self.link.store.delete_stream(stream::iter(Vec::from(keys)).map(Ok).boxed());
             let deleted = outcomes.map(|outcome| outcome.map(drop).or_else(unless_gone)).try_collect::<()>();
@@ -123,6 +126,16 @@ impl Blobs for RemoteBlobs {
 
     async fn open(&self, name: BlobName, size: u64) -> Result<Box<dyn BlobReader>, BlobError> {
         Ok(Box::new(Reader::new(self.link.clone(), name, self.stem(name), size)))
+    }
+
+    async fn names(&self) -> Result<Vec<BlobName>, BlobError> {
+        let name = |key: Path| {
+            BlobName::parse(key.filename()?.split_once('.')?.0).filter(|&name| self.stem(name) == Stem::of(&key))
+        };
+        let mut names = self.list(&self.prefix, name).await.map_err(|failure| self.link.unavailable(&failure))?;
+        names.sort_unstable();
+        names.dedup();
+        Ok(names)
     }
 
     async fn delete(&self, names: Vec<BlobName>) -> Result<(), BlobError> {

@@ -167,6 +167,17 @@ impl Storage {
         }
     }
 
+    /// Of every piece on the shelf, whole or in part.
+    pub async fn names(&self, shelf: &Shelf) -> Result<Vec<BlobName>, BlobError> {
+        if shelf.pool == DATA_FOLDER {
+            return self.data.names().await;
+        }
+        match self.pool(&shelf.pool)? {
+            Pool::Remote { direct, .. } => direct.names().await,
+            Pool::Drives(set) => set.online(shelf.drive).ok_or_else(|| out(shelf))?.files.clone().names().await,
+        }
+    }
+
     /// Removes pieces durably. A name that does not exist is no error.
     pub async fn delete(&self, shelf: &Shelf, names: Vec<BlobName>) -> Result<(), BlobError> {
         if shelf.pool == DATA_FOLDER {
@@ -176,13 +187,12 @@ impl Storage {
             Pool::Remote { cached, .. } => return cached.delete(names).await,
             Pool::Drives(set) => set,
         };
-        let out = || BlobError::Unavailable(format!("Drive {} of the pool {} is out.", shelf.drive, shelf.pool));
-        let drive = set.online(shelf.drive).ok_or_else(out)?;
+        let drive = set.online(shelf.drive).ok_or_else(|| out(shelf))?;
         for names in names.chunks(DELETES_PER_CALL) {
             let (folder, root, id, names) = (drive.files.clone(), drive.path.clone(), drive.id, names.to_vec());
             // On the mount point of a drive that has gone, every name would seem to be deleted.
             let deleted = drive.write(move || folder.delete(&names).and_then(|()| PoolLabel::confirm(&root, id)));
-            deleted.await.map_err(|_| out())?;
+            deleted.await.map_err(|_| out(shelf))?;
         }
         Ok(())
     }
@@ -190,6 +200,10 @@ impl Storage {
     fn pool(&self, name: &str) -> Result<&Pool, BlobError> {
         self.pools.get(name).ok_or_else(|| BlobError::Unavailable(format!("The pool {name} is not in the config.")))
     }
+}
+
+fn out(shelf: &Shelf) -> BlobError {
+    BlobError::Unavailable(format!("Drive {} of the pool {} is out.", shelf.drive, shelf.pool))
 }
 
 fn changed_kind(pool: &str) -> BlobError {

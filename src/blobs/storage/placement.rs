@@ -54,6 +54,16 @@ impl Shelf {
     }
 }
 
+impl std::fmt::Display for Shelf {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match (self.pool.as_str(), self.drive) {
+            (super::DATA_FOLDER, _) => write!(f, "the data folder"),
+            (pool, 0) => write!(f, "the pool {pool}"),
+            (pool, drive) => write!(f, "drive {drive} of the pool {pool}"),
+        }
+    }
+}
+
 impl Placement {
     pub fn shelf(&self, piece: &Piece) -> Shelf {
         Shelf { pool: self.pool.clone(), drive: piece.drive }

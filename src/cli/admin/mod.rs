@@ -1,5 +1,6 @@
 //! `stowd admin`: the admin API from a terminal. No secret is ever an argument, where other users could see it.
 
+mod backups;
 mod buckets;
 mod config;
 mod drives;
@@ -77,6 +78,9 @@ enum Command {
     Drives(drives::Command),
     #[command(flatten)]
     Passes(passes::Command),
+    /// See and end what backups hold; `stowd backup` takes one
+    #[command(subcommand)]
+    Backup(backups::Command),
     /// Empty a pool into another
     #[command(subcommand)]
     Pool(pools::Command),
@@ -101,8 +105,7 @@ enum Command {
 pub fn run(args: Args) -> Result<()> {
     let client = args.server.client(args.timeout, Arc::new(System))?;
     let format = if args.json { Format::Json } else { Format::Table };
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let result = runtime.block_on(async {
+    super::block_on(async {
         let remote = &mut Remote::new(client.connection());
         match args.command {
             Command::Identities(command) => identities::run(command, remote, format).await,
@@ -114,6 +117,7 @@ pub fn run(args: Args) -> Result<()> {
             Command::Requests(command) => requests::run(command, remote, format).await,
             Command::Drives(command) => drives::run(command, remote, format).await,
             Command::Passes(command) => passes::run(command, remote, format).await,
+            Command::Backup(command) => backups::run(command, remote, format).await,
             Command::Pool(command) => pools::run(command, remote, format).await,
             Command::Events(command) => events::run(command, remote, format).await,
             Command::Target(command) => targets::run(command, remote, format).await,
@@ -123,8 +127,5 @@ pub fn run(args: Args) -> Result<()> {
             Command::Health(command) => health::run(command, remote, format).await,
             Command::Kms(command) => kms::run(command, remote, format).await,
         }
-    });
-    // A name look-up that hangs must not outlast the deadline.
-    runtime.shutdown_background();
-    result
+    })
 }

@@ -54,6 +54,7 @@ pub struct Config {
     pub cache: storage::Cache,
     pub compress: storage::Compress,
     pub scrub: storage::Scrub,
+    pub backup: storage::Backup,
     pub kms: kms::Kms,
     pub sse: kms::Sse,
     pub notify: notify::Notify,
@@ -103,6 +104,7 @@ impl Rules for Config {
         self.storageclass.check(&at.key("storageclass"), &self.pools);
         storage::check_pools(&at.key("pools"), &self.pools);
         self.scrub.check(&at.key("scrub"));
+        self.backup.check(&at.key("backup"));
         self.cache.check(&at.key("cache"));
         self.kms.check(&at.key("kms"));
         self.notify.check(&at.key("notify"));

@@ -32,6 +32,9 @@ pub struct Limits {
     /// The most connections that are open at once.
     #[schemars(range(min = 1, max = MAX_CONNECTIONS))]
     pub max_connections: usize,
+    /// The most uploads and downloads over 16 KiB at once. The default follows from a memory cap, if there is one.
+    #[schemars(range(min = 1, max = MAX_CONNECTIONS))]
+    pub max_transfers: Option<usize>,
     /// The time for a TLS handshake, and for the head of a request. The default is "30s".
     pub header_timeout: Interval,
     /// How long a connection stays open between requests. The default is "120s".
@@ -50,6 +53,7 @@ impl Default for Limits {
         let seconds = |count| Interval(Duration::from_secs(count));
         Self {
             max_connections: 10_000,
+            max_transfers: None,
             header_timeout: seconds(30),
             idle_timeout: seconds(120),
             stall_timeout: seconds(60),
@@ -62,6 +66,7 @@ impl Default for Limits {
 impl Rules for Limits {
     fn check(&self, at: &At) {
         at.key("maxConnections").within(self.max_connections as u64, 1..=MAX_CONNECTIONS);
+        self.max_transfers.inspect(|&count| at.key("maxTransfers").within(count as u64, 1..=MAX_CONNECTIONS));
     }
 }
 

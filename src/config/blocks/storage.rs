@@ -1,4 +1,5 @@
-//! Where and how data is kept: `metadata`, `uploads`, `pools`, `storageclass`, `cache`, `compress` and `scrub`.
+//! Where and how data is kept: `metadata`, `uploads`, `pools`, `storageclass`, `cache`, `compress`, `scrub`
+//! and `backup`.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -261,5 +262,39 @@ impl Default for Scrub {
 impl Rules for Scrub {
     fn check(&self, at: &At) {
         at.key("mibPerSecond").within(self.mib_per_second, 1..=1_000_000);
+    }
+}
+
+/// Backups of the index on a schedule, which are on when they have a folder.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct Backup {
+    /// Where they go. It should be on another drive than the index.
+    pub folder: String,
+    /// From the start of one to the start of the next. The default is "1d".
+    pub every: Option<Interval>,
+    /// How long each is kept, with the blobs that it needs. The default is "7d".
+    pub keep: Option<Interval>,
+}
+
+pub const DEFAULT_BACKUP_KEEP: Duration = Duration::from_hours(7 * 24);
+
+impl Backup {
+    pub(in crate::config) fn every(&self) -> Duration {
+        self.every.map_or(Duration::from_hours(24), |every| every.0)
+    }
+
+    pub(in crate::config) fn keep(&self) -> Duration {
+        self.keep.map_or(DEFAULT_BACKUP_KEEP, |keep| keep.0)
+    }
+}
+
+impl Rules for Backup {
+    fn check(&self, at: &At) {
+        if self.every.or(self.keep).is_some() {
+            at.key("folder").required(&self.folder);
+        }
+        let why = r#"a longer time than "every", or there would be moments with no backup to restore"#;
+        at.key("keep").expect(self.keep() > self.every(), why);
     }
 }

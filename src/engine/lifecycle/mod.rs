@@ -10,6 +10,7 @@ mod transition;
 mod worker;
 
 pub use mover::TransitionWorker;
+pub(super) use plan::KEYS_PER_STEP;
 pub use plan::{Doomed, Planned};
 pub(super) use rules::midnight_after;
 pub use worker::LifecycleWorker;
@@ -29,10 +30,8 @@ struct Route {
 /// Adds to `batch` a visit to the key, if a rule could apply to it after this event. `None` is the start of an upload.
 pub(super) fn book_visit(bucket: &Bucket, key: &str, event: Option<Event>, now: Time, batch: &mut Batch) {
     let is_gone = matches!(event, Some(Event::Deleted | Event::Expired)) && !bucket.has_history();
-    let may_leave_marker =
-        matches!(event, Some(Event::Deleted | Event::Expired | Event::MarkerCreated | Event::ExpiryMarkerCreated));
     if let Some(lifecycle) = bucket.lifecycle.as_ref().filter(|_| !is_gone)
-        && let Some(time) = lifecycle.first_look(key, may_leave_marker, now)
+        && let Some(time) = lifecycle.first_look(key, event, now)
     {
         book_at(bucket, key, time, batch);
     }

@@ -15,7 +15,7 @@ use crate::limits::BACKGROUND_STEP;
 use crate::meta::{Read, Row, Scan, past_prefix};
 
 /// Keys that one step of a walk through a bucket takes, at most.
-const KEYS_PER_STEP: usize = 256;
+pub(in crate::engine) const KEYS_PER_STEP: usize = 256;
 
 pub struct Planned {
     pub key: String,
@@ -100,7 +100,7 @@ impl Engine {
         at: Time,
         after: &str,
     ) -> Result<(Vec<Planned>, Option<String>)> {
-        let mut keys = self.keys_after(bucket, after).await?;
+        let mut keys = self.keys_after(bucket, after, KEYS_PER_STEP).await?;
         let mut planned = Vec::new();
         for key in &keys {
             planned.extend(self.plan(bucket, rules, key, at, Purpose::Preview).await?.due);
@@ -109,9 +109,9 @@ impl Engine {
     }
 
     /// The next keys that have a version or an upload.
-    pub(super) async fn keys_after(&self, bucket: &Bucket, after: &str) -> Result<Vec<String>> {
+    pub(super) async fn keys_after(&self, bucket: &Bucket, after: &str, limit: usize) -> Result<Vec<String>> {
         // A key with older versions has a current one too.
-        self.keys_in(bucket, [Table::Current, Table::Markers, Table::Uploads], after).await
+        self.keys_in(bucket, [Table::Current, Table::Markers, Table::Uploads], after, limit).await
     }
 
     /// The next keys that have a row in one of the tables.
@@ -120,17 +120,16 @@ impl Engine {
         bucket: &Bucket,
         tables: [Table; 3],
         after: &str,
+        limit: usize,
     ) -> Result<Vec<String>> {
         let reads = tables.map(|table| {
-            Read::Scan(
-                Scan::prefix(table.prefix(bucket.id, ""), KEYS_PER_STEP).from(past_prefix(&table.of(bucket.id, after))),
-            )
+            Read::Scan(Scan::prefix(table.prefix(bucket.id, ""), limit).from(past_prefix(&table.of(bucket.id, after))))
         });
         let rows = self.meta.read_each(reads).await?;
         let mut found = rows.iter().flatten().map(|row| keys::object_key(&row.key)).collect::<Result<Vec<_>>>()?;
         found.sort_unstable();
         // Beyond this, a table whose scan was cut short may have keys that were not read.
-        found.truncate(KEYS_PER_STEP);
+        found.truncate(limit);
         found.dedup();
         Ok(found)
     }

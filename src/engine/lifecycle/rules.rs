@@ -1,6 +1,6 @@
 //! When a rule makes a version or an upload due. As on AWS, an age in days is rounded up to the next midnight UTC.
 
-use crate::engine::records::Version;
+use crate::engine::records::{Event, Version};
 use crate::engine::settings::{Expiration, Filter, Lifecycle, Rule, StorageClass, When};
 use crate::engine::{Tags, Time};
 use crate::limits::TRANSITION_MINIMUM_BYTES;
@@ -36,13 +36,17 @@ impl Lifecycle {
     }
 
     /// The earliest time at which a rule could apply to a key that has just changed.
-    pub(super) fn first_look(&self, key: &str, may_leave_marker: bool, now: Time) -> Option<Time> {
+    pub(super) fn first_look(&self, key: &str, event: Option<Event>, now: Time) -> Option<Time> {
+        let may_leave_marker =
+            matches!(event, Some(Event::Deleted | Event::Expired | Event::MarkerCreated | Event::ExpiryMarkerCreated));
         let moves_now =
             |rule: &Rule| rule.transitions().iter().any(|it| matches!(it.when, When::Date(date) if date <= now));
         let look = |rule: &Rule| match rule.expiration {
             _ if moves_now(rule) => now,
             Some(Expiration::Date(date)) if date <= now => now,
             Some(Expiration::LoneMarkers(true)) if may_leave_marker => now,
+            // Not after a user's delete, which may have brought back an old object that they want to copy.
+            Some(Expiration::Days(_)) if event == Some(Event::Expired) => now,
             _ => midnight_after(now, 0),
         };
         self.rules_for(key).map(look).min()

@@ -9,7 +9,7 @@ use super::plan::Purpose;
 use super::rules::midnight_after;
 use super::{Route, book_at};
 use crate::engine::duplicate::Duplicate;
-use crate::engine::history::Edit;
+use crate::engine::edit::Edit;
 use crate::engine::records::{Body, Event, Version, Visit};
 use crate::engine::settings::StorageClass;
 use crate::engine::{Bucket, Engine, Error, ObjectKey, Result};

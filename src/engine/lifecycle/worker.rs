@@ -7,7 +7,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use futures_util::future::try_join_all;
 
-use super::plan::{Doomed, Planned, Purpose};
+use super::plan::{Doomed, KEYS_PER_STEP, Planned, Purpose};
 use super::{book_at, queue_move};
 use crate::engine::records::{Event, Visit};
 use crate::engine::{Bucket, Engine, Error, NewObject, ObjectKey, Result, Time, Worker, keys, uploads};
@@ -74,10 +74,8 @@ impl LifecycleWorker {
             let mut batch = Batch::freeing_space();
             batch.take(row);
             if let Some(bucket) = self.engine.bucket_with_rules(&walk.name, walk.bucket).await? {
-                let mut keys = self.engine.keys_after(&bucket, &walk.key).await?;
-                if self.is_among_readers {
-                    keys.truncate(VISITS_AMONG_READERS);
-                }
+                let limit = if self.is_among_readers { VISITS_AMONG_READERS } else { KEYS_PER_STEP };
+                let mut keys = self.engine.keys_after(&bucket, &walk.key, limit).await?;
                 let visits = keys.iter().map(async |key| {
                     let mut booked = Batch::default();
                     self.engine.visit(bucket.clone(), key, &mut booked).await.map(|()| booked.writes)

@@ -3,7 +3,8 @@
 use super::booking::check_still_unseen;
 use super::cargo::Loaded;
 use super::records::{LinkId, Locks, Reach, Tombstone};
-use crate::engine::history::{Edit, Found, Stored};
+use crate::engine::edit::Edit;
+use crate::engine::history::{Found, Stored};
 use crate::engine::keys::{self, Table};
 use crate::engine::objects::Content;
 use crate::engine::records::{Event, Version};

@@ -2,7 +2,8 @@
 
 use super::debts::debts_of_version;
 use super::records::{Cause, Debt, LinkId, Locks, Reach, Tombstone};
-use crate::engine::history::{self, Found};
+use crate::engine::edit::check_latest;
+use crate::engine::history::Found;
 use crate::engine::keys::{self, Table};
 use crate::engine::locks::Guard;
 use crate::engine::records::{Body, Change, Event, ObjectChange, Summary, Version};
@@ -17,7 +18,7 @@ fn stand_in(id: VersionId, stamp: Stamp, now: Time) -> Version {
 /// Requires that the version, which was not `found`, has not arrived since. Another gateway may be taking it in.
 pub(super) fn check_still_unseen(bucket: &Bucket, key: &ObjectKey, stamp: Stamp, found: &Found, batch: &mut Batch) {
     batch.check(keys::older(bucket.id, key.as_str(), stamp), None);
-    history::check_latest(bucket, key, found.latest.as_ref(), batch);
+    check_latest(bucket, key, found.latest.as_ref(), batch);
 }
 
 impl Engine {

@@ -154,7 +154,7 @@ impl Engine {
         if bytes.try_next().await?.is_some() {
             return Err(damaged().into());
         }
-        let name = blob.name();
-        Ok(Place::Blob(Box::new(blob.finish(Blob { name, salt, size: piece.size, cipher, compression: None }).await?)))
+        let describe = |name| Blob { name, salt, size: piece.size, cipher, compression: None };
+        Ok(Place::Blob(Box::new(blob.finish().await?.describe(describe))))
     }
 }

@@ -19,7 +19,7 @@ use crate::engine::keys::{self, Table};
 use crate::engine::records::{PartDigest, Version};
 use crate::engine::settings::Retention;
 use crate::engine::{BucketId, ObjectKey, Stamp, Time, VersionId};
-use crate::meta::{Key, Record};
+use crate::meta::{Key, records};
 
 pub const LINK_STATES: u8 = b'L';
 pub const RUNS: &[u8] = b"V";
@@ -271,26 +271,4 @@ impl Version {
     }
 }
 
-impl Record for Tombstone {
-    const VERSION: u8 = 1;
-}
-
-impl Record for Debt {
-    const VERSION: u8 = 1;
-}
-
-impl Record for Witness {
-    const VERSION: u8 = 1;
-}
-
-impl Record for LinkState {
-    const VERSION: u8 = 1;
-}
-
-impl Record for LinkReport {
-    const VERSION: u8 = 1;
-}
-
-impl Record for Awaited {
-    const VERSION: u8 = 1;
-}
+records!(Tombstone => 1, Debt => 1, Witness => 1, LinkState => 1, LinkReport => 1, Awaited => 1);

@@ -5,10 +5,21 @@ use std::collections::BTreeSet;
 use super::links::Link;
 use super::records::{Cause, Debt, LINK_STATES, LinkId, Tombstone};
 use crate::engine::keys::{self, Table};
+use crate::engine::lifecycle::KEYS_PER_STEP;
 use crate::engine::records::{Summary, Version};
 use crate::engine::{Bucket, BucketId, Engine, ObjectKey, Result, Time};
 use crate::limits::{BACKGROUND_STEP, CLOCK_SKEW};
 use crate::meta::{Batch, Key, Read, Row, Scan, past_prefix};
+
+/// All that have rows of a key's versions.
+const TABLES: [Table; 4] = [Table::Current, Table::Markers, Table::Older, Table::Tombstones];
+/// Keys that share a read, which is a trip to another thread or to the database. One with more rows gets its own.
+const KEYS_PER_READ: usize = 32;
+const FEW_ROWS: usize = 16;
+
+fn scans_of(bucket: &Bucket, key: &str, limit: usize) -> [Scan; TABLES.len()] {
+    TABLES.map(|table| Scan::prefix(table.of(bucket.id, key), limit))
+}
 
 impl Engine {
     /// For each of the next keys after `after`, a debt for all that the link covers, oldest version first.
@@ -24,29 +35,40 @@ impl Engine {
         after: &str,
         saved: Option<Time>,
     ) -> Result<Vec<(ObjectKey, Vec<Debt>)>> {
-        let mut surveyed = Vec::new();
-        for key in self.keys_in(bucket, [Table::Current, Table::Markers, Table::Tombstones], after).await? {
-            let (key, mut debts) = (ObjectKey::new(key)?, Vec::new());
-            let note = |row: &Row| {
-                let (id, stamp, since, cause, is_covered) = if row.key.first() == Some(&(Table::Tombstones as u8)) {
-                    let gone: Tombstone = row.record()?;
-                    (gone.id, gone.version, gone.time, Cause::Deleted, link.shares(&key, &gone))
+        let tables = [Table::Current, Table::Markers, Table::Tombstones];
+        let (found, mut surveyed) = (self.keys_in(bucket, tables, after, KEYS_PER_STEP).await?, Vec::new());
+        for keys in found.chunks(KEYS_PER_READ) {
+            let scans = keys.iter().flat_map(|key| scans_of(bucket, key, FEW_ROWS));
+            let answers = self.meta.read(scans.map(Read::Scan).collect()).await?;
+            for (key, pages) in keys.iter().zip(answers.chunks(TABLES.len())) {
+                let (key, mut debts) = (ObjectKey::new(key.clone())?, Vec::new());
+                let note = |row: &Row| self.debt_for(link, &key, row, saved).map(|debt| debts.extend(debt));
+                if pages.iter().all(|rows| rows.len() < FEW_ROWS) {
+                    pages.iter().flatten().try_for_each(note)?;
                 } else {
-                    let version: Version = row.record()?;
-                    let Summary { id, stamp, modified, .. } = version.summary;
-                    // The debt holds the watermark before its version. A replica's time is by another clock.
-                    let skew = if version.is_replica() { CLOCK_SKEW.as_secs().cast_signed() * 1000 } else { 0 };
-                    let since = Time(modified.0.saturating_sub(skew)).min(self.now());
-                    (id, stamp, since, Cause::Surveyed, link.covers(&key, &version) && link.is_walked(&version, saved))
-                };
-                debts.extend(is_covered.then_some(Debt { id, stamp, since, cause, failure: None }));
-                Ok(())
-            };
-            self.each_row_of(bucket, &key, note).await?;
-            debts.sort_by_key(|debt| debt.stamp);
-            surveyed.push((key, debts));
+                    self.each_row_of(bucket, &key, note).await?;
+                }
+                debts.sort_by_key(|debt| debt.stamp);
+                surveyed.push((key, debts));
+            }
         }
         Ok(surveyed)
+    }
+
+    /// For a row of one of `TABLES`, if the link covers it.
+    fn debt_for(&self, link: &Link, key: &ObjectKey, row: &Row, saved: Option<Time>) -> Result<Option<Debt>> {
+        let (id, stamp, since, cause, is_covered) = if row.key.first() == Some(&(Table::Tombstones as u8)) {
+            let gone: Tombstone = row.record()?;
+            (gone.id, gone.version, gone.time, Cause::Deleted, link.shares(key, &gone))
+        } else {
+            let version: Version = row.record()?;
+            let Summary { id, stamp, modified, .. } = version.summary;
+            // The debt holds the watermark before its version. A replica's time is by another clock.
+            let skew = if version.is_replica() { CLOCK_SKEW.as_secs().cast_signed() * 1000 } else { 0 };
+            let since = Time(modified.0.saturating_sub(skew)).min(self.now());
+            (id, stamp, since, Cause::Surveyed, link.covers(key, &version) && link.is_walked(&version, saved))
+        };
+        Ok(is_covered.then_some(Debt { id, stamp, since, cause, failure: None }))
     }
 
     /// The first pages come from one snapshot, so that a version which moves between the tables is not missed.
@@ -56,8 +78,7 @@ impl Engine {
         key: &ObjectKey,
         mut take: impl FnMut(&Row) -> Result<()>,
     ) -> Result<()> {
-        let tables = [Table::Current, Table::Markers, Table::Older, Table::Tombstones];
-        let scans = tables.map(|table| Scan::prefix(table.of(bucket.id, key.as_str()), BACKGROUND_STEP));
+        let scans = scans_of(bucket, key.as_str(), BACKGROUND_STEP);
         for (mut rows, scan) in self.meta.read_each(scans.clone().map(Read::Scan)).await?.into_iter().zip(scans) {
             loop {
                 rows.iter().try_for_each(&mut take)?;

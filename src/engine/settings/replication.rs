@@ -4,6 +4,7 @@ use minicbor::{Decode, Encode};
 
 use super::{Filter, FilterForm, StorageClass};
 use crate::engine::{BucketName, Time};
+use crate::remotes::arn;
 
 #[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
 pub struct Replication {
@@ -54,8 +55,6 @@ pub struct ReplicationRule {
 }
 
 impl ReplicationRule {
-    pub const ARN_START: &str = "arn:stowd:replication::";
-
     /// One for everything under `prefix`, with existing objects and delete markers.
     pub fn whole(id: String, target: String, bucket: BucketName, prefix: Option<String>) -> Self {
         let (form, tags) = (FilterForm::Single, Default::default());
@@ -78,7 +77,7 @@ impl ReplicationRule {
     }
 
     pub fn arn(&self) -> String {
-        format!("{}{}:{}", Self::ARN_START, self.target, self.bucket)
+        format!("{}{}:{}", arn::START, self.target, self.bucket)
     }
 
     /// As on AWS, a rule of the first form, which has no `Filter`, takes them unasked.

@@ -14,7 +14,7 @@ use crate::engine::keys::{self, Table};
 use crate::engine::manifest::Walk;
 use crate::engine::records::{Blob, Body, Part, Version};
 use crate::engine::settings::StorageClass;
-use crate::engine::{Engine, Error, Result, Time};
+use crate::engine::{Engine, Error, Result};
 use crate::limits::CONCURRENT_REPAIRS;
 use crate::meta::{Batch, Row, Scan};
 
@@ -132,10 +132,7 @@ impl Engine {
         } else if let Body::Manifest(id) = owner.record::<Version>()?.body
             && let Some(head) = self.meta.get(keys::body(id)).await?
         {
-            let mut walk = Walk::new(self.meta.clone(), id, Some(&head))?;
-            while let Some((_, extent)) = walk.next().await? {
-                blobs.push(extent.blob);
-            }
+            Walk::new(self.meta.clone(), id, Some(&head))?.append_blobs(&mut blobs).await?;
         }
         let mut here = Vec::new();
         for blob in blobs {
@@ -159,7 +156,7 @@ impl Engine {
             batch.delete(rows::repair(&old.placement.pool, blob.name));
         } else {
             batch.check(rows::location(blob.name), None);
-            batch.put_raw(rows::trash(&Shelf::data_folder(), Time(0), blob.name), None, Bytes::new());
+            batch.put_raw(rows::trash(&Shelf::data_folder(), rows::AT_ONCE, blob.name), None, Bytes::new());
         }
         let is_moved = self.commit(batch).await?;
         if is_moved {

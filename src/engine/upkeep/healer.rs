@@ -12,7 +12,7 @@ use super::rows::{self, LOCATIONS, Location, Repair};
 use crate::blobs::BlobName;
 use crate::blobs::pool::{DriveSet, Epoch, Role};
 use crate::blobs::storage::{Piece, Shelf};
-use crate::engine::{Engine, PassKind, Result, Worker};
+use crate::engine::{Engine, PassKind, Result, Time, Worker};
 use crate::limits::{BACKGROUND_STEP, CONCURRENT_REPAIRS};
 use crate::meta::{Batch, Row, Scan};
 
@@ -42,6 +42,8 @@ struct Round {
     last_failure: String,
     /// The failures among moves off those drives.
     unmoved: usize,
+    /// Until when backups need the old shards on a drive that is otherwise ready to go.
+    held_until: Option<Time>,
 }
 
 impl Round {
@@ -72,6 +74,7 @@ impl Healer {
             failures: 0,
             last_failure: String::new(),
             unmoved: 0,
+            held_until: None,
         }
     }
 
@@ -143,11 +146,19 @@ impl Healer {
         Ok(true)
     }
 
-    /// Lets a drive go once both the walk and its counter say that it holds nothing.
-    async fn retire(&self, round: &Round) -> Result<()> {
+    /// Lets a drive go once both the walk and its counter say that it holds nothing, and no backup needs it.
+    async fn retire(&self, round: &mut Round) -> Result<()> {
         let stored = self.engine.stored_by_shelf().await?;
         let shelves = round.clear.iter().map(|&drive| Shelf { pool: self.set.name.clone(), drive });
-        let empty: Vec<Shelf> = shelves.filter(|shelf| !stored.contains_key(shelf)).collect();
+        let mut empty = Vec::new();
+        for shelf in shelves.filter(|shelf| !stored.contains_key(shelf)) {
+            let is_online = self.set.online(shelf.drive).is_some();
+            let is_given_up = !is_online && self.set.state().roster.role(shelf.drive) == Some(Role::Replaced);
+            match self.engine.held_until(&shelf, is_online).await?.filter(|_| !is_given_up) {
+                Some(until) => round.held_until = round.held_until.max(Some(until)),
+                None => empty.push(shelf),
+            }
+        }
         let numbers: Vec<u32> = empty.iter().map(|shelf| shelf.drive).collect();
         let retired = self.set.retire(&numbers, round.epoch).await?;
         for shelf in empty.iter().filter(|shelf| retired.contains(&shelf.drive)) {
@@ -195,6 +206,13 @@ impl Worker for Healer {
             let why = format!(
                 "{} blobs cannot be moved now ({}); a scrub names objects that cannot be read",
                 round.unmoved, round.last_failure
+            );
+            stuck.insert(self.set.name.clone(), (round.epoch, why));
+        } else if let Some(until) = round.held_until.filter(|&until| until > self.engine.now()) {
+            let why = format!(
+                "all is moved, but backups need the old shards until {:.0} or later; to finish sooner, take a new backup \
+                 and end the older ones with stowd admin backup release",
+                until.timestamp()
             );
             stuck.insert(self.set.name.clone(), (round.epoch, why));
         }

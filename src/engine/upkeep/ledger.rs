@@ -37,16 +37,16 @@ fn count(Location { blob, placement }: &Location, sign: i64, batch: &mut Batch) 
 fn let_go(old: &Location, kept: &[Piece], batch: &mut Batch) {
     count(old, -1, batch);
     for piece in old.placement.pieces.iter().filter(|piece| !kept.contains(piece)) {
-        batch.put_raw(rows::trash(&old.placement.shelf(piece), Time(0), piece.name), None, Bytes::new());
+        batch.put_raw(rows::trash(&old.placement.shelf(piece), rows::AT_ONCE, piece.name), None, Bytes::new());
     }
 }
 
-/// Adds to `batch` the deletion of a name that may have been written anywhere in the pool. Returns false, and adds
-/// nothing, if the pool is not in the config.
+/// Adds to `batch` the deletion of a name that may have been written anywhere in the pool, and that the index never
+/// took. Returns false, and adds nothing, if the pool is not in the config.
 pub fn discard(storage: &Storage, pool: &str, name: BlobName, now: Time, batch: &mut Batch) -> bool {
     let shelves = storage.shelves(pool);
     for shelf in &shelves {
-        batch.put_raw(rows::trash(shelf, Time(0), name), None, Bytes::new());
+        batch.put_raw(rows::trash(shelf, rows::UNHELD, name), None, Bytes::new());
         if storage.drive_set(pool).is_err() {
             batch.put_raw(rows::trash(shelf, Time(now.0 + LATE_PUT_MILLISECONDS), name), None, Bytes::new());
         }
@@ -55,8 +55,8 @@ pub fn discard(storage: &Storage, pool: &str, name: BlobName, now: Time, batch: 
 }
 
 impl Engine {
-    /// Deletes the blobs that are in the data folder, and lists the pieces of the others for the sweeper. So a pool
-    /// that is down holds up nothing else. It can be repeated.
+    /// Deletes the blobs that are in the data folder, and lists for the sweeper those that a backup needs and the
+    /// pieces of the others. So a pool that is down holds up nothing else. It can be repeated.
     pub(in crate::engine) async fn delete_blobs(&self, names: &[BlobName]) -> Result<()> {
         let mut steps = names.chunks(BACKGROUND_STEP).peekable();
         while let Some(names) = steps.peek() {
@@ -67,9 +67,12 @@ impl Engine {
                 let_go(&row.record()?, &[], &mut batch);
             }
             let in_data_folder = names.iter().zip(&found).filter(|(_, rows)| rows.is_empty()).map(|(&name, _)| name);
-            self.storage.data_folder().delete(in_data_folder.collect()).await?;
-            // A conflict means that a repair has just moved one of them.
-            if batch.writes.is_empty() || self.commit(batch).await? {
+            let unheld = self.spare_held(&Shelf::data_folder(), in_data_folder.collect(), &mut batch).await?;
+            self.storage.data_folder().delete(unheld).await?;
+            if batch.writes.is_empty() {
+                steps.next();
+            } else if self.commit(batch).await? {
+                // A conflict would mean that a repair has just moved one of them.
                 steps.next();
                 self.signals.on_trash.send_replace(());
             }

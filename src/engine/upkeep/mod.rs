@@ -55,11 +55,8 @@ impl Signals {
 
 impl Engine {
     pub fn upkeep_workers(self: &Arc<Self>) -> Vec<Box<dyn Worker>> {
-        // Only a drain lists pieces in the data folder, and it needs a pool.
-        let pools = self.storage.pools().keys().map(String::as_str);
-        let sweepers = pools
-            .chain([DATA_FOLDER].into_iter().filter(|_| !self.storage.pools().is_empty()))
-            .map(|pool| Box::new(Sweeper::new(self.clone(), pool)) as _);
+        let pools = self.storage.pools().keys().map(String::as_str).chain([DATA_FOLDER]);
+        let sweepers = pools.map(|pool| Box::new(Sweeper::new(self.clone(), pool)) as _);
         let healers = self.storage.drive_sets().map(|set| Box::new(Healer::new(self.clone(), set.clone())) as _);
         let passes = [PassKind::Heal, PassKind::Scrub, PassKind::Drain]
             .map(|kind| Box::new(PassWorker::new(self.clone(), kind)) as _);

@@ -87,7 +87,12 @@ impl Engine {
     }
 
     /// Returns whether the blob was changed. Fails if it still has a bad piece, which then stays queued.
-    pub(super) async fn repair_or_queue(self: &Arc<Self>, pool: &str, blob: BlobName, order: &Repair) -> Result<bool> {
+    pub(in crate::engine) async fn repair_or_queue(
+        self: &Arc<Self>,
+        pool: &str,
+        blob: BlobName,
+        order: &Repair,
+    ) -> Result<bool> {
         let failure = match self.repair(blob, order).await {
             Ok(repaired) if !repaired.still_has(|piece| order.bad.contains(piece)) => return Ok(repaired.was_changed),
             Ok(_) => Error::StoreUnavailable(format!("No drive of the pool {pool} can take a repaired shard.")),

@@ -17,11 +17,17 @@ use crate::blobs::BlobName;
 use crate::blobs::storage::{Piece, Placement, Shelf};
 use crate::engine::records::Blob;
 use crate::engine::{Time, VersionId};
-use crate::meta::{Key, Record};
+use crate::meta::{Key, records};
 
 pub(in crate::engine) const LOCATIONS: u8 = b'l';
-pub(super) const STORED: u8 = b'h';
+pub(in crate::engine) const STORED: u8 = b'h';
+pub(in crate::engine) const TRASH: u8 = b't';
 pub(super) const DAMAGE: u8 = b'z';
+
+/// The time of a piece's deletion until it has been judged by the holds of backups.
+pub const AT_ONCE: Time = Time(0);
+/// The time of a piece's deletion if no backup has it.
+pub const UNHELD: Time = Time(1);
 
 /// Where a blob is. One in the data folder has none.
 #[derive(Clone, Debug, PartialEq, Encode, Decode)]
@@ -94,21 +100,7 @@ pub struct Damage {
     pub cause: String,
 }
 
-impl Record for Location {
-    const VERSION: u8 = 1;
-}
-
-impl Record for Repair {
-    const VERSION: u8 = 1;
-}
-
-impl Record for Pass {
-    const VERSION: u8 = 1;
-}
-
-impl Record for Damage {
-    const VERSION: u8 = 1;
-}
+records!(Location => 1, Repair => 1, Pass => 1, Damage => 1);
 
 pub fn location(blob: BlobName) -> Key {
     [&[LOCATIONS], &blob.to_bytes()[..]].concat()
@@ -131,11 +123,11 @@ pub(super) fn shelf_in(row: &[u8]) -> Option<Shelf> {
     Some(Shelf { pool: str::from_utf8(pool.strip_suffix(&[0])?).ok()?.into(), drive: u32::from_be_bytes(*drive) })
 }
 
-pub(super) fn trash_on(shelf: &Shelf) -> Key {
-    on_shelf(b't', shelf)
+pub(in crate::engine) fn trash_on(shelf: &Shelf) -> Key {
+    on_shelf(TRASH, shelf)
 }
 
-pub(super) fn trash_from(shelf: &Shelf, time: Time) -> Key {
+pub(in crate::engine) fn trash_from(shelf: &Shelf, time: Time) -> Key {
     [trash_on(shelf), time.0.max(0).to_be_bytes().to_vec()].concat()
 }
 
@@ -143,8 +135,22 @@ pub fn trash(shelf: &Shelf, time: Time, piece: BlobName) -> Key {
     [trash_from(shelf, time), piece.to_bytes().to_vec()].concat()
 }
 
-/// In the key of a piece to be deleted, or of a repair.
-pub(super) fn last_name_in(row: &[u8]) -> Option<BlobName> {
+/// When the piece that this key names is to be deleted.
+pub(in crate::engine) fn due(trash: &[u8]) -> Time {
+    trash.last_chunk::<24>().and_then(|end| end.first_chunk()).map_or(AT_ONCE, |time| Time(i64::from_be_bytes(*time)))
+}
+
+/// No hold is asked again about a deletion that has a time, so this moves such a one to `until`, if that is later.
+pub(in crate::engine) fn put_off(mut trash: Key, until: Time) -> Key {
+    if AT_ONCE < due(&trash) && due(&trash) < until {
+        let end = trash.len() - 16;
+        trash[end - 8..end].copy_from_slice(&until.0.to_be_bytes());
+    }
+    trash
+}
+
+/// In the key of a piece to be deleted, a repair or a reservation.
+pub(in crate::engine) fn last_name_in(row: &[u8]) -> Option<BlobName> {
     BlobName::from_bytes(row.last_chunk::<16>()?)
 }
 

@@ -1,4 +1,5 @@
-//! Deletes the pieces that one pool no longer needs. Those on a drive or in a store that is out wait for it.
+//! Deletes the pieces that one pool no longer needs. Those on a drive or in a store that is out wait for it,
+//! and those that a backup needs wait for the end of its hold.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,7 +13,7 @@ use super::rows;
 use crate::blobs::storage::Shelf;
 use crate::engine::{Engine, Result, Time, Worker};
 use crate::limits::BACKGROUND_STEP;
-use crate::meta::{Batch, Scan};
+use crate::meta::{Batch, Row, Scan};
 
 const RETRY: Duration = Duration::from_secs(3);
 
@@ -59,12 +60,15 @@ impl Sweeper {
                 // One mirror can show a repair that the others lack. Once any later batch is committed, all have it.
                 engine.commit(Batch::freeing_space()).await?;
             }
-            let names = due.iter().filter_map(|row| rows::last_name_in(&row.key)).collect();
-            if let Err(error) = engine.storage.delete(&shelf, names).await {
+            let judged = rows::trash_from(&shelf, rows::UNHELD);
+            let (new, put_off) = due.split_at(due.partition_point(|row| row.key < judged));
+            let names = |rows: &[Row]| Vec::from_iter(rows.iter().filter_map(|row| rows::last_name_in(&row.key)));
+            let mut batch = Batch::freeing_space();
+            let unheld = engine.spare_held(&shelf, names(new), &mut batch).await?;
+            if let Err(error) = engine.storage.delete(&shelf, [unheld, names(put_off)].concat()).await {
                 tracing::debug!(%error, "deleted blobs wait for their pool");
                 return Ok((Left::Refused, seek_time));
             }
-            let mut batch = Batch::freeing_space();
             due.iter().for_each(|row| batch.delete(row.key.to_vec()));
             engine.commit(batch).await?;
             scan = scan.after(&last.key);

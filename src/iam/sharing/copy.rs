@@ -14,7 +14,7 @@ use crate::iam::limits::{
 use crate::iam::names::{add_tags, check_description, check_document, check_name, check_path, check_service_account};
 use crate::iam::records::{AccessKey, Dialect, Entity, Filed, Kind, ManagedPolicy, Tags};
 use crate::iam::{Directory, Error, Result};
-use crate::meta::{Record, Write};
+use crate::meta::{Record, Write, records};
 
 #[derive(Encode, Decode)]
 struct Packed {
@@ -25,9 +25,7 @@ struct Packed {
     rows: Vec<(ByteVec, ByteVec, Mark)>,
 }
 
-impl Record for Packed {
-    const VERSION: u8 = 1;
-}
+records!(Packed => 1);
 
 pub fn pack(directory: &Directory, lineage: &Lineage) -> Result<Vec<u8>> {
     let mut rows = Vec::new();

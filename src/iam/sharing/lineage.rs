@@ -12,7 +12,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use minicbor::{Decode, Encode};
 
 use crate::iam::Directory;
-use crate::meta::{Batch, Key, MetaError, Record, Row, Write};
+use crate::meta::{Batch, Key, MetaError, Row, Write, records};
 
 pub const PREFIX: u8 = b'S';
 
@@ -42,13 +42,7 @@ pub struct Seen {
     pub provisioned: BTreeSet<u64>,
 }
 
-impl Record for Mark {
-    const VERSION: u8 = 1;
-}
-
-impl Record for Seen {
-    const VERSION: u8 = 1;
-}
+records!(Mark => 1, Seen => 1);
 
 impl Seen {
     pub fn has(&self, mark: Mark) -> bool {

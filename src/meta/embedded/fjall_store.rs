@@ -3,17 +3,19 @@
 //! A plain get in fjall can see half a batch, and so can a snapshot that is taken during one. So readers use only
 //! the snapshot that the last write published when it was done.
 //!
-//! Flushing and compacting on demand are not part of fjall's documented interface, so its version is pinned.
+//! Flushing and compacting on demand are not part of fjall's documented interface, nor is the layout of its journal, so
+//! its version is pinned.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use arc_swap::ArcSwap;
 use bytes::Bytes;
+use fjall::config::PartitioningPolicy;
 use fjall::{
     AbstractTree, CompressionType, Database, Keyspace, KeyspaceCreateOptions, KvSeparationOptions, OwnedWriteBatch,
     PersistMode, Readable, Snapshot,
@@ -23,15 +25,17 @@ use parking_lot::Mutex;
 use super::clutter::Clutter;
 use super::layout::LOG_PREFIX;
 use super::view::{Entries, View};
-use super::{Store, Writes};
-use crate::blobs::drive::Space;
+use super::{Store, Writes, journal};
+use crate::blobs::drive::{Space, release_written};
 use crate::blobs::frame;
-use crate::limits::MIB;
+use crate::limits::{KIB, MIB};
 use crate::meta::{BULK, MetaError};
 
 const CACHE_BYTES: u64 = 32 * MIB;
 /// The least that fjall allows. It bounds what a start after a crash has to replay.
 const JOURNAL_BYTES: u64 = 64 * MIB;
+/// Nothing reads a journal back, so its pages are released in steps of this size. Reusing them is cheaper than new ones.
+const RELEASE_STEP: usize = 512 * KIB;
 /// A compaction rewrites a fifth of the stale files of bodies, rounded down, so four of them can stay for good.
 const BODY_FILE_BYTES: u64 = 4 * MIB;
 /// fjall's first worker only flushes, and spins while a compaction waits for another. A flush asks for several at once,
@@ -49,6 +53,7 @@ pub struct FjallStore {
     published: ArcSwap<Snapshot>,
     writing: Mutex<()>,
     written_since_tidy: AtomicBool,
+    unreleased: AtomicUsize,
 }
 
 struct Part {
@@ -58,7 +63,7 @@ struct Part {
 
 impl FjallStore {
     pub fn open(path: &Path) -> anyhow::Result<Self> {
-        journals(path)?.iter().try_for_each(|journal| forget_cached(journal))?;
+        journal::cut_torn_end(path)?;
         let db = Database::builder(path)
             .cache_size(CACHE_BYTES)
             .max_journaling_size(JOURNAL_BYTES)
@@ -67,7 +72,12 @@ impl FjallStore {
             .open()?;
         // These options are fixed when a keyspace is made.
         let part = |name, memtable_bytes, separation, worth_compacting| -> fjall::Result<Part> {
-            let options = KeyspaceCreateOptions::default().max_memtable_size(memtable_bytes);
+            // A table's whole filter and index would be read again for most gets, once the cache cannot hold them all.
+            let in_pieces = PartitioningPolicy::new([false, true]);
+            let options = KeyspaceCreateOptions::default()
+                .max_memtable_size(memtable_bytes)
+                .filter_block_partitioning_policy(in_pieces.clone())
+                .index_block_partitioning_policy(in_pieces);
             let keyspace = db.keyspace(name, || options.with_kv_separation(separation))?;
             let deleted = usize::try_from(keyspace.tree.tombstone_count()).unwrap_or(usize::MAX);
             Ok(Part { keyspace, clutter: Clutter::new(deleted, worth_compacting) })
@@ -82,6 +92,7 @@ impl FjallStore {
             db,
             writing: Mutex::default(),
             written_since_tidy: AtomicBool::new(false),
+            unreleased: AtomicUsize::new(0),
         })
     }
 
@@ -165,8 +176,10 @@ impl Store for FjallStore {
 
     fn apply(&self, writes: Writes) -> Result<(), MetaError> {
         let mut batch = OwnedWriteBatch::with_capacity(self.db.clone(), writes.len());
+        let mut bytes = self.unreleased.load(Relaxed);
         for (key, value) in writes {
             let part = self.part(&key);
+            bytes += key.len() + value.as_ref().map_or(0, Bytes::len);
             match value {
                 Some(value) => batch.insert(&part.keyspace, key, value),
                 None => {
@@ -176,7 +189,12 @@ impl Store for FjallStore {
             }
         }
         self.written_since_tidy.store(true, Relaxed);
-        self.commit(batch).map_err(MetaError::failed)
+        self.commit(batch).map_err(MetaError::failed)?;
+        self.unreleased.store(bytes % RELEASE_STEP, Relaxed);
+        if bytes >= RELEASE_STEP {
+            journal::files(&self.path).into_iter().flatten().last().inspect(|journal| release_written(journal));
+        }
+        Ok(())
     }
 
     fn views_wait(&self) -> bool {
@@ -218,7 +236,7 @@ impl Store for FjallStore {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
             file => file?.sync_all(),
         };
-        journals(&self.path).and_then(|journals| journals.iter().try_for_each(empty)).map_err(MetaError::failed)
+        journal::files(&self.path).and_then(|journals| journals.iter().try_for_each(empty)).map_err(MetaError::failed)
     }
 }
 
@@ -242,23 +260,4 @@ impl View for FjallView<'_> {
             Ok((key.into(), value.into()))
         }))
     }
-}
-
-/// Oldest first, so that emptying them in order never leaves a write without the deletion that followed it.
-fn journals(path: &Path) -> io::Result<Vec<PathBuf>> {
-    let mut files = fs::read_dir(path)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
-    files.retain(|file| file.extension().is_some_and(|extension| extension == "jnl"));
-    files.sort_by_key(|file| (file.as_os_str().len(), file.clone()));
-    Ok(files)
-}
-
-/// After a failed sync Linux keeps the unwritten pages as if they were clean. Recovery must see what the drive has.
-#[cfg(target_os = "linux")]
-fn forget_cached(path: &Path) -> io::Result<()> {
-    Ok(rustix::fs::fadvise(File::open(path)?, 0, None, rustix::fs::Advice::DontNeed)?)
-}
-
-#[cfg(not(target_os = "linux"))]
-fn forget_cached(_: &Path) -> io::Result<()> {
-    Ok(())
 }

@@ -12,7 +12,7 @@ use minicbor::bytes::ByteVec;
 use minicbor::{Decode, Encode};
 
 use super::view::View;
-use crate::meta::{Key, MetaError, Record, Revision, Row};
+use crate::meta::{Key, MetaError, Record, Revision, Row, records};
 
 pub const STATE_KEY: &[u8] = b"\0s";
 pub const LAST_KEYS: &[u8] = b"\0g";
@@ -40,9 +40,7 @@ pub struct State {
     pub keeps_counts: Option<bool>,
 }
 
-impl Record for State {
-    const VERSION: u8 = 1;
-}
+records!(State => 1);
 
 #[derive(Default, Encode, Decode)]
 #[cbor(transparent)]

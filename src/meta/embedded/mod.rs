@@ -8,12 +8,16 @@ mod committer;
 mod fjall_store;
 mod group;
 mod housekeeping;
+mod journal;
 mod layout;
 mod mirrors;
 mod open;
 mod sled_store;
+mod stalls;
 mod view;
 
+use std::convert::identity;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -26,8 +30,12 @@ use uuid::Uuid;
 use self::committer::{Job, Message};
 use self::layout::State;
 use self::mirrors::Mirrors;
+use self::stalls::Stalls;
 use self::view::View;
-use super::{Batch, KEY_RANGES, Key, LOG_BYTES, LogEntry, LogPosition, Meta, MetaError, Outcome, Read, Row, Survey};
+use super::copy::Origin;
+use super::{
+    Batch, Dumped, KEY_RANGES, Key, LOG_BYTES, LogEntry, LogPosition, Meta, MetaError, Outcome, Read, Row, Survey,
+};
 use crate::blobs::drive::Space;
 
 /// Distinct keys, each with its new value or `None` to delete it.
@@ -44,6 +52,11 @@ trait Store: Send + Sync {
     /// Whether `view` can have to wait for a sync.
     fn views_wait(&self) -> bool;
 
+    /// Its folder, if `apply` waits for every view to be dropped.
+    fn folder_if_views_block(&self) -> Option<PathBuf> {
+        None
+    }
+
     fn inline_limit(&self) -> usize;
 
     /// Free bytes that the engine needs to flush and compact.
@@ -57,7 +70,7 @@ trait Store: Send + Sync {
 }
 
 enum Index {
-    Single(Arc<dyn Store>),
+    Single { store: Arc<dyn Store>, stalls: Arc<Stalls> },
     Mirrored { mirrors: Arc<Mirrors>, inline_limit: usize },
 }
 
@@ -72,6 +85,10 @@ pub struct Embedded {
 impl Embedded {
     pub fn store_id(&self) -> Uuid {
         Uuid::from_bytes(self.state.borrow().store)
+    }
+
+    pub fn format(&self) -> u32 {
+        self.state.borrow().format
     }
 
     /// Returns when a failed write or sync has left the engine unusable. Only a new process can open it again.
@@ -97,7 +114,7 @@ impl Embedded {
         work: impl Fn(&dyn View) -> Result<T, MetaError> + Send + Sync + 'static,
     ) -> Result<T, MetaError> {
         match &self.index {
-            Index::Single(store) => on_store(store.clone(), work).await,
+            Index::Single { store, .. } => on_store(store.clone(), work).await,
             Index::Mirrored { mirrors, .. } => mirrors.read(work).await,
         }
     }
@@ -105,7 +122,7 @@ impl Embedded {
     /// For a read that takes longer than a mirror is given.
     fn any_store(&self) -> Result<Arc<dyn Store>, MetaError> {
         Ok(match &self.index {
-            Index::Single(store) => store.clone(),
+            Index::Single { store, .. } => store.clone(),
             Index::Mirrored { mirrors, .. } => mirrors.first()?.store(),
         })
     }
@@ -127,16 +144,31 @@ async fn on_store<T: Send + 'static>(
 }
 
 /// Each range is one of first bytes.
-fn send_rows(
+fn send_rows<T>(
     view: &dyn View,
     ranges: impl IntoIterator<Item = (u8, u8)>,
-    rows: &mpsc::Sender<Row>,
+    rows: &mpsc::Sender<T>,
+    wrap: fn(Row) -> T,
 ) -> Result<(), MetaError> {
     for (start, end) in ranges {
         for row in view.range(&[start], &[end]) {
             let (key, stored) = row?;
-            rows.blocking_send(layout::row(key, stored)?).map_err(MetaError::failed)?;
+            rows.blocking_send(wrap(layout::row(key, stored)?)).map_err(|_| MetaError::unread())?;
         }
+    }
+    Ok(())
+}
+
+fn dump(view: &dyn View, items: &mpsc::Sender<Dumped>) -> Result<(), MetaError> {
+    let send = |item| items.blocking_send(item).map_err(|_| MetaError::unread());
+    let State { store, format, epoch, log_trimmed, .. } = layout::state(view)?;
+    let trimmed = LogPosition { epoch, sequence: log_trimmed };
+    send(Dumped::Origin(Origin { store: Uuid::from_bytes(store), format, trimmed }))?;
+    send_rows(view, KEY_RANGES, items, Dumped::Row)?;
+    for row in view.range(&layout::log_key(log_trimmed + 1), &layout::log_key(u64::MAX)) {
+        let (key, value) = row?;
+        let mut kept = layout::log_entries(&key, &value)?.filter(|&(sequence, _)| sequence > log_trimmed);
+        kept.try_for_each(|(_, entry)| send(Dumped::Entry(entry)))?;
     }
     Ok(())
 }
@@ -146,9 +178,14 @@ impl Meta for Embedded {
     async fn read(&self, reads: Vec<Read>) -> Result<Vec<Vec<Row>>, MetaError> {
         let is_small = reads.len() <= 8 && !reads.iter().any(|read| matches!(read, Read::Scan(_) | Read::Counters(_)));
         match &self.index {
-            // A few gets cost less than the hand-off to another thread would.
-            Index::Single(store) if is_small && !store.views_wait() => store.view().answer(reads),
-            Index::Single(store) => on_store(store.clone(), move |view| view.answer(reads)).await,
+            Index::Single { store, stalls } if is_small && !store.views_wait() => {
+                if !stalls.are_common() {
+                    return stalls.time(|| store.view().answer(reads));
+                }
+                let stalls = stalls.clone();
+                on_store(store.clone(), move |view| stalls.time(|| view.answer(reads))).await
+            }
+            Index::Single { store, .. } => on_store(store.clone(), move |view| view.answer(reads)).await,
             Index::Mirrored { mirrors, .. } => mirrors.answer(reads).await,
         }
     }
@@ -211,12 +248,24 @@ impl Meta for Embedded {
     }
 
     async fn export(&self, rows: mpsc::Sender<Row>) -> Result<(), MetaError> {
-        on_store(self.any_store()?, move |view| send_rows(view, KEY_RANGES, &rows)).await
+        on_store(self.any_store()?, move |view| send_rows(view, KEY_RANGES, &rows, identity)).await
+    }
+
+    async fn dump(&self, items: mpsc::Sender<Dumped>) -> Result<(), MetaError> {
+        let _paused = match &self.index {
+            Index::Mirrored { mirrors, .. } if self.spool_for_dumps().is_some() => Some(mirrors.pause_commits().await),
+            _ => None,
+        };
+        on_store(self.any_store()?, move |view| dump(view, &items)).await
+    }
+
+    fn spool_for_dumps(&self) -> Option<PathBuf> {
+        self.any_store().ok()?.folder_if_views_block()
     }
 
     async fn survey(&self, tables: Vec<u8>, counters: Vec<Key>, rows: mpsc::Sender<Row>) -> Result<Survey, MetaError> {
         on_store(self.any_store()?, move |view| {
-            send_rows(view, tables.into_iter().map(|table| (table, table + 1)), &rows)?;
+            send_rows(view, tables.into_iter().map(|table| (table, table + 1)), &rows, identity)?;
             let counters = view.answer(counters.into_iter().map(Read::Counter).collect())?;
             Ok(Survey {
                 counts: counters.iter().map(|rows| rows.first().map_or(Ok(0), Row::count)).collect::<Result<_, _>>()?,
@@ -232,7 +281,7 @@ impl Meta for Embedded {
 
     fn inline_limit(&self) -> usize {
         match &self.index {
-            Index::Single(store) => store.inline_limit(),
+            Index::Single { store, .. } => store.inline_limit(),
             Index::Mirrored { inline_limit, .. } => *inline_limit,
         }
     }

@@ -17,7 +17,7 @@ use super::layout::{STATE_KEY, State, log_key};
 use super::sled_store::SledStore;
 use super::{Embedded, Index, Store, Writes};
 use crate::ambient::Entropy;
-use crate::blobs::drive::{self, Drive, FORMAT, Label, POOL_FORMAT};
+use crate::blobs::drive::{self, Drive, FORMAT, Label, Space};
 use crate::config::MetaEngine;
 use crate::limits::COMMIT_QUEUE;
 use crate::meta::copy::Origin;
@@ -26,32 +26,42 @@ use crate::meta::{LogPosition, MetaError, Record};
 impl Embedded {
     /// Opens the drive's index, or makes one if the drive is blank.
     pub fn open(drive: &Drive, engine: MetaEngine, entropy: &dyn Entropy) -> anyhow::Result<Self> {
-        Self::open_as(drive, engine, FORMAT, entropy)
-    }
-
-    /// Raises the store's format to `format` first, if it is lower.
-    pub fn open_as(drive: &Drive, engine: MetaEngine, format: u32, entropy: &dyn Entropy) -> anyhow::Result<Self> {
         drive.space().shed_ballast_if_tight()?;
-        let (store, mut state) = if drive.is_blank()? {
+        let (store, state) = if drive.is_blank()? {
             drive.format(|| create(drive, engine, entropy).map(|made| (label(&made.1, engine), made)))?
         } else {
             recover(drive, engine)?
         };
-        if state.format < format {
-            state.format = format;
-            store.apply(vec![(STATE_KEY.to_vec(), Some(state.to_stored()))])?;
-            label(&state, engine).write(drive.root()).context("cannot write the label")?;
-        }
         // The first round writes the label, in case it is missing or behind.
-        Self::run(drive, store, state, Some(Label { group: 0, ..label(&state, engine) }))
+        let label = Label { group: 0, ..label(&state, engine) };
+        Self::run(drive.space(), store, state, Some((drive.root(), label)))
+    }
+
+    /// Gives a stopped store the newest format. The label comes first, since older releases look there first.
+    pub fn raise_format(drive: &Drive, engine: MetaEngine) -> anyhow::Result<()> {
+        let (store, state) = recover(drive, engine)?;
+        let state = State { format: FORMAT, ..state };
+        label(&state, engine).write(drive.root()).context("cannot write the label")?;
+        store.apply(vec![(STATE_KEY.to_vec(), Some(state.to_stored()))])?;
+        Ok(store.close()?)
     }
 
     /// Opens or makes an index beside the drive's own, to be filled as a copy. It leaves the label alone. Rows of an
     /// earlier try stay, and the log starts anew.
     pub fn open_copy(drive: &Drive, engine: MetaEngine, origin: Origin) -> anyhow::Result<Self> {
-        let path = drive.index().join(engine.name());
-        drive::create_folder(&path)?;
-        let store = open_store(&path, engine)?;
+        Self::open_copy_in(&drive.index().join(engine.name()), drive.space(), engine, origin, 1)
+    }
+
+    /// The same in any folder. A new index counts its groups on from `group`.
+    pub fn open_copy_in(
+        path: &Path,
+        space: &Arc<Space>,
+        engine: MetaEngine,
+        origin: Origin,
+        group: u64,
+    ) -> anyhow::Result<Self> {
+        drive::create_folder(path)?;
+        let store = open_store(path, engine)?;
         let (earlier, mut writes) = {
             let view = store.view();
             let log = view.range(&log_key(0), &log_key(u64::MAX)).map(|row| Ok((row?.0.to_vec(), None)));
@@ -60,7 +70,7 @@ impl Embedded {
         };
         let (id, LogPosition { epoch, sequence }) = (origin.store.into_bytes(), origin.trimmed);
         ensure!(earlier.is_none_or(|it| it.store == id), "{} is the index of another store", path.display());
-        let (group, revision) = earlier.map_or((1, 0), |it| (it.group, it.revision));
+        let (group, revision) = earlier.map_or((group, 0), |it| (it.group, it.revision));
         let state = State {
             store: id,
             format: origin.format,
@@ -73,18 +83,23 @@ impl Embedded {
         };
         writes.push((STATE_KEY.to_vec(), Some(state.to_stored())));
         store.apply(writes)?;
-        Self::run(drive, store, state, None)
+        Self::run(space, store, state, None)
     }
 
-    fn run(drive: &Drive, store: Arc<dyn Store>, state: State, label: Option<Label>) -> anyhow::Result<Self> {
-        let space = drive.space().clone();
+    fn run(
+        space: &Arc<Space>,
+        store: Arc<dyn Store>,
+        state: State,
+        label: Option<(&Path, Label)>,
+    ) -> anyhow::Result<Self> {
+        let space = space.clone();
         space.set_index_headroom(store.headroom());
         space.restore_ballast().context("cannot reserve the ballast")?;
 
         let (queue, jobs) = mpsc::channel(COMMIT_QUEUE);
         let (publish, published) = watch::channel(state);
         let failed = CancellationToken::new();
-        let label = label.map(|label| KeptLabel { state: published.clone(), root: drive.root().into(), label });
+        let label = label.map(|(root, label)| KeptLabel { state: published.clone(), root: root.into(), label });
         let housekeeper = Housekeeper { store: store.clone(), space: space.clone(), failed: failed.clone(), label };
         let committer = Committer { store: store.clone(), space, state: publish, failed: failed.clone() };
 
@@ -98,7 +113,8 @@ impl Embedded {
             let _ = housekeeper.join();
             drop(on_end);
         })?;
-        Ok(Self { index: Index::Single(store), state: published, queue, failed, closed })
+        let index = Index::Single { store, stalls: Arc::default() };
+        Ok(Self { index, state: published, queue, failed, closed })
     }
 }
 
@@ -167,11 +183,16 @@ fn recover(drive: &Drive, engine: MetaEngine) -> anyhow::Result<(Arc<dyn Store>,
 
     // Both engines would make an empty store where there is none.
     let path = drive.index().join(engine.name());
-    let missing = || format!("the index is missing from {}; put it back, or start on an empty folder", path.display());
+    let missing = || {
+        let path = path.display();
+        format!(
+            "the index is missing from {path}; put it back, bring a backup back with stowd restore, or start on an empty folder"
+        )
+    };
     ensure!(path.read_dir().is_ok_and(|mut files| files.next().is_some()), missing());
     let store = open_store(&path, engine)?;
     let state = State::from_stored(&store.view().get(STATE_KEY)?.with_context(missing)?)?;
-    ensure!(state.format <= POOL_FORMAT, "the index in {root} has format {}; use a newer stowd", state.format);
+    ensure!(state.format <= FORMAT, "the index in {root} has format {}; use a newer stowd", state.format);
 
     match label {
         None => tracing::warn!("the drive has no label; writing one from its index"),

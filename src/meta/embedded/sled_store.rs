@@ -90,6 +90,10 @@ impl Store for SledStore {
         true
     }
 
+    fn folder_if_views_block(&self) -> Option<PathBuf> {
+        self.0.read().page_folder.parent().map(Into::into)
+    }
+
     /// Bodies would push pages past the size at which sled gives each a file of its own.
     fn inline_limit(&self) -> usize {
         0

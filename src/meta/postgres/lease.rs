@@ -42,11 +42,6 @@ pub struct Applicant {
     pub purpose: Purpose,
 }
 
-impl Applicant {
-    /// The name of one whose purpose is not to serve.
-    pub const MIGRATION: &str = "stowd migrate";
-}
-
 /// The part of a gateway that others have to know about.
 pub trait Member: Send + Sync {
     /// Published with every heartbeat.
@@ -126,7 +121,7 @@ impl Heart {
     pub async fn join(&mut self, line: &mut Line) -> Result<()> {
         let Applicant { name, folder, locked_folder, has_blobs, is_alone, accepts_lost_home, purpose } =
             self.applicant.clone();
-        let (is_alone, passes) = (is_alone || purpose.copies(), purpose.passes().map(Barrier::name));
+        let (is_alone, passes) = (is_alone || purpose.needs_solitude(), purpose.passes().map(Barrier::name));
         let may_take_home = accepts_lost_home || matches!(purpose, Purpose::MoveIn(_));
         let (id, length) = (i64::from_be_bytes(self.entropy.bytes()), i64::try_from(self.length.as_millis())?);
         self.others.clear();
@@ -152,8 +147,9 @@ impl Heart {
                 Some(barrier) => bail!(Barrier::explain(barrier)),
             }
             if let Some(other) = self.beat(line, self.interval()).await?.alive {
-                ensure!(!purpose.copies(), "{other} is using it; stop all gateways first");
-                ensure!(other != Applicant::MIGRATION, "{other} is using it");
+                ensure!(!purpose.needs_solitude(), "{other} is using it; stop all gateways first");
+                // A gateway is named by its host and port, and a command by itself.
+                ensure!(!other.starts_with("stowd "), "{other} is using it");
                 bail!(
                     "the gateway {other} is running, and local drives serve one gateway only. To run several, make \
                      pools.default and every other pool remote on all of them"

@@ -13,14 +13,13 @@ mod log;
 mod moving;
 mod reads;
 mod schema;
-mod survey;
+mod snapshots;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow};
 use async_trait::async_trait;
-use futures_util::TryStreamExt;
 use parking_lot::Mutex;
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::task::{JoinHandle, JoinSet};
@@ -35,7 +34,9 @@ use self::lease::{Heart, Lease};
 use self::log::Log;
 pub use self::moving::{Barrier, Purpose};
 use self::schema::Identity;
-use super::{Batch, Gateway, Key, LogEntry, LogPosition, Meta, MetaError, Outcome, Read, Row, Survey, foresight};
+use super::{
+    Batch, Dumped, Gateway, Key, LogEntry, LogPosition, Meta, MetaError, Outcome, Read, Row, Survey, foresight,
+};
 use crate::ambient::Entropy;
 use crate::config::DatabaseSettings;
 use crate::limits::{COMMIT_QUEUE, DATABASE_HEARTBEAT, DATABASE_INLINE_BYTES, DATABASE_LANES};
@@ -253,22 +254,15 @@ impl Meta for Postgres {
     }
 
     async fn export(&self, rows: mpsc::Sender<Row>) -> Result<(), MetaError> {
-        let statement = "WITH counted AS (SELECT DISTINCT key FROM stowd.deltas)
-            (SELECT * FROM stowd.rows WHERE key <> ALL (ARRAY(SELECT key FROM counted)) ORDER BY key) UNION ALL
-            (SELECT key, 0, NULL, int8send(total) FROM counted, stowd.counter(key) total WHERE total <> 0 ORDER BY key)
-            ORDER BY key";
-        let connection = self.database.connect().await?;
-        connection.client.batch_execute("SET statement_timeout = 0").await?;
-        let mut found = std::pin::pin!(connection.client.query_raw(statement, [0i32; 0]).await?);
-        while let Some(row) = found.try_next().await? {
-            rows.send(reads::row(&row)?).await.map_err(MetaError::failed)?;
-        }
-        Ok(())
+        snapshots::export(&self.database.connect().await?.client, rows).await
+    }
+
+    async fn dump(&self, items: mpsc::Sender<Dumped>) -> Result<(), MetaError> {
+        snapshots::dump(&self.database.connect().await?.client, self.identity, items).await
     }
 
     async fn survey(&self, tables: Vec<u8>, counters: Vec<Key>, rows: mpsc::Sender<Row>) -> Result<Survey, MetaError> {
-        let connection = self.database.connect().await?;
-        survey::take(&connection.client, tables, counters, rows).await
+        snapshots::survey(&self.database.connect().await?.client, tables, counters, rows).await
     }
 
     fn inline_limit(&self) -> usize {

@@ -1,4 +1,4 @@
-//! What keeps gateways off a store while `stowd migrate` moves its index into the database or out of it.
+//! What keeps gateways off a store while a command moves its index into the database or out of it.
 
 use anyhow::{Result, ensure};
 
@@ -16,6 +16,7 @@ pub enum Purpose {
     /// To lift that barrier.
     Arrive,
     MoveOut,
+    Check,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -28,14 +29,14 @@ impl Purpose {
     /// The barrier that does not stop it.
     pub(super) fn passes(self) -> Option<Barrier> {
         match self {
-            Self::Serve => None,
+            Self::Serve | Self::Check => None,
             Self::MoveIn(_) | Self::Arrive => Some(Barrier::MovingIn),
             Self::MoveOut => Some(Barrier::MovedOut),
         }
     }
 
-    pub(super) fn copies(self) -> bool {
-        matches!(self, Self::MoveIn(_) | Self::MoveOut)
+    pub(super) fn needs_solitude(self) -> bool {
+        matches!(self, Self::MoveIn(_) | Self::MoveOut | Self::Check)
     }
 }
 
@@ -50,7 +51,7 @@ impl Barrier {
 
     pub(super) fn explain(name: &str) -> &'static str {
         if name == Self::MovingIn.name() {
-            "an index is being moved into it; let stowd migrate finish, or run that again"
+            "an index is being moved into it; let stowd migrate or stowd restore finish, or run that again"
         } else {
             "its index was moved to a data folder; serve that folder, or run stowd migrate again if it was cut short"
         }

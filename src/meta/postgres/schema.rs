@@ -1,4 +1,4 @@
-//! Brings the database's schema up to date, and looks at the settings that durability rests on.
+//! Makes the schema in a database that has none, and looks at the settings that durability rests on.
 
 use anyhow::{Context, Result, ensure};
 use tokio_postgres::{Client, GenericClient};
@@ -7,7 +7,7 @@ use uuid::Uuid;
 use super::database::Line;
 use super::{Barrier, Purpose};
 use crate::ambient::Entropy;
-use crate::blobs::drive::POOL_FORMAT;
+use crate::blobs::drive::FORMAT;
 
 /// The schema's version is the number of these that it has had.
 const MIGRATIONS: [&str; 4] = [
@@ -35,6 +35,8 @@ async fn version(client: &impl GenericClient) -> Result<usize> {
     let version: i32 = client.query_one("SELECT max(version) FROM stowd.migrations", &[]).await?.try_get(0)?;
     let (version, known) = (usize::try_from(version)?, MIGRATIONS.len());
     ensure!(version <= known, "its schema has version {version}, and this stowd knows {known}; use a newer stowd");
+    // All of them were released together.
+    ensure!(version == known, "its schema is damaged: stowd.migrations ends at {version} of {known}");
     Ok(version)
 }
 
@@ -56,10 +58,13 @@ pub async fn prepare(
              --data an empty folder to make a new store"
         );
     }
-    ensure!(found > 0 || !matches!(purpose, Purpose::MoveOut), "it holds no store; correct metadata.url");
+    ensure!(
+        found > 0 || !matches!(purpose, Purpose::MoveOut | Purpose::Check),
+        "it holds no store; correct metadata.url"
+    );
     let arriving = if let Purpose::MoveIn(origin) = purpose { Some(origin.store) } else { None };
-    if found < MIGRATIONS.len() {
-        migrate(client, arriving, entropy).await.context("cannot set up the schema stowd")?;
+    if found == 0 {
+        create(client, arriving, entropy).await.context("cannot set up the schema stowd")?;
     }
     if let Some(store) = arriving {
         // A store can come back to the database that it has left.
@@ -72,7 +77,7 @@ pub async fn prepare(
                  (SELECT system_identifier FROM pg_control_system()) FROM stowd.store";
     let state = client.query_one(state, &[]).await?;
     let (store, format) = (Uuid::from_slice(state.try_get(0)?)?, state.try_get::<_, i32>(1)?.cast_unsigned());
-    ensure!(format <= POOL_FORMAT, "it holds a store of format {format}; use a newer stowd");
+    ensure!(format <= FORMAT, "it holds a store of format {format}; use a newer stowd");
     if let Some(expected) = expected {
         ensure!(
             store == expected,
@@ -84,28 +89,27 @@ pub async fn prepare(
     Ok(Identity { store, epoch, fingerprint: cluster.rotate_left(32) ^ u64::from(database) })
 }
 
-async fn migrate(client: &mut Client, arriving: Option<Uuid>, entropy: &dyn Entropy) -> Result<()> {
+async fn create(client: &mut Client, arriving: Option<Uuid>, entropy: &dyn Entropy) -> Result<()> {
     let transaction = client.transaction().await?;
     transaction.batch_execute("SELECT pg_advisory_xact_lock(1937010551, 1)").await?;
-    let found = version(&transaction).await?;
-    if found == 0 {
-        // A role that was given the schema may lack the right to make one, even with IF NOT EXISTS.
-        let start = "DO $$ BEGIN
-            IF NOT EXISTS (SELECT FROM pg_namespace WHERE nspname = 'stowd') THEN CREATE SCHEMA stowd; END IF; END $$;
-            CREATE TABLE stowd.migrations (version integer PRIMARY KEY, applied timestamptz NOT NULL DEFAULT now())";
-        transaction.batch_execute(start).await?;
+    if version(&transaction).await? > 0 {
+        // Another gateway was first.
+        return Ok(());
     }
-    for (version, text) in (1i32..).zip(MIGRATIONS).skip(found) {
+    // A role that was given the schema may lack the right to make one, even with IF NOT EXISTS.
+    let start = "DO $$ BEGIN
+        IF NOT EXISTS (SELECT FROM pg_namespace WHERE nspname = 'stowd') THEN CREATE SCHEMA stowd; END IF; END $$;
+        CREATE TABLE stowd.migrations (version integer PRIMARY KEY, applied timestamptz NOT NULL DEFAULT now())";
+    transaction.batch_execute(start).await?;
+    for (version, text) in (1i32..).zip(MIGRATIONS) {
         transaction.batch_execute(text).await?;
         transaction.execute("INSERT INTO stowd.migrations VALUES ($1)", &[&version]).await?;
     }
-    if found == 0 {
-        let id = arriving.unwrap_or_else(|| uuid::Builder::from_random_bytes(entropy.bytes()).into_uuid());
-        let barrier = arriving.map(|_| Barrier::MovingIn.name());
-        let (format, epoch) = (POOL_FORMAT.cast_signed(), i64::from_be_bytes(entropy.bytes()));
-        let insert = "INSERT INTO stowd.store (id, format, epoch, barrier) VALUES ($1, $2, $3, $4)";
-        transaction.execute(insert, &[&&id.as_bytes()[..], &format, &epoch, &barrier]).await?;
-    }
+    let id = arriving.unwrap_or_else(|| uuid::Builder::from_random_bytes(entropy.bytes()).into_uuid());
+    let barrier = arriving.map(|_| Barrier::MovingIn.name());
+    let (format, epoch) = (FORMAT.cast_signed(), i64::from_be_bytes(entropy.bytes()));
+    let insert = "INSERT INTO stowd.store (id, format, epoch, barrier) VALUES ($1, $2, $3, $4)";
+    transaction.execute(insert, &[&&id.as_bytes()[..], &format, &epoch, &barrier]).await?;
     Ok(transaction.commit().await?)
 }
 

@@ -16,7 +16,6 @@ mod trace;
 mod users;
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use bytes::Bytes;
 use http::header::CONTENT_TYPE;
@@ -49,12 +48,12 @@ pub struct Api {
     parts: Arc<Parts>,
     envelopes: Envelopes,
     tracers: Tracers,
-    stall_timeout: Duration,
+    allowance: Arc<s3::Allowance>,
 }
 
 impl Api {
-    pub fn new(parts: Arc<Parts>, stopping: CancellationToken, stall_timeout: Duration) -> Self {
-        Self { parts, envelopes: Envelopes::default(), tracers: Tracers::new(stopping), stall_timeout }
+    pub fn new(parts: Arc<Parts>, stopping: CancellationToken, allowance: Arc<s3::Allowance>) -> Self {
+        Self { parts, envelopes: Envelopes::default(), tracers: Tracers::new(stopping), allowance }
     }
 
     /// `received` does not have its body yet.
@@ -96,9 +95,11 @@ impl Api {
             Rights::of(&self.parts, &call, route, &NoFacts).await?;
             limit = route.body_bytes;
         }
-        let body = s3::read_whole(body, &head.headers, self.stall_timeout, limit).await;
-        body.map(Into::into)
-            .map_err(|_| Error::invalid(format_args!("The body is cut short, or longer than {limit} bytes.")))
+        let body = s3::read_whole(body, &head.headers, &self.allowance, limit).await;
+        body.map(Into::into).map_err(|error| match error.code() {
+            s3::Code::SlowDown => Code::ServiceUnavailable.saying(error.message()),
+            _ => Error::invalid(format_args!("The body is cut short, or longer than {limit} bytes.")),
+        })
     }
 
     async fn answer(&self, received: &Received, route: &Route) -> Result<Response> {

@@ -72,7 +72,7 @@ impl History {
 
     /// Whether a further run would bring it. None does if the target has written over it since.
     pub fn awaits(&self, version: &Listed) -> bool {
-        self.lacks(version) && self.copy_of(version).is_none_or(|copy| copy.modified <= version.modified)
+        self.copy_of(version).is_none_or(|copy| !version.is_copied_as(copy) && copy.modified <= version.modified)
     }
 
     pub fn only_at_target(&self) -> impl Iterator<Item = &Listed> {

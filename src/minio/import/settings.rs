@@ -9,7 +9,7 @@ use super::description::set;
 use super::lane::{Lane, Side, is_outage, of_bucket, refusal};
 use crate::admin::PREFIX;
 use crate::client::{Error, Request};
-use crate::outbound::s3::is_region;
+use crate::outbound::s3::{bucket_configuration, is_region};
 use crate::s3::documents::{SETTINGS, Setting, to_json, to_xml};
 
 /// The versions need these. The others come after them, since a policy or a quota could keep them out, and a
@@ -41,8 +41,7 @@ impl Import {
         let location = lane.source.fetch(of_bucket(Method::GET, bucket, "location")).await.ok();
         let region = location.and_then(|(_, xml)| quick_xml::de::from_reader::<_, String>(&*xml).ok());
         if let Some(region) = region.filter(|region| is_region(region)) {
-            let constraint = format!("<LocationConstraint>{region}</LocationConstraint>");
-            let document = format!("<CreateBucketConfiguration>{constraint}</CreateBucketConfiguration>");
+            let document = bucket_configuration(&region);
             match lane.target.fetch(bare(Method::PUT).signed_payload(document.into())).await {
                 Err(Error::Refused(refusal)) if refusal.code == "InvalidLocationConstraint" => {
                     self.report.note(format_args!("the region of {bucket}"), refusal.message);

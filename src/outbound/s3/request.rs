@@ -11,8 +11,9 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::Payload;
 
-const QUERY_ESCAPES: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
-const PATH_ESCAPES: &AsciiSet = &QUERY_ESCAPES.remove(b'/');
+/// All that SigV4 escapes in a query's names and values.
+pub const URI_COMPONENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+pub const URI_PATH: &AsciiSet = &URI_COMPONENT.remove(b'/');
 
 #[derive(Clone)]
 pub struct Request {
@@ -27,7 +28,7 @@ pub struct Request {
 impl Request {
     /// `path` is given unescaped, such as `/bucket/a key`.
     pub fn new(method: Method, path: &str) -> Self {
-        let path = escape(path, PATH_ESCAPES);
+        let path = escape(path, URI_PATH);
         Self { method, path, query: Vec::new(), headers: Vec::new(), payload: Payload::default(), payload_sha256: None }
     }
 
@@ -83,7 +84,7 @@ impl Request {
 
 /// As a name or a value stands in a query.
 pub fn escape_query(text: &str) -> String {
-    escape(text, QUERY_ESCAPES)
+    escape(text, URI_COMPONENT)
 }
 
 fn escape(text: &str, escapes: &'static AsciiSet) -> String {

@@ -50,7 +50,7 @@ pub fn describe(call: Call, version: &Version, rule: Option<&ReplicationRule>, n
         (CONTENT_TYPE.as_str(), Some("binary/octet-stream".to_owned())),
         ("x-amz-tagging", Some(tags.collect::<Vec<_>>().join("&")).filter(|tags| !tags.is_empty())),
         ("x-amz-storage-class", rule.and_then(|rule| rule.class).map(|class| class.name().into())),
-        (LOCK_MODE, retention.map(|retention| mode_name(retention.mode).into())),
+        (LOCK_MODE, retention.map(|retention| retention.mode.name().into())),
         (LOCK_UNTIL, retention.map(|retention| retention.until.timestamp().to_string())),
         (LEGAL_HOLD, attributes.legal_hold.filter(|is_on| *is_on).map(|_| "ON".into())),
         (ENCRYPTION, envelope.map(|_| if kms.is_some() { "aws:kms" } else { "AES256" }.into())),
@@ -133,7 +133,7 @@ pub async fn amendments(
     };
     if !is_settled {
         let fields = wanted.map(|Retention { mode, until }| {
-            format!("<Mode>{}</Mode><RetainUntilDate>{}</RetainUntilDate>", mode_name(mode), until.timestamp())
+            format!("<Mode>{}</Mode><RetainUntilDate>{}</RetainUntilDate>", mode.name(), until.timestamp())
         });
         let put = with_document(
             call(Method::PUT, "retention"),
@@ -159,12 +159,6 @@ fn in_force(retention: Option<Retention>, now: Time) -> Option<Retention> {
 }
 
 fn retention(theirs: &HeaderMap) -> Option<Retention> {
-    let mode = [Mode::Governance, Mode::Compliance]
-        .into_iter()
-        .find(|mode| text(theirs, LOCK_MODE) == Some(mode_name(*mode)))?;
+    let mode = Mode::parse(text(theirs, LOCK_MODE)?)?;
     Some(Retention { mode, until: text(theirs, LOCK_UNTIL)?.parse::<Timestamp>().ok()?.into() })
-}
-
-fn mode_name(mode: Mode) -> &'static str {
-    if mode == Mode::Compliance { "COMPLIANCE" } else { "GOVERNANCE" }
 }

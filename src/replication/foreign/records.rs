@@ -9,9 +9,9 @@
 use minicbor::{Decode, Encode};
 
 use crate::engine::replica::LinkId;
-use crate::engine::{ETag, Error, ObjectKey, Result, Stamp, Time};
+use crate::engine::{ETag, Error, ObjectKey, Result, Stamp, Time, commit};
 use crate::limits::BACKGROUND_STEP;
-use crate::meta::{Batch, Key, Meta, Outcome, Read, Record, Row, Scan, past_prefix};
+use crate::meta::{Batch, Key, Meta, Read, Row, Scan, past_prefix, records};
 
 /// A version that the target has.
 #[derive(Clone, Debug, PartialEq, Encode, Decode)]
@@ -50,17 +50,7 @@ pub struct Attempt {
     pub is_misnamed: bool,
 }
 
-impl Record for Twin {
-    const VERSION: u8 = 1;
-}
-
-impl Record for Attempt {
-    const VERSION: u8 = 1;
-}
-
-impl Record for Loss {
-    const VERSION: u8 = 1;
-}
+records!(Twin => 1, Attempt => 1, Loss => 1);
 
 const FIRST: Stamp = Stamp { tick: 0, site: 0 };
 const LAST: Stamp = Stamp { tick: u64::MAX, site: u32::MAX };
@@ -116,10 +106,7 @@ impl Ledger<'_> {
         // As with paying a debt, a full drive must not stop what lets lifecycle rules free it.
         let mut batch = Batch::freeing_space();
         change(&mut batch);
-        match self.meta.commit(batch).await? {
-            Outcome::Committed(_) => Ok(()),
-            Outcome::Conflict | Outcome::Unknown => Err(Error::OutcomeUnknown),
-        }
+        commit(self.meta, batch).await?.map(drop).ok_or(Error::OutcomeUnknown)
     }
 }
 
@@ -131,6 +118,7 @@ pub fn twin_in(link: LinkId, row: &Row) -> Option<Twin> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::meta::Record;
 
     /// Stores in the field hold these bytes, so a line may be added but never changed.
     const PINNED: &str = include_str!("../../../tests/golden/foreign.txt");

@@ -81,7 +81,7 @@ impl Service {
                 return self.conclude(request, answer, id, incoming.is_end_stream()).await;
             }
         }
-        let body = RequestBody::new(incoming, &head.headers, self.stall_timeout);
+        let body = RequestBody::new(incoming, &head.headers, &self.allowance);
         let response = self.serve(parsed, head.method, head.uri, body, id).await;
         if let Some(name) = deciding.filter(|_| response.status().is_success()) {
             group.spread(Some(&name)).await;
@@ -132,7 +132,7 @@ impl Service {
         sites: &[String],
         incoming: Incoming,
     ) -> Result<http::Response<RemoteBody>> {
-        let body = Bytes::from(read_whole(incoming, &request.headers, self.stall_timeout, EARLY_XML_BYTES).await?);
+        let body = Bytes::from(read_whole(incoming, &request.headers, &self.allowance, EARLY_XML_BYTES).await?);
         let (mut refusal, mut failure) = (None, None);
         for site in sites {
             let body = Full::new(body.clone()).map_err(|never| match never {}).boxed_unsync();

@@ -8,7 +8,7 @@ use minicbor::{Decode, Encode};
 
 use super::copy::{Source, is_replaced, named_source};
 use crate::engine::{Algorithm, ByteStream, Header, Tags, VersionId};
-use crate::meta::Record;
+use crate::meta::{Record, records};
 use crate::remotes::{RemoteBody, RemoteError};
 use crate::s3::call::Caller;
 use crate::s3::elsewhere::{absence, bytes_of, has_copy, relayed, sources_if_missing, tells_of_object};
@@ -35,9 +35,7 @@ pub struct Description {
     pub tags: Tags,
 }
 
-impl Record for Description {
-    const VERSION: u8 = 1;
-}
+records!(Description => 1);
 
 pub enum Found {
     /// This site's to read, or to miss.

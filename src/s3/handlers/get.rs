@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use futures_util::StreamExt;
 use http::header::{ACCEPT_RANGES, CONTENT_LENGTH, CONTENT_RANGE, LAST_MODIFIED};
 use http::{HeaderName, HeaderValue, Method, StatusCode};
 
@@ -108,7 +109,15 @@ pub async fn respond(call: &Caller<'_>, bucket: &Bucket, key: &ObjectKey, object
     let range = selection.range.unwrap_or(0..summary.size);
     let remaining = range.end - range.start;
     if request.method == Method::GET {
-        reply = reply.body(ResponseBody::Stream { bytes: engine.read(&object, range).await?, remaining, id: call.id });
+        let mut share = None;
+        call.service.allowance.cover_transfer(&mut share, remaining)?;
+        let mut bytes = engine.read(&object, range).await?;
+        if let Some(share) = share {
+            bytes = Box::pin(bytes.inspect(move |_| {
+                let _held = &share;
+            }));
+        }
+        reply = reply.body(ResponseBody::Stream { bytes, remaining, id: call.id });
     }
     reply.value(CONTENT_LENGTH, remaining.into()).done()
 }

@@ -18,14 +18,6 @@ const UNTIL: HeaderName = HeaderName::from_static("x-amz-object-lock-retain-unti
 const HOLD: HeaderName = HeaderName::from_static("x-amz-object-lock-legal-hold");
 const CONFIG: &str = "ObjectLockConfiguration";
 
-fn mode_name(mode: Mode) -> &'static str {
-    if mode == Mode::Governance { "GOVERNANCE" } else { "COMPLIANCE" }
-}
-
-fn parse_mode(name: &str) -> Option<Mode> {
-    [Mode::Governance, Mode::Compliance].into_iter().find(|&mode| mode_name(mode) == name)
-}
-
 fn hold_name(is_on: bool) -> &'static str {
     if is_on { "ON" } else { "OFF" }
 }
@@ -37,7 +29,7 @@ fn parse_hold(name: &str) -> Option<bool> {
 fn mode_in(element: &Element) -> Result<Mode> {
     element
         .word("Mode")?
-        .and_then(parse_mode)
+        .and_then(Mode::parse)
         .ok_or_else(|| S3Error::malformed_xml("Mode must be GOVERNANCE or COMPLIANCE"))
 }
 
@@ -66,7 +58,7 @@ pub async fn from_headers(
     let retention = match (mode?, until?) {
         (None, None) => None,
         (Some(mode), Some(until)) => {
-            let mode = parse_mode(mode)
+            let mode = Mode::parse(mode)
                 .ok_or_else(|| S3Error::invalid_argument(MODE.as_str(), "It must be GOVERNANCE or COMPLIANCE."))?;
             Some(Retention { mode, until: future_time(caller, until)? })
         }
@@ -96,7 +88,7 @@ pub async fn add_headers(mut reply: Reply, caller: &Caller<'_>, resource: Resour
     if let Some(Retention { mode, until }) = version.attributes.retention
         && caller.may("s3:GetObjectRetention", resource).await
     {
-        reply = reply.header(MODE, mode_name(mode)).header(UNTIL, format_args!("{:.3}", until.timestamp()));
+        reply = reply.header(MODE, mode.name()).header(UNTIL, format_args!("{:.3}", until.timestamp()));
     }
     if let Some(is_on) = version.attributes.legal_hold
         && caller.may("s3:GetObjectLegalHold", resource).await
@@ -119,7 +111,7 @@ pub async fn get_config(_: Call<'_>, bucket: Bucket) -> Result<Response> {
             Period::Years(years) => ("Years", years),
         };
         xml.element("Rule", |xml| {
-            _ = xml.element("DefaultRetention", |xml| _ = xml.text("Mode", mode_name(mode)).text(unit, count))
+            _ = xml.element("DefaultRetention", |xml| _ = xml.text("Mode", mode.name()).text(unit, count))
         });
     }
     Reply::xml(xml).done()
@@ -163,7 +155,7 @@ pub async fn get_retention(_: Call<'_>, bucket: Bucket, _: ObjectKey, object: Ob
     require_lock(&bucket)?;
     let Retention { mode, until } = object.version().attributes.retention.ok_or_else(never_set)?;
     let mut xml = Document::new("Retention");
-    xml.text("Mode", mode_name(mode)).time("RetainUntilDate", until);
+    xml.text("Mode", mode.name()).time("RetainUntilDate", until);
     Reply::xml(xml).done()
 }
 

@@ -67,8 +67,7 @@ fn read_rule(rule: &Element, entropy: &dyn Entropy) -> Result<ReplicationRule> {
     }
     let arn = destination.required("Bucket")?.text.trim();
     let (target, bucket) = arn::parse(arn).ok_or_else(|| {
-        let why =
-            format!("A destination is {}TARGET:BUCKET, where TARGET is a remote target.", ReplicationRule::ARN_START);
+        let why = format!("A destination is {}TARGET:BUCKET, where TARGET is a remote target.", arn::START);
         S3Error::invalid_argument("Bucket", why)
     })?;
     let class = |name| {

@@ -100,6 +100,8 @@ fn read(text: &str) -> Result<Element, String> {
             }
             Event::Text(text) => open.text.push_str(&text.into_inner()),
             Event::CData(text) => open.text.push_str(&text.into_inner()),
+            // XML has no such character, but a key can, and this is how it is written in answers.
+            Event::GeneralRef(reference) if &*reference == "#x0" => open.text.push('\0'),
             Event::GeneralRef(reference) => match reference.resolve_char_ref().map_err(|error| error.to_string())? {
                 Some(character) => open.text.push(character),
                 None => open.text.push_str(resolve_predefined_entity(&reference).ok_or("it uses an unknown entity")?),

@@ -4,7 +4,7 @@ use std::fmt::{self, Display, Write};
 
 use jiff::fmt::temporal::DateTimePrinter;
 
-use crate::access::{Accounts, canonical_id};
+use crate::access::Accounts;
 use crate::engine::{AccountId, Checksum, ETag, Time};
 
 pub struct Document {
@@ -72,14 +72,10 @@ impl Document {
         self.element(name, |xml| xml.content(value))
     }
 
-    /// The same as `text`, for what a listing writes thousands of times.
+    /// `text` without the cost of formatting, for what a listing writes thousands of times.
     #[inline(always)]
     pub fn string(&mut self, name: &str, value: &str) -> &mut Self {
-        // With no early exit, the search takes many bytes at a time.
-        match value.bytes().fold(false, |found, byte| found | is_special(byte)) {
-            true => self.text(name, value),
-            false => self.element(name, |xml| xml.out.push_str(value)),
-        }
+        self.element(name, |xml| _ = Escaped(&mut xml.out).write_str(value))
     }
 
     pub fn optional(&mut self, name: &str, value: Option<impl Display>) -> &mut Self {
@@ -110,7 +106,7 @@ impl Document {
     pub fn account(&mut self, id: AccountId, accounts: &Accounts) {
         match accounts.get(id) {
             Some((account, canonical)) => self.string("ID", canonical).string("DisplayName", &account.name),
-            None => self.text("ID", canonical_id(id)),
+            None => self.text("ID", id.canonical_id()),
         };
     }
 
@@ -127,8 +123,11 @@ struct Escaped<'s>(&'s mut String);
 
 impl Write for Escaped<'_> {
     /// Control characters become references, as on AWS. A parser would change or refuse them as they are.
+    #[inline]
     fn write_str(&mut self, mut text: &str) -> fmt::Result {
-        while let Some(at) = text.bytes().position(is_special) {
+        // With no early exit, this search takes many bytes at a time.
+        let has_special = text.bytes().fold(false, |found, byte| found | is_special(byte));
+        while has_special && let Some(at) = text.bytes().position(is_special) {
             self.0.push_str(&text[..at]);
             match text.as_bytes()[at] {
                 b'&' => self.0.push_str("&amp;"),

@@ -5,7 +5,7 @@ use stowd::engine::records::{Event, Versioning};
 use stowd::engine::{Algorithm, Error, PartNumber, UploadExpiry, VersionId, Worker, WriteCondition};
 use stowd::limits::NAMES_PER_RESERVATION;
 
-use super::large;
+use super::{large, long};
 use crate::store::{Rig, UPLOAD_EXPIRY, eventually, key, whole};
 
 #[tokio::test]
@@ -88,7 +88,15 @@ async fn uploads_that_are_cut_short_cancelled_dropped_or_refused_leave_only_the_
     let mut rig = Rig::new().await;
     rig.put("key", b"old").await;
 
-    let cut_short = whole(&large(1)).chain(stream::iter([Err(Error::Unavailable)]));
+    let cut_before_its_blob = whole(&large(1)).chain(stream::iter([Err(Error::Unavailable)]));
+    assert!(matches!(rig.stage(cut_before_its_blob).await, Err(Error::Unavailable)));
+    assert_eq!(rig.collect().await, 0);
+
+    let cut = async {
+        eventually("the blob is begun", || !rig.blobs().is_empty()).await;
+        Err(Error::Unavailable)
+    };
+    let cut_short = whole(&long(1)).chain(stream::once(cut));
     assert!(matches!(rig.stage(cut_short).await, Err(Error::Unavailable)));
     assert_eq!(rig.collect().await, 0);
 

@@ -18,7 +18,7 @@ enum Message {
     Gone(Tombstone),
 }
 
-async fn site(number: usize) -> Rig {
+pub(super) async fn site(number: usize) -> Rig {
     let rig = Rig::at_site(number.try_into().unwrap()).await;
     let name = rig.bucket().await.name;
     let rule = |other: usize| ReplicationRule {
@@ -173,7 +173,7 @@ async fn converge(seed: u32) -> usize {
 
 #[tokio::test]
 async fn sites_that_hear_each_other_in_any_order_end_up_the_same() {
-    let seeds = std::env::var("STOWD_SEEDS").map_or(12, |count| count.parse().unwrap());
+    let seeds = crate::harness::number_from("STOWD_SEEDS", 12);
     let mut undone = 0;
     for seed in 0..seeds {
         undone += converge(seed).await;

@@ -99,7 +99,7 @@ async fn every_criterion_of_a_filter_must_hold_and_a_later_tag_counts() {
 }
 
 #[tokio::test]
-async fn a_versioned_object_is_hidden_then_removed_and_then_so_is_its_marker() {
+async fn a_versioned_object_is_hidden_and_then_removed_on_the_same_day_as_its_marker() {
     let rig = Rig::new().await;
     rig.set_versioning(Versioning::Enabled).await;
     set_rule(&rig, r#""Filter": {}, "Expiration": {"Days": 1}, "NoncurrentVersionExpiration": {"NoncurrentDays": 5}"#)
@@ -109,8 +109,6 @@ async fn a_versioned_object_is_hidden_then_removed_and_then_so_is_its_marker() {
     assert_eq!(versions(&rig).await, ["a:-", "a:1"]);
     after_days(&rig, 5).await;
     assert_eq!(versions(&rig).await, ["a:-", "a:1"]);
-    after_days(&rig, 1).await;
-    assert_eq!(versions(&rig).await, ["a:-"]);
     after_days(&rig, 1).await;
     assert_eq!(versions(&rig).await, [""; 0]);
 }
@@ -166,7 +164,7 @@ async fn no_rule_passes_a_retention_or_a_legal_hold_and_both_only_delay_it() {
     assert_eq!(versions(&rig).await, ["held:-", "held:1"]);
     amend(&rig, "held", Some(held), async |target| rig.engine.set_legal_hold(target, false).await).await;
     after_days(&rig, 1).await;
-    assert_eq!(versions(&rig).await, ["held:-"]);
+    assert_eq!(versions(&rig).await, [""; 0]);
 }
 
 #[tokio::test]

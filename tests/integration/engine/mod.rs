@@ -4,9 +4,13 @@ mod census;
 mod collection;
 mod compression;
 mod convergence;
+mod faults;
 mod feed;
+mod fsck;
+mod holds;
 mod lifecycle;
 mod model;
+mod survey;
 mod tiering;
 mod transfers;
 mod unknown;
@@ -19,4 +23,9 @@ use crate::store::Seeded;
 /// Too large to be kept inline.
 fn large(seed: u32) -> Bytes {
     Seeded::new(seed).body(150_000)
+}
+
+/// Too long for one buffer.
+fn long(seed: u32) -> Bytes {
+    Seeded::new(seed).body(600_000)
 }

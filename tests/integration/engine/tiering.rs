@@ -2,14 +2,15 @@
 
 use std::fs;
 
+use futures_util::{StreamExt, stream};
 use stowd::engine::records::{Summary, Versioning};
 use stowd::engine::settings::StorageClass::{self, *};
 use stowd::engine::settings::{LockConfig, Mode, Period};
-use stowd::engine::{Error, Tags, TransitionWorker, VersionId, Worker};
+use stowd::engine::{Error, Intake, Stowage, Tags, TransitionWorker, VersionId, Worker};
 
 use super::large;
 use super::lifecycle::{after_days, amend, set_rule, set_rules};
-use crate::store::{Fault, Rig, key};
+use crate::store::{Fault, Rig, key, whole};
 
 /// Is due at once, for objects of any size.
 fn at_once(prefix: &str, class: StorageClass) -> String {
@@ -223,6 +224,15 @@ async fn a_pool_that_is_down_is_probed_with_one_object_and_holds_up_nothing_else
     drain(&mut mover).await;
     assert_eq!(usage(&rig).await, ["STANDARD 0 0", "STANDARD_IA 1 1", "GLACIER 150 150"]);
     assert!(!rig.tables().await.contains('f'), "a queued move is left");
+}
+
+#[tokio::test]
+async fn a_pool_that_is_down_refuses_an_upload_before_it_fills_a_buffer() {
+    let rig = Rig::tiered().await;
+    rig.cold.state().is_down = true;
+    let body = whole(&large(1)).chain(stream::poll_fn(|_| panic!("the body was read on")));
+    let intake = Intake { stowage: Stowage { class: Glacier, ..Stowage::default() }, ..Intake::default() };
+    assert!(matches!(rig.engine.stage(body, intake).await, Err(Error::StoreUnavailable(_))));
 }
 
 #[tokio::test]

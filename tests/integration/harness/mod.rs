@@ -4,6 +4,7 @@ mod connection;
 mod process;
 mod request;
 mod response;
+mod served;
 mod signer;
 mod sigv2;
 
@@ -13,10 +14,11 @@ pub use self::connection::Connection;
 pub use self::process::{Launch, Stowd};
 pub use self::request::{Request, escape};
 pub use self::response::Response;
+pub use self::served::Served;
 pub use self::signer::{ACCESS_KEY, Mode, SECRET_KEY, Signer, crc32};
 
 /// How long a test waits before it fails. Shorter than every default deadline of the server but the grace period.
-const PATIENCE: Duration = Duration::from_secs(28);
+pub const PATIENCE: Duration = Duration::from_secs(28);
 
 #[track_caller]
 pub fn eventually<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
@@ -35,4 +37,9 @@ pub fn pattern(size: usize) -> Vec<u8> {
     let mut bytes = (0..251).collect::<Vec<u8>>().repeat(size.div_ceil(251));
     bytes.truncate(size);
     bytes
+}
+
+/// A setting of the tests, from the environment.
+pub fn number_from(variable: &str, default: u32) -> u32 {
+    std::env::var(variable).map_or(default, |text| text.parse().unwrap())
 }

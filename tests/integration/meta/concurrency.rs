@@ -12,6 +12,7 @@ contract!(
     of_racing_batches_with_the_same_check_exactly_one_commits,
     racing_additions_stop_at_the_ceiling,
     no_reader_sees_half_a_batch,
+    a_get_is_never_behind_an_earlier_scan,
     a_commit_whose_caller_left_is_whole_or_absent,
 );
 
@@ -86,6 +87,24 @@ async fn no_reader_sees_half_a_batch(subject: impl Subject) {
     let gets = ["a0", "d25", "z9"].map(|key| Read::Get(key.into()));
     let scans = ["a", "d", "z"].map(|table| Read::Scan(Scan::prefix(table.into(), 99)));
     tokio::join!(writer, reader(gets), reader(scans));
+}
+
+async fn a_get_is_never_behind_an_earlier_scan(subject: impl Subject) {
+    let (meta, is_written) = (subject.meta(), Cell::new(false));
+    let writer = async {
+        for round in 100..400 {
+            commit(meta, puts(&[("a", &round.to_string())])).await;
+        }
+        is_written.set(true);
+    };
+    let reader = async {
+        while !is_written.get() {
+            let scanned = meta.scan(Scan::prefix("a".into(), 1)).await.unwrap().pop().map(|row| row.value);
+            assert!(value(meta, "a").await >= scanned);
+            tokio::task::yield_now().await;
+        }
+    };
+    tokio::join!(writer, reader);
 }
 
 async fn a_commit_whose_caller_left_is_whole_or_absent(subject: impl Subject) {

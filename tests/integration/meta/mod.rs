@@ -3,6 +3,7 @@
 mod batches;
 mod compaction;
 mod concurrency;
+mod journal;
 mod log;
 mod mirrors;
 mod model;

@@ -3,7 +3,7 @@
 use std::fs;
 use std::sync::Arc;
 
-use stowd::blobs::drive::{Label, POOL_FORMAT};
+use stowd::blobs::drive::{FORMAT, Label};
 use stowd::config::MetaEngine::{self, Fjall, Sled};
 use stowd::meta::{Meta, MetaError};
 use tempfile::TempDir;
@@ -74,7 +74,7 @@ async fn an_index_behind_its_label_is_refused() {
 #[tokio::test]
 async fn a_newer_format_is_refused() {
     let folder = used(Fjall).await;
-    fs::write(folder.path().join("label.json"), format!(r#"{{"format": {}}}"#, POOL_FORMAT + 1)).unwrap();
+    fs::write(folder.path().join("label.json"), format!(r#"{{"format": {}}}"#, FORMAT + 1)).unwrap();
     assert_refused(&folder, Fjall, "use a newer stowd");
 }
 

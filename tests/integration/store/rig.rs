@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::{Stream, TryStreamExt, stream};
-use stowd::blobs::storage::{Pool, Storage};
+use stowd::blobs::storage::{DATA_FOLDER, Pool, Storage};
 use stowd::config::{CompressSettings, MetaEngine, StorageSettings};
 use stowd::engine::records::{BucketRecord, Event, Summary, Versioning};
 use stowd::engine::settings::StorageClass;
@@ -19,9 +19,11 @@ use stowd::engine::{
 };
 
 use super::ambient::{ManualClock, Seeded};
-use super::faults::Faulty;
+use super::faults::{Faulty, FaultyBlobs, Steps};
 use super::tier::Tier;
-use super::{Store, export, files};
+use super::{Store, drive_set, export, files};
+use stowd::blobs::pool::DriveSet;
+use stowd::engine::fsck::Options;
 
 pub const UPLOAD_EXPIRY: u32 = 7 * 24 * 60 * 60;
 
@@ -34,8 +36,29 @@ pub struct Rig {
     /// The pools of a tiered rig.
     pub warm: Tier,
     pub cold: Tier,
+    pub steps: Arc<Steps>,
     bucket: BucketName,
+    site: u32,
+    drives: Option<Arc<DriveSet>>,
     store: Store,
+}
+
+/// What outlasts a process.
+struct Machine {
+    store: Store,
+    settings: StorageSettings,
+    drives: Option<Arc<DriveSet>>,
+    clock: Arc<ManualClock>,
+    entropy: Arc<Seeded>,
+    steps: Arc<Steps>,
+    site: u32,
+}
+
+impl Machine {
+    fn new(engine: MetaEngine, site: u32, seed: u32) -> Self {
+        let ((settings, drives, clock, steps), entropy) = (Default::default(), Arc::new(Seeded::new(seed)));
+        Self { store: Store::new(engine), settings, drives, clock, entropy, steps, site }
+    }
 }
 
 pub fn key(name: &str) -> ObjectKey {
@@ -57,7 +80,7 @@ impl Rig {
     }
 
     pub async fn on(engine: MetaEngine) -> Self {
-        Self::with(engine, StorageSettings::default()).await
+        Self::with(Machine::new(engine, 1, 0)).await
     }
 
     /// `STANDARD_IA` is in the warm pool, both archives are in the cold one, and keys in `.txt` are compressed.
@@ -65,35 +88,41 @@ impl Rig {
         let classes = [("STANDARD_IA", "warm"), ("GLACIER", "cold"), ("DEEP_ARCHIVE", "cold")];
         let classes = classes.map(|(class, pool)| (class.into(), pool.into())).into();
         let compress = Some(CompressSettings { extensions: vec![".txt".into()], mime_types: vec!["text/*".into()] });
-        Self::with(MetaEngine::Fjall, StorageSettings { classes, compress, ..StorageSettings::default() }).await
+        let settings = StorageSettings { classes, compress, ..StorageSettings::default() };
+        Self::with(Machine { settings, ..Machine::new(MetaEngine::Fjall, 1, 0) }).await
     }
 
-    async fn with(engine: MetaEngine, settings: StorageSettings) -> Self {
-        let rig = Self::start(Store::new(engine), settings, Arc::default(), Arc::new(Seeded::new(0)), 1);
-        rig.create_bucket().await;
-        rig
+    /// Blobs go to three drives, one of them parity. The index is not on them.
+    pub async fn pooled() -> Self {
+        let machine = Machine::new(MetaEngine::Fjall, 1, 0);
+        let drives = Some(drive_set(&machine.store.drive.root().join("pool"), 3, 1).await);
+        Self::with(Machine { drives, ..machine }).await
     }
 
     pub async fn at_site(site: u32) -> Self {
-        let entropy = Arc::new(Seeded::new(site));
-        let rig = Self::start(Store::new(MetaEngine::Fjall), StorageSettings::default(), Arc::default(), entropy, site);
+        Self::with(Machine::new(MetaEngine::Fjall, site, site)).await
+    }
+
+    /// Another site, whose steps count with this one's.
+    pub async fn beside(&self, site: u32) -> Self {
+        Self::with(Machine { steps: self.steps.clone(), ..Machine::new(MetaEngine::Fjall, site, site) }).await
+    }
+
+    async fn with(machine: Machine) -> Self {
+        let rig = Self::start(machine);
         rig.create_bucket().await;
         rig
     }
 
-    fn start(
-        store: Store,
-        settings: StorageSettings,
-        clock: Arc<ManualClock>,
-        entropy: Arc<Seeded>,
-        site: u32,
-    ) -> Self {
-        let (meta, data) = (Arc::new(Faulty::new(store.meta.clone())), Arc::new(store.drive.blobs()));
+    fn start(Machine { store, settings, drives, clock, entropy, steps, site }: Machine) -> Self {
+        let meta = Arc::new(Faulty::new(store.meta.clone(), steps.clone()));
+        let data = Arc::new(FaultyBlobs(store.drive.blobs(), steps.clone()));
         let (warm, cold) = (Tier::new(data.clone()), Tier::new(data.clone()));
         let pools = settings.classes.values().map(|name| {
             let tier = Arc::new(if name == "warm" { warm.clone() } else { cold.clone() });
             (name.clone(), Pool::Remote { direct: tier.clone(), cached: tier })
         });
+        let pools = pools.chain(drives.clone().map(|set| ("default".into(), Pool::Drives(set))));
         let engine = Engine::new(Parts {
             meta: meta.clone(),
             storage: Storage::new(settings.clone(), data, pools.collect(), 0),
@@ -106,13 +135,24 @@ impl Rig {
             aws_targets: Default::default(),
         });
         let (collector, bucket) = (Collector::new(engine.clone()), BucketName::new("bucket").unwrap());
-        Self { engine, collector, meta, clock, entropy, warm, cold, bucket, store }
+        Self { engine, collector, meta, clock, entropy, warm, cold, steps, bucket, site, drives, store }
     }
 
     /// The process that would follow if this one were killed now.
     pub fn after_crash(&self) -> Self {
         let store = Store::open(&self.store.crash_image(), self.store.engine).unwrap();
-        Self::start(store, self.engine.storage().settings.clone(), self.clock.clone(), self.entropy.clone(), 1)
+        Self::start(self.machine_with()(store))
+    }
+
+    /// A new process on the same store, to which the old one says nothing more.
+    pub fn restarted(self) -> Self {
+        Self::start(self.machine_with()(self.store))
+    }
+
+    fn machine_with(&self) -> impl FnOnce(Store) -> Machine + use<> {
+        let (settings, drives, site) = (self.engine.storage().settings.clone(), self.drives.clone(), self.site);
+        let (clock, entropy, steps) = (self.clock.clone(), self.entropy.clone(), self.steps.clone());
+        move |store| Machine { store, settings, drives, clock, entropy, steps, site }
     }
 
     pub async fn create_bucket(&self) {
@@ -123,7 +163,7 @@ impl Rig {
     }
 
     pub async fn bucket(&self) -> Bucket {
-        self.engine.bucket(&self.bucket).await.unwrap()
+        self.steps.uncounted(self.engine.bucket(&self.bucket)).await.unwrap()
     }
 
     pub async fn set_versioning(&self, versioning: Versioning) {
@@ -223,20 +263,33 @@ impl Rig {
 
     /// Steps the collector and the sweepers until they find nothing to do, and returns how many blobs are left.
     pub async fn collect(&mut self) -> usize {
+        self.try_collect().await.unwrap();
+        self.blobs().len()
+    }
+
+    pub async fn try_collect(&mut self) -> Result<()> {
         loop {
             let commits = self.meta.commits();
-            for pool in self.engine.storage().pools().keys() {
-                Sweeper::new(self.engine.clone(), pool).step().await.unwrap();
+            for pool in self.engine.storage().pools().keys().map(String::as_str).chain([DATA_FOLDER]) {
+                Sweeper::new(self.engine.clone(), pool).step().await?;
             }
-            Revoker(self.engine.clone()).step().await.unwrap();
-            if !self.collector.step().await.unwrap() && self.meta.commits() == commits {
-                return self.blobs().len();
+            Revoker(self.engine.clone()).step().await?;
+            if !self.collector.step().await? && self.meta.commits() == commits {
+                return Ok(());
             }
         }
     }
 
     pub fn blobs(&self) -> Vec<PathBuf> {
-        files(&self.store.drive.root().join("blobs"))
+        let drives = self.drives.iter().flat_map(|set| set.drives_in()).map(|drive| drive.path.clone());
+        drives.chain([self.store.drive.root().into()]).flat_map(|root| files(&root.join("blobs"))).collect()
+    }
+
+    /// What fsck finds.
+    pub async fn fsck(&self) -> Vec<String> {
+        let mut found = Vec::new();
+        self.engine.fsck(Options::default(), &mut found).await.unwrap();
+        found.iter().map(|finding| format!("{finding:?}")).collect()
     }
 
     /// The table's letter for each row.

@@ -60,6 +60,11 @@ impl Blobs for Tier {
         Ok(Box::new(Reader { tier: self.clone(), inner: self.inner.open(name, size).await?, rot }))
     }
 
+    /// They are listed with the data folder's.
+    async fn names(&self) -> Result<Vec<BlobName>, BlobError> {
+        Ok(Vec::new())
+    }
+
     async fn delete(&self, names: Vec<BlobName>) -> Result<(), BlobError> {
         self.reach()?;
         self.inner.delete(names).await

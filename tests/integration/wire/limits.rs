@@ -2,7 +2,8 @@
 
 use serde_json::json;
 use stowd::limits::{
-    CHUNK_LINE_BYTES, PUT_BYTES, REQUEST_HEAD_BYTES, REQUEST_HEADERS, XML_BYTES, XML_DEPTH, XML_ELEMENTS,
+    CHUNK_LINE_BYTES, PUT_BYTES, REQUEST_HEAD_BYTES, REQUEST_HEADERS, SMALL_BODY_BYTES, XML_BYTES, XML_DEPTH,
+    XML_ELEMENTS,
 };
 
 use crate::harness::{Mode, Request, Stowd, eventually};
@@ -75,4 +76,31 @@ fn connection_past_the_cap_is_told_to_slow_down_until_a_place_is_free() {
     held[0].exchange(&list).assert_status(200);
     held.pop();
     eventually("a new connection is served", || (server.send(&list).status == 200).then_some(()));
+}
+
+#[test]
+fn transfer_past_the_cap_is_told_to_slow_down_and_small_ones_go_on() {
+    let (server, large) = (Stowd::with(json!({"limits": {"maxTransfers": 1}})), vec![0; SMALL_BODY_BYTES + 1]);
+    server.put("/bucket/large", &large);
+    let (upload, mut held) = (Request::put("/bucket/held", &large).signed(Mode::Unsigned), server.connect());
+    held.begin(&upload);
+    for request in [upload, Request::get("/bucket/large").signed(Mode::Signed)] {
+        assert!(server.send(&request).assert_outcome("503 SlowDown").element("Message").contains("limit of 1 "));
+    }
+    server.put("/bucket/small", &large[1..]);
+    assert_eq!(server.get("/bucket/small"), large[1..]);
+    held.write(&large);
+    held.read().assert_status(200);
+    assert_eq!(server.get("/bucket/large"), large);
+}
+
+#[test]
+fn a_form_that_has_not_said_who_sent_it_takes_no_transfer() {
+    let (server, large) = (Stowd::with(json!({"limits": {"maxTransfers": 1}})), vec![0; SMALL_BODY_BYTES + 1]);
+    let form = Request::new("POST", "/bucket").header("content-type", "multipart/form-data; boundary=b").body(&large);
+    let mut held = server.connect();
+    held.begin(&form);
+    server.put("/bucket/large", &large);
+    held.write(&large);
+    held.read().assert_outcome("400 MalformedPOSTRequest");
 }

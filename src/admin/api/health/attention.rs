@@ -53,7 +53,8 @@ pub async fn gather(parts: &Parts) -> Result<Vec<Item>> {
     let mut survey = Survey { parts, items: Vec::new() };
     parts.engine.storage().drive_sets().for_each(|set| survey.drives(set));
     survey.remote_pools().await;
-    survey.space();
+    survey.space().await?;
+    survey.backups().await?;
     survey.damage().await?;
     survey.events().await?;
     survey.replication().await?;
@@ -104,12 +105,15 @@ impl Survey<'_> {
         }
     }
 
-    fn space(&mut self) {
+    async fn space(&mut self) -> Result<()> {
+        let is_held = self.parts.engine.holds().await?.iter().any(|hold| hold.until > self.parts.engine.now());
+        let held = if is_held { ". Backups keep deleted blobs: see `stowd admin backup`" } else { "" };
         for (pool, capacity) in self.parts.engine.storage().capacities() {
             let (place, remedy) = match pool {
                 DATA_FOLDER => ("The data folder".into(), "delete objects or enlarge its file system"),
                 _ => (format!("The pool {pool}"), "delete objects or run `stowd admin drives add`"),
             };
+            let remedy = format!("{remedy}{held}");
             let (free, total) = (HumanBytes(capacity.free), HumanBytes(capacity.total));
             if capacity.is_full {
                 self.add(Critical, "space", format_args!("{place} is full and takes no new objects"), remedy);
@@ -117,6 +121,15 @@ impl Survey<'_> {
                 self.add(Warning, "space", format_args!("{place} has only {free} of {total} free"), remedy);
             }
         }
+        Ok(())
+    }
+
+    async fn backups(&mut self) -> Result<()> {
+        if let Some(since) = self.parts.engine.backups_missed_since().await? {
+            let wrong = format!("No backup has been finished since {}", date(since));
+            self.add(Warning, "backup", wrong, "see the log for the cause, and check backup.folder");
+        }
+        Ok(())
     }
 
     async fn damage(&mut self) -> Result<()> {

@@ -85,6 +85,9 @@ impl Gauges {
             each(|it| it.count),
         );
         self.add("held_bytes", "Their bytes, before compression and parity.", each(|it| it.bytes));
+        self.add_time("backup_time_seconds", "When the last finished backup began.", engine.last_backup().await?);
+        let is_overdue = engine.backups_missed_since().await?.is_some();
+        self.add("backup_overdue", "1 if the schedule has missed two backups.", [(String::new(), is_overdue.into())]);
         let (scrub, heal) = (engine.pass(PassKind::Scrub).await?, engine.pass(PassKind::Heal).await?);
         self.add("scrub_damaged_objects", "What the last scrub found.", [(String::new(), scrub.failed)]);
         self.add("heal_failed_blobs", "What the last heal could not repair.", [(String::new(), heal.failed)]);

@@ -6,7 +6,8 @@ use crate::admin::deputy::Failure;
 use crate::console::Result;
 use crate::console::kit::{Field, list, word};
 use crate::console::view::Fields;
-use crate::engine::settings::{ReplicationRule, StorageClass};
+use crate::engine::settings::StorageClass;
+use crate::remotes::arn;
 
 pub struct Kind {
     setting: &'static str,
@@ -132,7 +133,7 @@ static KINDS: [Kind; 5] = [
         columns: "name:Destination, scope:Applies to, deletes:Destroys versions there, status",
         describe: |rule| {
             json!({
-                "name": word(&rule["Destination"], "Bucket").trim_start_matches(ReplicationRule::ARN_START),
+                "name": word(&rule["Destination"], "Bucket").trim_start_matches(arn::START),
                 "scope": scope(rule), "deletes": rule["DeleteReplication"]["Status"] == "Enabled", "status": rule["Status"],
             })
         },
@@ -150,7 +151,7 @@ static KINDS: [Kind; 5] = [
             json!({
                 "Status": "Enabled", "Filter": {"Prefix": form.get("prefix")},
                 "Priority": rules.iter().filter_map(|rule| rule["Priority"].as_i64()).max().unwrap_or(0).saturating_add(1),
-                "Destination": {"Bucket": format!("{}{}:{there}", ReplicationRule::ARN_START, form.get("target"))},
+                "Destination": {"Bucket": format!("{}{}:{there}", arn::START, form.get("target"))},
                 "DeleteMarkerReplication": switch(true), "ExistingObjectReplication": switch(true),
                 "DeleteReplication": switch(form.given("deletes").is_some()),
             })

@@ -67,9 +67,10 @@ impl Mirrors {
         let keys = LogGroup(writes.iter().map(|(key, _)| key.clone().into()).collect());
         writes.push((LAST_KEYS.to_vec(), Some(keys.to_stored())));
         let learner = self.writing.lock().await;
-        join_all(self.sound().iter().chain(&*learner).map(|mirror| mirror.apply(writes.clone()))).await;
-        drop(learner);
-        self.hot_rows.forget(writes.iter().map(|(key, _)| key));
+        let mirrors = self.sound();
+        let applied = join_all(mirrors.iter().chain(&*learner).map(|mirror| mirror.apply(writes.clone())));
+        self.hot_rows.keep_out(writes.iter().map(|(key, _)| key.clone()).collect(), applied).await;
+        drop((learner, mirrors));
         if self.is_secure().await {
             self.set.note_group(state.group);
             published.send_replace(state);

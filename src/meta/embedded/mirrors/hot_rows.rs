@@ -1,8 +1,9 @@
 //! Keeps rows that were read on their own, such as a bucket's, which saves most requests a trip to another thread.
 //!
-//! A group takes its keys out before it is acknowledged, also those that are being read, so no row here is stale.
+//! A group takes its keys out before any mirror shows it, also those that are being read, and keeps them out until all
+//! have it. So no row here is behind what another read has seen.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use parking_lot::RwLock;
 
@@ -22,6 +23,7 @@ struct State {
     /// All that was put in since the entries were last cleared.
     bytes: usize,
     tickets: u64,
+    being_written: HashSet<Key>,
 }
 
 enum Entry {
@@ -38,7 +40,7 @@ impl HotRows {
         if let Some(Entry::Known(rows)) = self.0.read().entries.get(key) {
             return Ok(rows.clone());
         }
-        let ticket = self.expect(key);
+        let Some(ticket) = self.expect(key) else { return read.await };
         let rows = read.await?;
         let State { entries, bytes, .. } = &mut *self.0.write();
         if let Some(entry) = entries.get_mut(key).filter(|entry| matches!(entry, Entry::Awaited(own) if *own == ticket))
@@ -56,22 +58,29 @@ impl HotRows {
     }
 
     /// Readers of one key share a ticket until a group takes the key out.
-    fn expect(&self, key: &Key) -> u64 {
-        let State { entries, bytes, tickets } = &mut *self.0.write();
-        if let Some(Entry::Awaited(ticket)) = entries.get(key) {
-            return *ticket;
+    fn expect(&self, key: &Key) -> Option<u64> {
+        let State { entries, bytes, tickets, being_written } = &mut *self.0.write();
+        if being_written.contains(key) {
+            return None;
+        } else if let Some(Entry::Awaited(ticket)) = entries.get(key) {
+            return Some(*ticket);
         } else if *bytes > MOST_BYTES {
             (*entries, *bytes) = Default::default();
         }
         *bytes += 2 * key.len() + ENTRY_BYTES;
         *tickets += 1;
         entries.insert(key.clone(), Entry::Awaited(*tickets));
-        *tickets
+        Some(*tickets)
     }
 
-    /// Follows the writing of these keys to every mirror.
-    pub fn forget<'k>(&self, keys: impl Iterator<Item = &'k Key>) {
-        let entries = &mut self.0.write().entries;
-        keys.for_each(|key| drop(entries.remove(key)));
+    /// Only one write runs at a time.
+    pub async fn keep_out(&self, keys: HashSet<Key>, write: impl Future) {
+        {
+            let State { entries, being_written, .. } = &mut *self.0.write();
+            keys.iter().for_each(|key| drop(entries.remove(key)));
+            *being_written = keys;
+        }
+        write.await;
+        self.0.write().being_written.clear();
     }
 }

@@ -46,6 +46,11 @@ impl Mirrors {
         roster.parity.min(roster.active().count() / 2) + 1
     }
 
+    /// Commits wait until this is dropped, and their drives are not taken for hung meanwhile.
+    pub(super) async fn pause_commits(&self) -> impl Send + use<'_> {
+        self.writing.lock().await
+    }
+
     pub(super) fn first(&self) -> Result<Arc<Mirror>, MetaError> {
         let first = self.current.read().iter().find(|mirror| mirror.is_sound()).cloned();
         first.ok_or_else(|| {

@@ -14,7 +14,7 @@ use super::super::open::new_state;
 use super::super::{Embedded, Index, Writes};
 use super::Mirrors;
 use super::mirror::Mirror;
-use crate::blobs::drive::POOL_FORMAT;
+use crate::blobs::drive::FORMAT;
 use crate::blobs::pool::{DriveSet, MirrorPlace};
 use crate::config::MetaEngine;
 use crate::limits::COMMIT_QUEUE;
@@ -61,7 +61,7 @@ impl Embedded {
 
 impl Mirrors {
     async fn create(&self) -> Result<State> {
-        let state = State { format: POOL_FORMAT, store: self.set.store.into_bytes(), ..new_state(self.set.entropy()) };
+        let state = State { store: self.set.store.into_bytes(), ..new_state(self.set.entropy()) };
         let mut drives = self.set.drives_in();
         drives.sort_by_key(|drive| Reverse(drive.space.recent().free >> 30));
         drives.truncate(self.set.parities.of(drives.len(), false) + 1);
@@ -116,7 +116,7 @@ impl Mirrors {
         let drive = self.set.online(place.drive).context("its drive is out")?;
         let mirror = Mirror::open(drive, place.folder.clone(), self.engine, false).await?;
         let state = mirror.read(|view| layout::state(view)).await.context("its drive is out")??;
-        ensure!(state.format <= POOL_FORMAT, "it has format {}; use a newer stowd", state.format);
+        ensure!(state.format <= FORMAT, "it has format {}; use a newer stowd", state.format);
         ensure!(state.store == self.set.store.into_bytes(), "it belongs to another store");
         ensure!(state.group >= self.set.noted_group(), "it has lost writes that were acknowledged");
         Ok((mirror, state))

@@ -19,6 +19,7 @@ use crate::auth::{AuthError, Authenticated, URI_COMPONENT, URI_PATH};
 use crate::engine::records::{Event, Summary};
 use crate::engine::{Algorithm, Bucket, Intake, ObjectKey, Wanted};
 use crate::limits::{CONNECTION_BUFFER_BYTES, FORM_BYTES, OBJECT_TAGS, PUT_BYTES};
+use crate::s3::allowance::Sender;
 use crate::s3::body::RequestBody;
 use crate::s3::integrity::Integrity;
 use crate::s3::request::Request;
@@ -46,10 +47,18 @@ pub async fn object(
     })?;
 
     // The parser keeps whatever it has not understood yet, so what comes before the file is bounded here.
-    let (is_in_file, mut before_file) = (AtomicBool::new(false), 0);
-    let bytes = body.stream().map(|chunk| {
-        before_file += chunk.as_ref().map_or(0, |chunk| if is_in_file.load(Relaxed) { 0 } else { chunk.len() });
-        if before_file > FORM_BYTES + 4 * CONNECTION_BUFFER_BYTES { Err(too_much()) } else { chunk }
+    let (is_in_file, mut before_file, mut room) = (AtomicBool::new(false), 0, None);
+    let bytes = body.form().map(|chunk| {
+        let chunk = chunk?;
+        if is_in_file.load(Relaxed) {
+            room = None;
+            return Ok(chunk);
+        }
+        before_file += chunk.len();
+        if before_file > FORM_BYTES + 4 * CONNECTION_BUFFER_BYTES {
+            return Err(too_much());
+        }
+        service.allowance.cover_document(&mut room, Sender::Stranger, before_file).map(|()| chunk)
     });
     let mut form = Multipart::new(bytes, boundary);
     let (fields, file) = read_fields(&mut form).await?;
@@ -81,7 +90,7 @@ pub async fn object(
     let (algorithm, keying) =
         (integrity.algorithm().unwrap_or(Algorithm::DEFAULT), draft.prepare(&caller, None).await?);
 
-    let mut size = 0;
+    let (mut size, mut transfer) = (0, None);
     let bytes = stream::try_unfold(file, async |mut file| {
         Ok(file.chunk().await.map_err(malformed)?.map(|bytes| (bytes, file)))
     });
@@ -90,7 +99,7 @@ pub async fn object(
         std::future::ready(if size > *sizes.end() {
             Err(wrong_size(Code::EntityTooLarge, size, "MaxSizeAllowed", *sizes.end()))
         } else {
-            Ok(bytes)
+            service.allowance.cover_transfer(&mut transfer, size).map(|()| bytes)
         })
     });
     let (wanted, stowage) = (Wanted::default().with(algorithm), draft.stowage(&service.engine));
