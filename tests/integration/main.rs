@@ -10,5 +10,6 @@ mod harness;
 mod manual;
 mod meta;
 mod model;
+mod parsers;
 mod store;
 mod wire;
