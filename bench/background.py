@@ -58,11 +58,7 @@ class Backlog:
     def start(self) -> None:
         with Client(self.url) as client:
             client.call("PUT", f"/{AGED}?lifecycle=", EXPIRY)
-            deadline = time.monotonic() + rig.START_SECONDS
-            while not self.expired():
-                if time.monotonic() > deadline:
-                    raise rig.BenchError("lifecycle has expired nothing")
-                time.sleep(0.05)
+            rig.wait_until(self.expired, "lifecycle has expired nothing")
             client.call("PUT", f"/{COPIED}?replication=", replication.RULE.replace(b"</Rule>", EXISTING + b"</Rule>"))
         rig.admin(self.stowd, self.url, "scrub")
         self.look()
@@ -89,10 +85,9 @@ def run_round(stowd: Path, objects: int, seconds: float) -> Round:
         with rig.running_in(folder, rig.stowd_server(stowd, config=config)) as (url, process):
             replication.make_buckets(url, far)
             site, backlog = Site(url, process, folder, HOT), Backlog(stowd, url, far, objects)
-            quiet = sampling.measure(stowd, site, READS, seconds)
             for bucket in (AGED, COPIED):
-                fill = Row("fill", "", "head", "4KiB", 128, f"--objects {objects}")
-                sampling.measure(stowd, Site(url, process, folder, bucket), fill, 0.1)
+                sampling.fill(stowd, Site(url, process, folder, bucket), objects, "4KiB")
+            quiet = sampling.measure(stowd, site, READS, seconds)
             busy = sampling.measure(stowd, site, READS, seconds, backlog.start)
             backlog.look()
     return Round(quiet.rate, quiet.p99_ms, busy.rate, busy.p99_ms, *backlog.rates())

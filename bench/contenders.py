@@ -7,7 +7,6 @@ import secrets
 import shutil
 import socket
 import subprocess
-import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -110,11 +109,10 @@ def seaweed(weed: Path) -> Contender:
             if '"fsync":true' not in done.stdout.replace(" ", ""):
                 raise rig.BenchError(f"SeaweedFS did not turn fsync on:\n{done.stdout}{done.stderr}")
             # Its master adds a bucket's volumes only some time after its start, and fails a burst of writes until then.
-            deadline = time.monotonic() + rig.START_SECONDS
-            while len(list(store.folder.glob(f"{backing.POOL_BUCKET}_*.dat"))) < SEAWEED_VOLUMES:
-                if time.monotonic() > deadline:
-                    raise rig.BenchError(f"SeaweedFS did not make {SEAWEED_VOLUMES} volumes for its bucket")
-                time.sleep(0.1)
+            rig.wait_until(
+                lambda: len(list(store.folder.glob(f"{backing.POOL_BUCKET}_*.dat"))) >= SEAWEED_VOLUMES,
+                f"SeaweedFS did not make {SEAWEED_VOLUMES} volumes for its bucket",
+            )
             yield Site(store.url, store.process, store.folder, backing.POOL_BUCKET)
 
     return Contender("SeaweedFS", f"SeaweedFS {version(weed, 'version')}", start, is_plain)

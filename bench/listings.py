@@ -69,10 +69,12 @@ def main(arguments: argparse.Namespace) -> None:
                 for bucket in ("plain", "deleted"):
                     client.call("PUT", f"/{bucket}/z/{number:038}", bytes(16))
         pile_up(stowd, Site(url, process, folder), "versions", arguments.versions)
-        lines = [compared(url, f"With {arguments.versions:,} versions of each key", "versions")]
+        versions = f"With {arguments.versions:,} versions of each key"
+        lines = [compared(url, f"{versions}, just written", "versions")]
         flags = ["--bucket", "deleted", "--keep", "--objects", str(arguments.deletions), "--duration", "3600"]
         rig.bench(stowd, url, ["delete", *LOAD, *flags])
         first_ms, seconds = recovery(url, "deleted")
+        lines.append(compared(url, f"{versions}, after a compaction", "versions"))
         lines.append(compared(url, f"Behind {arguments.deletions:,} deleted keys", "deleted"))
     print(rig.markdown(["A page of 1,000 keys", "ms", "In a plain bucket", "Ratio"], lines))
     print(f"\nThe first page after the deletions took {first_ms:.0f} ms, and pages were slow for {seconds:.1f} s.")

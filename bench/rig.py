@@ -136,6 +136,14 @@ def is_ready(port: int, path: str, authority: Path | None = None) -> bool:
         return False
 
 
+def wait_until(holds: Callable[[], object], failure: str, seconds: float = START_SECONDS, pause: float = 0.05) -> None:
+    deadline = time.monotonic() + seconds
+    while not holds():
+        if time.monotonic() > deadline:
+            raise BenchError(failure)
+        time.sleep(pause)
+
+
 def stop(process: subprocess.Popen[bytes]) -> None:
     process.terminate()
     try:

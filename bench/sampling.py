@@ -3,11 +3,13 @@
 import contextlib
 import json
 import os
+import shutil
 import subprocess
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
 import contenders
 import rig
@@ -41,46 +43,93 @@ def settle(process: int) -> None:
     os.sync()
 
 
-def forget_cached(folder: Path) -> None:
-    """Drop a server's files from the page cache. Needs Linux."""
+def files_in(folder: Path, visit: Callable[[BinaryIO], object]) -> None:
     for path in folder.rglob("*"):
         with contextlib.suppress(FileNotFoundError):
             if path.is_file():
                 with path.open("rb") as file:
-                    os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+                    visit(file)
 
 
-def measure(stowd: Path, site: Site, row: Row, seconds: float, begin: Callable[[], object] = lambda: None) -> Sample:
-    """`begin` is called when the server has settled, just before the clock starts."""
-    is_cold = "--once" in row.flags
-    seconds = UNHURRIED_SECONDS if is_cold or row.workload == "delete" else seconds
+def forget_cached(folder: Path) -> None:
+    """Drop a server's files from the page cache. Needs Linux."""
+    files_in(folder, lambda file: os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED))
+
+
+def cache(folder: Path) -> None:
+    """Read a server's files into the page cache."""
+    with Path(os.devnull).open("wb") as nowhere:
+        files_in(folder, lambda file: shutil.copyfileobj(file, nowhere))
+
+
+@dataclass
+class Generator:
+    """One that has written the objects that it needs, and waits."""
+
+    process: subprocess.Popen[str]
+    site: Site
+
+    def expect(self, mark: str) -> None:
+        assert self.process.stderr
+        if (said := self.process.stderr.readline()) != f"{mark}\n":
+            self.finish(said)
+            raise rig.BenchError(f"the load generator never said {mark}")
+
+    def finish(self, said: str = "") -> str:
+        output, complaint = self.process.communicate()
+        if self.process.returncode != 0:
+            raise rig.BenchError(f"{self.process.args!r} failed:\n{said}{complaint.strip()}")
+        return output
+
+    def go_on(self) -> tuple[float, float]:
+        """Returns the CPU time of the server and its own, until now."""
+        reading = rig.cpu_seconds(self.site.process), rig.cpu_seconds(self.process.pid)
+        print(file=self.process.stdin, flush=True)
+        return reading
+
+    def measure(self, begin: Callable[[], object]) -> Sample:
+        """`begin` is called when the server has settled, just before the clock starts."""
+        settle(self.site.process)
+        begin()
+        start = self.go_on()
+        self.expect("measured")
+        server, client = (after - before for before, after in zip(start, self.go_on(), strict=True))
+        report = json.loads(self.finish())
+        total = report["total"]
+        return Sample(
+            total["requestsPerSecond"],
+            total["latencyMs"]["p99"],
+            server / total["requests"] * 1e6,
+            client / report["seconds"],
+        )
+
+
+@contextlib.contextmanager
+def prepared(stowd: Path, site: Site, row: Row, seconds: float) -> Iterator[Generator]:
     load = f"bench {row.workload} --size {row.size} --connections {row.connections} --duration {seconds} {row.flags}"
     # Servers clean up after deletions when they see fit, which would be during a later row.
     place = ["--bucket", site.bucket, "--keep"] if site.bucket else []
     command = [str(stowd), *load.split(), *place, "--paced", "--json"]
     settings, pipe = rig.environment(contenders.credentials(site)), subprocess.PIPE
-    with subprocess.Popen(command, env=settings, stdin=pipe, stdout=pipe, stderr=pipe, text=True) as generator:
-        assert generator.stderr
-        readings: list[tuple[float, float]] = []
-        for mark in ("prepared\n", "measured\n"):
-            if (said := generator.stderr.readline()) != mark:
-                break
-            if not readings:
-                settle(site.process)
-                if is_cold:
-                    forget_cached(site.folder)
-                begin()
-            readings.append((rig.cpu_seconds(site.process), rig.cpu_seconds(generator.pid)))
-            print(file=generator.stdin, flush=True)
-        output, complaint = generator.communicate()
-    if generator.returncode != 0:
-        raise rig.BenchError(f"stowd {load} failed:\n{said}{complaint.strip()}")
-    report = json.loads(output)
-    server, client = (after - before for before, after in zip(*readings, strict=True))
-    total = report["total"]
-    return Sample(
-        total["requestsPerSecond"],
-        total["latencyMs"]["p99"],
-        server / total["requests"] * 1e6,
-        client / report["seconds"],
-    )
+    with subprocess.Popen(command, env=settings, stdin=pipe, stdout=pipe, stderr=pipe, text=True) as process:
+        generator = Generator(process, site)
+        generator.expect("prepared")
+        yield generator
+
+
+def measure(stowd: Path, site: Site, row: Row, seconds: float, begin: Callable[[], object] = lambda: None) -> Sample:
+    is_cold = "--once" in row.flags
+    seconds = UNHURRIED_SECONDS if is_cold or row.workload == "delete" else seconds
+
+    def start() -> None:
+        if is_cold:
+            forget_cached(site.folder)
+        begin()
+
+    with prepared(stowd, site, row, seconds) as generator:
+        return generator.measure(start)
+
+
+def fill(stowd: Path, site: Site, objects: int, size: str) -> None:
+    """The generator writes the objects that a row reads, and this row hardly reads them."""
+    measure(stowd, site, Row("fill", "", "head", size, 128, f"--objects {objects}"), 0.1)

@@ -44,14 +44,20 @@ def peak_mib(process: int) -> float:
 
 
 def grow(stowd: Path, site: Site, objects: int) -> list[float]:
-    """Add this many objects, and return the CPU time of a GET, a list page and a PUT. Reads go to the new ones."""
-    share = min(objects // 2, MOST_IN_ONE_SET)
-    for start in range(2 * share, objects, MOST_IN_ONE_SET):
-        flags = f"--objects {min(objects - start, MOST_IN_ONE_SET)}"
-        sampling.measure(stowd, site, Row("fill", "", "head", SIZE, CONNECTIONS, flags), 0.1)
-    loads = {"get": f"--objects {share}", "list": f"--objects {share}", "put": ""}
-    rows = [Row(workload, "", workload, SIZE, CONNECTIONS, flags) for workload, flags in loads.items()]
-    return [sampling.measure(stowd, site, row, SECONDS).cpu_us for row in rows]
+    """Add this many objects. Then return the CPU time of a GET, a list page, a PUT and a cold GET, and its rate."""
+    share = min(objects * 2 // 5, MOST_IN_ONE_SET)
+    sets = [("get", share), ("list", share), ("get", share // 2)]
+    for start in range(sum(count for _, count in sets), objects, MOST_IN_ONE_SET):
+        sampling.fill(stowd, site, min(objects - start, MOST_IN_ONE_SET), SIZE)
+    loads = [*((workload, f"--objects {count}") for workload, count in sets), ("put", "")]
+    rows = [Row(workload, "", workload, SIZE, CONNECTIONS, flags) for workload, flags in loads]
+    with contextlib.ExitStack() as stack:
+        get, listing, cold_get, put = (
+            stack.enter_context(sampling.prepared(stowd, site, row, SECONDS)) for row in rows
+        )
+        cold = cold_get.measure(lambda: sampling.forget_cached(site.folder))
+        warm = [generator.measure(lambda: sampling.cache(site.folder)) for generator in (get, listing, put)]
+    return [*(sample.cpu_us for sample in warm), cold.cpu_us, cold.rate]
 
 
 def main(arguments: argparse.Namespace) -> None:
@@ -66,7 +72,8 @@ def main(arguments: argparse.Namespace) -> None:
             with serving(arguments.stowd, folder) as (_, ready):
                 lines.append([f"{objects:,}", *map(figure, costs), figure(memory), f"{ready:.2f}"])
             held = objects
-    titles = ["Objects", "GET, µs", "List page, µs", "PUT, µs", "Peak resident MiB", "Ready after `kill -9`, s"]
+    requests = ["GET, µs", "List page, µs", "PUT, µs", "Cold GET, µs", "Cold GETs a second"]
+    titles = ["Objects", *requests, "Peak resident MiB", "Ready after `kill -9`, s"]
     print(rig.markdown(titles, lines, labels=0))
 
 
