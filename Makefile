@@ -22,11 +22,12 @@ SHA256 := $(if $(shell command -v sha256sum),sha256sum,shasum -a 256)
 VENV := .tools/venv
 ACTIONLINT := .tools/actionlint/bin/actionlint
 BIOME := .tools/biome/bin/biome
+DENY := .tools/deny/bin/cargo-deny
 CLIENTS := .tools/clients
 PYTEST := $(VENV)/bin/python -m pytest
 ON_POSTGRES := PYTHONPATH=tests $(VENV)/bin/python -m harness.postgres
 
-.PHONY: run test lint bench test-postgres test-services test-root release debug tools dist dist-chart dist-image version
+.PHONY: run test lint fuzz soak bench test-postgres test-services test-root release debug tools dist dist-chart dist-image version
 
 run:
 	$(CARGO) run --release --locked -- serve $(ARGS)
@@ -36,16 +37,31 @@ test: $(VENV)/installed
 	$(CARGO) build --locked
 	STOWD_BIN="$(DEV_BIN)" $(PYTEST) -n 2 tests/clients $(ARGS)
 
-# Needs micromamba, for actionlint and Biome.
-lint: $(VENV)/installed $(VENV)/installed-lint $(ACTIONLINT) $(BIOME)
+# Needs micromamba, for actionlint, Biome and cargo-deny.
+lint: $(VENV)/installed $(VENV)/installed-lint $(ACTIONLINT) $(BIOME) $(DENY)
 	$(CARGO) fmt --check
+	rustfmt --check --edition 2024 fuzz/src/main.rs
 	$(CARGO) clippy --locked --all-targets -- -D warnings
+	$(DENY) --locked check licenses sources
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/ruff format --check
 	$(VENV)/bin/mypy --strict bench
 	$(BIOME) ci --error-on-warnings
 	$(VENV)/bin/shellcheck .ci/run
 	$(ACTIONLINT) -shellcheck $(VENV)/bin/shellcheck .github/workflows/*.yml
+
+# Needs cargo-fuzz. The fuzzer's own options, such as -max_total_time=60, go in ARGS.
+PARSERS ?= chunks authorization xml policy form range frames config
+fuzz:
+	cp Cargo.lock fuzz/
+	for parser in $(PARSERS); do \
+		mkdir -p fuzz/corpus/$$parser && STOWD_PARSER=$$parser $(CARGO) fuzz run --sanitizer none parsers \
+			fuzz/corpus/$$parser -- -max_total_time=600 $(ARGS) || exit; \
+	done
+
+# Needs Linux.
+soak: release
+	$(PYTHON) bench/soak.py "$(RELEASE_BIN)" $(ARGS)
 
 # Needs Linux, nginx and PostgreSQL's server programs.
 bench: release
@@ -83,7 +99,7 @@ debug:
 dist: release
 	rm -rf "$(STAGE)/$(PACKAGE)"
 	mkdir -p "$(STAGE)/$(PACKAGE)" "$(DIST)"
-	cp -R "$(RELEASE_BIN)" LICENSE README.md config docs deploy/systemd/stowd.service "$(STAGE)/$(PACKAGE)"
+	cp -R "$(RELEASE_BIN)" LICENSE README.md CONTRIBUTING.md SECURITY.md config docs deploy/systemd/stowd.service "$(STAGE)/$(PACKAGE)"
 	strip "$(STAGE)/$(PACKAGE)/stowd"
 	COPYFILE_DISABLE=1 tar -czf "$(DIST)/$(PACKAGE).tar.gz" -C "$(STAGE)" $(PACKAGE)
 	cd "$(DIST)" && $(SHA256) $(PACKAGE).tar.gz >$(PACKAGE).tar.gz.sha256
@@ -103,7 +119,7 @@ version:
 	@echo $(VERSION)
 
 # What the tests and the linters install.
-tools: $(ACTIONLINT) $(BIOME) $(VENV)/installed-lint $(VENV)/installed-services $(CLIENTS)/installed
+tools: $(ACTIONLINT) $(BIOME) $(DENY) $(VENV)/installed-lint $(VENV)/installed-services $(CLIENTS)/installed
 
 $(VENV)/installed: tests/requirements.txt
 	$(PYTHON) -m venv --clear $(VENV)
@@ -120,6 +136,10 @@ $(ACTIONLINT):
 
 $(BIOME):
 	micromamba create --quiet --yes --prefix "$(CURDIR)/.tools/biome" --override-channels --channel conda-forge biome=2.4.10
+
+$(DENY):
+	micromamba create --quiet --yes --prefix "$(CURDIR)/.tools/deny" --override-channels --channel conda-forge \
+		cargo-deny=0.19.0
 
 $(CLIENTS)/installed: tests/services/conda-packages.txt
 	rm -rf $(CLIENTS)
