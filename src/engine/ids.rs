@@ -37,6 +37,7 @@ pub struct Stamp {
     /// Microseconds since 1970, or more if the clock is behind what was seen before. It fits 60 bits.
     #[n(0)]
     pub tick: u64,
+    /// Who made it: a site, or one process of a site if the tick was lifted above its clock.
     #[n(1)]
     pub site: u32,
 }
@@ -46,11 +47,16 @@ pub(super) struct HybridClock {
     last: AtomicU64,
     /// The last tick for a key whose stamp was ahead of the clock.
     last_lifted: AtomicU64,
+    /// Stands for the site in lifted stamps, whose ticks another gateway or the next start can arrive at again.
+    process: u32,
 }
 
 impl HybridClock {
-    pub fn new(site: u32) -> Self {
-        Self { site, last: AtomicU64::new(0), last_lifted: AtomicU64::new(0) }
+    /// `run` is random, and new at each start.
+    pub fn new(site: u32, run: u64) -> Self {
+        // Zero marks the stamps of what was adopted.
+        let process = u32::try_from(run >> 32).unwrap_or_default().max(1);
+        Self { site, last: AtomicU64::new(0), last_lifted: AtomicU64::new(0), process }
     }
 
     pub fn next(&self, now: Timestamp, floor: Option<Stamp>) -> Stamp {
@@ -61,11 +67,10 @@ impl HybridClock {
         let tick = advance(&self.last, u64::try_from(now.as_microsecond()).unwrap_or(0));
         // A stamp from a clock that ran ahead must not lift every other key's. Lifted ticks have a counter of their
         // own, or the version after a deleted one would get its id, and a repeated delete would take that too.
-        let tick = match floor {
-            Some(floor) if floor.tick >= tick => advance(&self.last_lifted, floor.tick + 1),
-            _ => tick,
-        };
-        Stamp { tick, site: self.site }
+        match floor.filter(|floor| floor.tick >= tick) {
+            Some(floor) => Stamp { tick: advance(&self.last_lifted, floor.tick + 1), site: self.process },
+            None => Stamp { tick, site: self.site },
+        }
     }
 }
 
@@ -179,7 +184,7 @@ mod tests {
 
     #[test]
     fn stamps_rise_while_the_clock_stands_still_or_is_behind_the_key() {
-        let (clock, now) = (HybridClock::new(1), Timestamp::from_second(1000).unwrap());
+        let (clock, now) = (HybridClock::new(1, 0), Timestamp::from_second(1000).unwrap());
         let first = clock.next(now, None);
         assert!(clock.next(now, None) > first);
         let ahead = Stamp { tick: first.tick * 2, site: 9 };

@@ -170,7 +170,7 @@ impl Engine {
             entropy,
             upload_expiry,
             worm,
-            stamps: HybridClock::new(site),
+            stamps: HybridClock::new(site, run),
             site_name,
             buckets: RevisionCache::default(),
             run,

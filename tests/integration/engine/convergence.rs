@@ -15,7 +15,8 @@ const SITES: usize = 3;
 #[derive(Clone)]
 enum Message {
     Live(Box<Version>),
-    Gone(Tombstone),
+    /// With the site that sends it.
+    Gone(Tombstone, usize),
 }
 
 pub(super) async fn site(number: usize) -> Rig {
@@ -48,14 +49,15 @@ async fn versions(rig: &Rig) -> Vec<Version> {
 }
 
 /// Pays the site's debts with messages that are still to arrive.
-async fn post(rig: &Rig, mail: &mut Vec<(usize, Message)>) {
+async fn post(rig: &Rig, sender: usize, mail: &mut Vec<(usize, Message)>) {
     let bucket = rig.bucket().await;
     for link in bucket.links() {
         let mut settlement = rig.engine.settlement(&bucket, link.id);
         for owed in rig.engine.debts_of(link.id, &[key("k")]).await.unwrap().concat() {
             let message = match rig.engine.subject(&bucket, &key("k"), owed.debt.stamp).await.unwrap() {
                 Subject::Live(object) => Some(Message::Live(Box::new(object.version().clone()))),
-                Subject::Gone(gone) => gone.filter(|_| owed.debt.cause == Cause::Deleted).map(Message::Gone),
+                Subject::Gone(Some(gone)) if owed.debt.cause == Cause::Deleted => Some(Message::Gone(gone, sender)),
+                Subject::Gone(_) => None,
             };
             mail.extend(message.map(|message| (link.target.parse().unwrap(), message)));
             settlement.pay(&key("k"), &owed).await.unwrap();
@@ -67,9 +69,8 @@ async fn post(rig: &Rig, mail: &mut Vec<(usize, Message)>) {
 async fn receive(rig: &Rig, message: Message) {
     let (bucket, key) = (rig.bucket().await, &key("k"));
     match message {
-        Message::Gone(gone) => {
-            let way_back =
-                bucket.links().iter().find(|link| link.target == gone.stamp.site.to_string()).map(|link| link.id);
+        Message::Gone(gone, sender) => {
+            let way_back = bucket.links().iter().find(|link| link.target == sender.to_string()).map(|link| link.id);
             rig.engine.accept_deletion(bucket, key, &gone, way_back).await.unwrap();
         }
         Message::Live(mut version) => {
@@ -133,10 +134,11 @@ async fn converge(seed: u32) -> usize {
     let rigs = [site(0).await, site(1).await, site(2).await];
     let (mut mail, mut ledger) = (Vec::new(), Ledger::default());
     for _ in 0..200 {
-        let rig = &rigs[draw(SITES)];
+        let number = draw(SITES);
+        let rig = &rigs[number];
         match draw(8) {
             0..=2 => change(rig, &draw, &mut ledger).await,
-            3 => post(rig, &mut mail).await,
+            3 => post(rig, number, &mut mail).await,
             _ if mail.is_empty() => rig.clock.shift(1),
             _ => {
                 let at = draw(mail.len());
@@ -147,8 +149,8 @@ async fn converge(seed: u32) -> usize {
     }
     for round in 0.. {
         assert!(round < 10, "seed {seed}: the sites keep sending");
-        for rig in &rigs {
-            post(rig, &mut mail).await;
+        for (number, rig) in rigs.iter().enumerate() {
+            post(rig, number, &mut mail).await;
         }
         if mail.is_empty() {
             break;

@@ -30,12 +30,15 @@ async fn a_clock_that_goes_backwards_buries_no_write() {
 
 #[tokio::test]
 async fn a_repeated_delete_takes_no_later_version_while_the_clock_is_behind() {
-    let rig = behind_its_key().await;
-    let deleted = rig.put("key", b"second").await;
-    rig.delete("key", Some(deleted.id)).await;
-    rig.put("key", b"third").await;
-    rig.delete("key", Some(deleted.id)).await;
-    assert_eq!(rig.get("key").await.unwrap(), "third");
+    for restarts in [false, true] {
+        let rig = behind_its_key().await;
+        let deleted = rig.put("key", b"second").await;
+        rig.delete("key", Some(deleted.id)).await;
+        let rig = if restarts { rig.restarted() } else { rig };
+        rig.put("key", b"third").await;
+        rig.delete("key", Some(deleted.id)).await;
+        assert_eq!(rig.get("key").await.unwrap(), "third", "restarts: {restarts}");
+    }
 }
 
 #[tokio::test]
