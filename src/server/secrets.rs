@@ -10,7 +10,7 @@ use anyhow::{Context, Result, bail, ensure};
 use super::{credentials, self_signed};
 use crate::blobs::drive::{create_folder, read_file, write_file};
 use crate::limits::COMMIT_ATTEMPTS;
-use crate::meta::{Batch, Key, Meta};
+use crate::meta::{Batch, Key, Meta, Read};
 use crate::{engine, kms};
 
 pub const PREFIX: &[u8] = engine::SECRET_ROWS;
@@ -26,10 +26,11 @@ fn read(path: &Path) -> Result<Option<Vec<u8>>> {
 
 /// Puts the files that the index has into the data folder, and returns the names of the others.
 pub async fn fetch(meta: &(dyn Meta + 'static), data: &Path) -> Result<Vec<&'static str>> {
-    let mut lacking = Vec::new();
-    for name in FILES {
+    // From one snapshot, or a gateway could get the authority's certificate without its key.
+    let (rows, mut lacking) = (meta.read_each(FILES.map(|name| Read::Get(row(name)))).await?, Vec::new());
+    for (name, mut kept) in FILES.into_iter().zip(rows) {
         let path = data.join(name);
-        match (meta.get(row(name)).await?, read(&path)?) {
+        match (kept.pop(), read(&path)?) {
             (None, _) => lacking.push(name),
             (Some(kept), Some(present)) if kept.value == present => {}
             (Some(kept), present) => {
