@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import postgres, wire
+from harness import wire
 from harness.bucket import Bucket
 from harness.content import MIB, MIN_PART, noise
 from harness.identities import Caller, allow, deny, policy
@@ -165,23 +165,28 @@ def test_a_damaged_source_is_reported_and_not_copied(sites):
 
 def test_verify_names_each_difference_and_repairs_without_deleting(sites):
     source, copy = sites.buckets()
-    replicate(source, "b")
-    versions = {key: source.put(key, noise(size))["VersionId"] for key, size in [("a", 1), ("b", MIB), ("c", 1)]}
+    replicate(copy, "a")
+    copy.put("c")
+    replicated(copy)
+    copy.delete_bucket_replication()
+    rule = {
+        "Status": "Enabled",
+        "Priority": 1,
+        "Filter": {},
+        "DeleteMarkerReplication": {"Status": "Disabled"},
+        "SourceSelectionCriteria": {"ReplicaModifications": {"Status": "Disabled"}},
+        "Destination": {"Bucket": f"arn:stowd:replication::b:{copy.name}"},
+    }
+    source.put_bucket_replication(ReplicationConfiguration={"Role": "", "Rules": [rule]})
+    versions = {key: source.put(key, noise(size))["VersionId"] for key, size in [("a", 1), ("b", MIB)]}
     replicated(source)
     assert differences(source, succeeds=True) == []
-    for key in "ab":
-        copy.delete_object(Key=key, VersionId=versions[key])
+    for key, version in versions.items():
+        copy.delete_object(Key=key, VersionId=version)
     copy.put("extra")
-    Caller(source.server).admin("replication", "remove", source.name, "--to", "b", "--apply")
     source.put_object_tagging(Key="c", Tagging={"TagSet": [{"Key": "a", "Value": "b"}]})
-    rule = {"Status": "Enabled", "Prefix": "", "Destination": {"Bucket": f"arn:stowd:replication::b:{copy.name}"}}
-    source.put_bucket_replication(ReplicationConfiguration={"Role": "", "Rules": [rule]})
 
     expected = [("a", "missing"), ("b", "missing"), ("c", "different"), ("extra", "only there")]
-    if postgres.is_default_engine():
-        # The new rule's walk sends the tags, and can be over before the comparison begins.
-        replicated(source)
-        expected.remove(("c", "different"))
     assert differences(source, succeeds=False) == expected
     differences(source, "--apply", succeeds=True)
     replicated(source)
