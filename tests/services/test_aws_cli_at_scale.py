@@ -42,5 +42,8 @@ def test_cp_of_5_gib_returns_identical_bytes(launch, tmp_path, tls):
     server, source = launch(tls=tls), write_large_file(tmp_path / "up", 5 * GIB)
     remote = f"s3://{Bucket.create(server).name}/large"
     server.run("aws", "s3", "cp", "--only-show-errors", source, remote)
+    digest = file_digest(source)
+    # So that the disk holds two copies at most.
+    source.unlink()
     server.run("aws", "s3", "cp", "--only-show-errors", remote, tmp_path / "down")
-    assert file_digest(tmp_path / "down") == file_digest(source)
+    assert file_digest(tmp_path / "down") == digest

@@ -30,7 +30,8 @@ def digest_of(stream):
 def test_a_new_user_uploads_shares_explains_a_refusal_and_rewinds(launch, tab, tmp_path):
     server = launch()
     admin, bucket = tab(server, timezone_id="UTC").log_in(), Bucket(server, "photos")
-    admin.sees("All is well")
+    # The disk under the tests may well be short of space.
+    admin.sees(re.compile("All is well|The data folder has only"))
     admin.go("Buckets")
     admin.submit("Create bucket", {"Name": "photos", "Keep versions": True}, "Create")
     admin.go("photos")
