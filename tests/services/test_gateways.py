@@ -247,6 +247,18 @@ class Load:
             writer.result()
 
 
+def blob_names(fleet):
+    return {key.rpartition("/")[2].partition(".")[0] for key in fleet.pool_objects()}
+
+
+def run_of(fleet, view):
+    """The start of the name of each blob that this gateway writes. Nothing else may write meanwhile."""
+    before = blob_names(fleet)
+    view.put(f"from-{view.server.port}", noise(20 * KIB))
+    (name,) = blob_names(fleet) - before
+    return name.partition("-")[0]
+
+
 def listed_for_deletion(database):
     """The names of the blobs that the sweeper is to delete now, and of those that it is to delete later."""
     now, later = set(), set()
@@ -266,6 +278,7 @@ def test_nothing_is_lost_to_a_kill_a_freeze_and_a_failover_under_load(launch, se
         fleet = Fleet(launch, seaweed, 3, url=primary.url(also=[standby]), config=config)
         views = fleet.bucket()
         notify(views[0], queue_rule("1:webhook"))
+        runs = {view.server: run_of(fleet, view) for view in views}
         load = Load(fleet.gateways, views[0].name)
         try:
             load.goes_on(fleet.gateways)
@@ -304,9 +317,8 @@ def test_nothing_is_lost_to_a_kill_a_freeze_and_a_failover_under_load(launch, se
         large = sum(entry["Size"] > 4 * KIB for entry in listing)
 
         def is_collected():
-            blobs = {key.rpartition("/")[2].partition(".")[0] for key in fleet.pool_objects()}
-            now, later = listed_for_deletion(standby)
-            return not now and len(blobs - later) == large
+            blobs, (now, later) = blob_names(fleet), listed_for_deletion(standby)
+            return not now and len(blobs - {name for name in later if name.startswith(runs[sleeper])}) == large
 
         wait_until(is_collected, "the garbage is collected")
         acknowledged = load.kept | {race: body for race, (body,) in load.winners.items()}

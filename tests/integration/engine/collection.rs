@@ -4,6 +4,7 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use stowd::engine::records::{Event, Versioning};
 use stowd::engine::{Algorithm, Error, PartNumber, UploadExpiry, VersionId, Worker, WriteCondition};
 use stowd::limits::NAMES_PER_RESERVATION;
+use stowd::meta::postgres::Member;
 
 use super::{large, long};
 use crate::store::{Rig, UPLOAD_EXPIRY, eventually, key, whole};
@@ -129,6 +130,20 @@ async fn reservations_of_a_crashed_process_are_swept_and_those_in_use_are_not() 
     assert_eq!(rig.tables().await.matches('r').count() as u64, NAMES_PER_RESERVATION);
     rig.commit("staged", staged).await.unwrap();
     assert!(rig.get("committed").await == Some(large(1)) && rig.get("staged").await == Some(large(3)));
+}
+
+#[tokio::test]
+async fn names_in_stock_are_given_up_after_a_lapse_and_those_in_use_are_not() {
+    let mut rig = Rig::new().await;
+    let staged = rig.stage(whole(&large(1))).await.unwrap();
+    rig.engine.lapse();
+    rig.put("after", &large(2)).await;
+    rig.commit("before", staged).await.unwrap();
+
+    assert_eq!(rig.collect().await, 2);
+    // The second write took the first name of a new stock, and nothing is left of the old one.
+    assert_eq!(rig.tables().await.matches('r').count() as u64, NAMES_PER_RESERVATION - 1);
+    assert!(rig.get("before").await == Some(large(1)) && rig.get("after").await == Some(large(2)));
 }
 
 #[tokio::test]
