@@ -1,6 +1,7 @@
 //! What a power cut or damage can leave in fjall's journal.
 
-use std::fs;
+use std::fs::{self, File};
+use std::io::Read;
 use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -34,8 +35,9 @@ impl Killed {
         let store = Store::new(Fjall);
         let (image, long) = (store.crash_image(), "x".repeat(3 * SECTOR));
         let written = || {
-            let mut journal = fs::read(store.drive.index().join("fjall/0.jnl")).unwrap();
-            journal.truncate(64 * SECTOR);
+            // The file is made 64 MiB long, and ends in zeros.
+            let mut journal = vec![0; 64 * SECTOR];
+            File::open(store.drive.index().join("fjall/0.jnl")).unwrap().read_exact(&mut journal).unwrap();
             journal.truncate(journal.iter().rposition(|&byte| byte != 0).unwrap() + 1);
             journal
         };
