@@ -47,7 +47,9 @@ impl Engine {
     pub async fn set_legal_hold(&self, target: Target<'_>, is_on: bool) -> Result<()> {
         let is_replicated = !target.bucket.links().is_empty();
         self.amend(target, Event::LegalHoldSet, |version| {
-            let stamp = self.stamp_after(version.last_hold().max(Some(version.summary.stamp)));
+            let floor = version.last_hold().max(Some(version.summary.stamp));
+            // A version keeps a mark for each number that has held it, so this is always the site's.
+            let stamp = Stamp { site: self.stamps.site, ..self.stamp_after(floor) };
             if is_replicated || version.trail.is_some() {
                 version.mark_hold(is_on, stamp);
             }

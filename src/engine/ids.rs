@@ -1,7 +1,7 @@
 //! Times, stamps, and the ids that the server hands out.
 
 use std::fmt;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
 use jiff::Timestamp;
 use minicbor::{Decode, Encode};
@@ -37,40 +37,39 @@ pub struct Stamp {
     /// Microseconds since 1970, or more if the clock is behind what was seen before. It fits 60 bits.
     #[n(0)]
     pub tick: u64,
-    /// Who made it: a site, or one process of a site if the tick was lifted above its clock.
+    /// The site that made it, or a number for this stamp alone if the tick was ahead of that site's clock.
     #[n(1)]
     pub site: u32,
 }
 
 pub(super) struct HybridClock {
-    site: u32,
+    pub site: u32,
     last: AtomicU64,
-    /// The last tick for a key whose stamp was ahead of the clock.
-    last_lifted: AtomicU64,
-    /// Stands for the site in lifted stamps, whose ticks another gateway or the next start can arrive at again.
-    process: u32,
+    /// Counts on from a random number.
+    last_stand_in: AtomicU32,
 }
 
 impl HybridClock {
     /// `run` is random, and new at each start.
     pub fn new(site: u32, run: u64) -> Self {
-        // Zero marks the stamps of what was adopted.
-        let process = u32::try_from(run >> 32).unwrap_or_default().max(1);
-        Self { site, last: AtomicU64::new(0), last_lifted: AtomicU64::new(0), process }
+        Self { site, last: AtomicU64::new(0), last_stand_in: u32::try_from(run >> 32).unwrap_or_default().into() }
     }
 
     pub fn next(&self, now: Timestamp, floor: Option<Stamp>) -> Stamp {
-        let advance = |last: &AtomicU64, least: u64| {
-            let next = |last: u64| least.max(last + 1);
-            next(last.update(Ordering::Relaxed, Ordering::Relaxed, next))
-        };
-        let tick = advance(&self.last, u64::try_from(now.as_microsecond()).unwrap_or(0));
-        // A stamp from a clock that ran ahead must not lift every other key's. Lifted ticks have a counter of their
-        // own, or the version after a deleted one would get its id, and a repeated delete would take that too.
-        match floor.filter(|floor| floor.tick >= tick) {
-            Some(floor) => Stamp { tick: advance(&self.last_lifted, floor.tick + 1), site: self.process },
-            None => Stamp { tick, site: self.site },
-        }
+        let now = u64::try_from(now.as_microsecond()).unwrap_or(0);
+        let after = |last: u64| now.max(last + 1);
+        let tick = after(self.last.update(Ordering::Relaxed, Ordering::Relaxed, after));
+        // The floor is not remembered, since a clock that ran ahead for one key must not lift every other.
+        let tick = floor.map_or(tick, |floor| tick.max(floor.tick + 1));
+        Stamp { tick, site: if tick == now { self.site } else { self.stand_in() } }
+    }
+
+    /// A tick that is ahead of the clock can come again: after a deletion, a restart, or at another gateway. With the
+    /// site's number a new version would then get a deleted one's id, and a repeated delete would take it too.
+    fn stand_in(&self) -> u32 {
+        // Zero marks the stamps of what was adopted.
+        let after = |last: u32| last.wrapping_add(1).max(1);
+        after(self.last_stand_in.update(Ordering::Relaxed, Ordering::Relaxed, after))
     }
 }
 
@@ -189,5 +188,23 @@ mod tests {
         assert!(clock.next(now, None) > first);
         let ahead = Stamp { tick: first.tick * 2, site: 9 };
         assert!(clock.next(now, Some(ahead)) > ahead);
+    }
+
+    #[test]
+    fn a_key_that_is_far_ahead_lifts_no_other() {
+        let (clock, now) = (HybridClock::new(1, 0), Timestamp::from_second(1000).unwrap());
+        let [far, near] = [9_000_000_000, 1_000_000_500].map(|tick| clock.next(now, Some(Stamp { tick, site: 9 })));
+        assert_eq!((far.tick, near.tick), (9_000_000_001, 1_000_000_501));
+    }
+
+    #[test]
+    fn gateways_whose_clock_has_stepped_back_give_no_stamp_twice() {
+        let (before, now) = (Timestamp::from_second(1000).unwrap(), Timestamp::from_second(900).unwrap());
+        let [one, other] = [1 << 40, 1 << 50].map(|run| {
+            let clock = HybridClock::new(1, run);
+            clock.next(before, None);
+            clock.next(now, None)
+        });
+        assert!(one.tick == other.tick && one != other);
     }
 }

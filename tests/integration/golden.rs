@@ -368,13 +368,18 @@ fn frames_keep_their_bytes() {
 async fn rows_keep_their_keys_and_links_and_blobs_their_paths() {
     let mut rig = Rig::new().await;
     rig.put("é\0/key", b"null version").await;
+    rig.clock.tick();
     rig.put("shared", &[1; PAYLOAD + 1]).await;
+    rig.clock.tick();
     rig.copy("shared", "copy").await;
+    rig.clock.tick();
     rig.put("parked", &[2; PAYLOAD + 1]).await;
     let _download = rig.engine.open_object(&rig.bucket().await, &key("parked"), None).await.unwrap();
     rig.delete("parked", None).await;
     rig.set_versioning(Versioning::Enabled).await;
+    rig.clock.tick();
     rig.put("é\0/key", b"").await;
+    rig.clock.tick();
     rig.delete("é\0/key", None).await;
     rig.put_part("upload", rig.start_upload("upload").await, 258, b"part").await.unwrap();
     rig.collect().await;

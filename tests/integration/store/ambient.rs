@@ -21,6 +21,11 @@ impl ManualClock {
     pub fn shift(&self, seconds: i64) {
         *self.0.lock() += SignedDuration::from_secs(seconds);
     }
+
+    /// Moves it by the step of a stamp.
+    pub fn tick(&self) {
+        *self.0.lock() += SignedDuration::from_micros(1);
+    }
 }
 
 impl Clock for ManualClock {
