@@ -67,17 +67,17 @@ fn check(path: &Path, may_be_torn: bool) -> anyhow::Result<bool> {
     let written = written_length(&file)?;
     let mut source = BufReader::with_capacity(READ_BYTES, &file).take(written);
     let (mut whole, mut last) = (0, 0);
+    let damaged =
+        |at| format!("the journal {} is damaged after byte {at}; docs/running.md says what to do", path.display());
     while let Found::Whole { sequence } = next_batch(&mut source)? {
+        // The checksum does not cover it, and fjall would skip the batch or let an earlier one win.
+        ensure!(whole == 0 || sequence > last, damaged(whole));
         (whole, last) = (written - source.limit(), sequence);
     }
     if whole < written {
         let mut rest = vec![0; usize::try_from(written - whole)?];
         file.read_exact_at(&mut rest, whole)?;
-        ensure!(
-            may_be_torn && is_torn(&rest, usize::try_from(whole)?, last)?,
-            "the journal {} is damaged after byte {whole}; docs/running.md says what to do",
-            path.display()
-        );
+        ensure!(may_be_torn && is_torn(&rest, usize::try_from(whole)?, last)?, damaged(whole));
         tracing::info!(journal = %path.display(), "dropping a commit that was cut short");
         file.set_len(whole)?;
         file.sync_all()?;
@@ -102,17 +102,16 @@ fn written_length(file: &File) -> anyhow::Result<u64> {
 
 /// `rest` is at `offset` in its journal, after the whole batch with the sequence number `last`.
 fn is_torn(rest: &[u8], offset: usize, last: u64) -> io::Result<bool> {
-    let mut after = rest;
-    match next_batch(&mut after)? {
-        // What it holds is not searched, since an object can hold a journal.
-        Found::Unfinished => return Ok(true),
-        Found::WrongChecksum if !after.is_empty() => return Ok(false),
-        _ => {}
-    }
     let (first, others) = rest.split_at(rest.len().min(SECTOR - offset % SECTOR));
     let lacks_sector = is_blank(first) || others.chunks(SECTOR).any(is_blank);
     let is_later = |at| matches!(next_batch(&mut &rest[at..]), Ok(Found::Whole { sequence }) if sequence > last);
-    Ok(lacks_sector && !memchr::memchr_iter(START, rest).any(is_later))
+    let mut after = rest;
+    // An object can hold a journal, so a batch is searched for later ones only if its end cannot be told.
+    Ok(match next_batch(&mut after)? {
+        Found::Unfinished => true,
+        Found::WrongChecksum => lacks_sector && after.is_empty(),
+        _ => lacks_sector && !memchr::memchr_iter(START, rest).any(is_later),
+    })
 }
 
 fn is_blank(sector: &[u8]) -> bool {

@@ -125,6 +125,23 @@ async fn a_journal_inside_a_torn_value_is_no_later_commit() {
     let mut journal = holding_it(cut..end);
     journal[at..][SEQUENCE].fill(0x7f);
     killed.assert_only_the_last_commit_is_gone(&journal).await;
+
+    // Nor in one that has lost a sector of a value, and so has all its headers.
+    let gap = killed.sectors(2).into_iter().find(|sector| sector.start > start + SECTOR / 2).unwrap();
+    let (mut journal, at) = (killed.zeroed([gap.clone()]), gap.end);
+    journal[at..][..inner.len()].copy_from_slice(inner);
+    journal[at..][SEQUENCE].fill(0x7f);
+    killed.assert_only_the_last_commit_is_gone(&journal).await;
+}
+
+#[tokio::test]
+async fn sequence_numbers_that_do_not_rise_are_refused_untouched() {
+    let killed = Killed::new().await;
+    for (byte, refused) in [(0, 1), (0x7f, 2)] {
+        let mut journal = killed.zeroed([]);
+        journal[killed.commits[1].start..][SEQUENCE].fill(byte);
+        killed.assert_refused_untouched(&killed.with(&journal), refused);
+    }
 }
 
 #[tokio::test]
