@@ -3,7 +3,8 @@
 //! Each is the row `Ks` and its name. Of gateways that start at once, the first to commit wins.
 
 use std::fs;
-use std::path::Path;
+use std::io::ErrorKind::NotFound;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
@@ -55,6 +56,18 @@ pub async fn forget(meta: &(dyn Meta + 'static)) -> Result<()> {
     Ok(engine::commit(meta, batch).await.map(drop)?)
 }
 
+/// Puts those of the files that exist into the index. Returns false if another gateway was first.
+async fn publish(meta: &(dyn Meta + 'static), data: &Path, names: Vec<&str>) -> Result<bool> {
+    let mut batch = Batch::default();
+    for name in names {
+        if let Some(bytes) = read(&data.join(name))? {
+            batch.check(row(name), None);
+            batch.put_raw(row(name), None, bytes.into());
+        }
+    }
+    Ok(batch.writes.is_empty() || engine::commit(meta, batch).await?.is_some())
+}
+
 /// Runs `load`, which makes the files that it needs and does not find, so that all gateways end up with the same.
 pub async fn share<T>(meta: &(dyn Meta + 'static), data: &Path, load: impl Fn() -> Result<T>) -> Result<T> {
     if !meta.is_shared() {
@@ -62,17 +75,14 @@ pub async fn share<T>(meta: &(dyn Meta + 'static), data: &Path, load: impl Fn() 
     }
     for _ in 0..COMMIT_ATTEMPTS {
         let lacking = fetch(meta, data).await?;
-        let absent: Vec<_> = lacking.iter().map(|name| data.join(name)).filter(|path| !path.exists()).collect();
-        let (loaded, mut batch) = (load()?, Batch::default());
-        for name in lacking {
-            if let Some(bytes) = read(&data.join(name))? {
-                batch.check(row(name), None);
-                batch.put_raw(row(name), None, bytes.into());
-            }
-        }
-        let shared =
-            if batch.writes.is_empty() { Ok(true) } else { engine::commit(meta, batch).await.map(|it| it.is_some()) };
-        if matches!(shared, Ok(true)) {
+        // A link to a volume that is not mounted yet is there.
+        let is_absent = |path: &PathBuf| path.symlink_metadata().is_err_and(|error| error.kind() == NotFound);
+        let absent: Vec<_> = lacking.iter().map(|name| data.join(name)).filter(is_absent).collect();
+        let shared = match load() {
+            Ok(loaded) => publish(meta, data, lacking).await.map(|is_first| is_first.then_some(loaded)),
+            Err(error) => Err(error),
+        };
+        if let Ok(Some(loaded)) = shared {
             return Ok(loaded);
         }
         // Nothing has used them yet.

@@ -116,6 +116,18 @@ def test_generated_secrets_are_the_same_on_gateways_that_start_at_once(launch, s
     assert Bucket(servers[2], bucket.name).read("key") == b"sealed"
 
 
+def test_a_gateway_whose_first_start_failed_takes_the_master_key_of_the_others(launch, seaweed, tmp_path):
+    settings, data = {"config": Fleet(launch, seaweed, 0).config, "credentials": False}, tmp_path / "data"
+    data.mkdir()
+    # It is read after the master key has been generated.
+    (data / "credentials.env").touch()
+    with pytest.raises(AssertionError, match="remove the file to get a new credential"):
+        launch(data=data, **settings)
+    other = launch(**settings)
+    launch(data=data, **settings)
+    assert (data / "master.key").read_text() == (other.data / "master.key").read_text()
+
+
 def test_each_step_of_a_multipart_upload_can_go_to_another_gateway(pair):
     one, other = pair.bucket()
     upload, parts = one.begin("key"), [noise(MIN_PART), noise(1000)]
