@@ -7,6 +7,7 @@ use super::edit::Edit;
 use super::history::{Found, Stored};
 use super::objects::Content;
 use super::records::{Adopted, Body, Event, Provenance, Summary, UploadRecord, Version, Versioning};
+use super::replica::{Tombstone, tombstone_row};
 use super::settings::Retention;
 use super::{Bucket, Engine, Error, NewObject, ObjectKey, Result, Stamp, Tags, VersionId, keys};
 use crate::limits::{COMMIT_ATTEMPTS, PAGE_ENTRIES, STAMP_LEAD};
@@ -45,6 +46,18 @@ impl Provenance {
             VersionId::Uuid([.., a, b, c, d]) => u32::from_be_bytes([a, b, c, d]),
         };
         self.id.stamp().unwrap_or(Stamp { tick: self.tick, site })
+    }
+}
+
+impl Version {
+    /// It is adopted again after its deletion. Sites that took the deletion must take it again, and those that still
+    /// have the old copy must take its tags, ACL and locks.
+    fn revive(&mut self, gone: &Tombstone) {
+        let changed = Some(Stamp { site: ELSEWHERE, ..gone.stamp });
+        (self.tags_stamp, self.acl_stamp, self.hold_stamp) = (changed, changed, changed);
+        // With this stamp, its next deletion asks a foreign target for a bypass.
+        self.retention_stamp = changed.filter(|_| self.attributes.retention.or(gone.locks.retention).is_some());
+        self.trail.get_or_insert_default().revived = Some(gone.stamp);
     }
 }
 
@@ -89,8 +102,8 @@ impl Engine {
         let found = self.admit_adopted(new, &source).await?;
         let NewObject { bucket, key, owner, attributes, class, .. } = new;
         let (replaced, latest, stamp) = (found.peek(Some(source.id)), found.latest.as_ref(), source.stamp());
-        let holder = self.find_stamped(bucket, key, stamp, false).await?.0.stamped(stamp);
-        if holder.is_some_and(|holder| holder.summary().id != source.id) {
+        let (holder, tombstone) = self.find_stamped(bucket, key, stamp, false).await?;
+        if holder.stamped(stamp).is_some_and(|holder| holder.summary().id != source.id) {
             return Err(Error::InvalidRequest("Another version of the key has the same time and a like id.".into()));
         }
         let etag = content.etag.map(|own| source.etag.unwrap_or(own));
@@ -110,7 +123,15 @@ impl Engine {
         if source.is_replica {
             version.trail.get_or_insert_default().is_replica = true;
         }
-        let mut edit = Edit::new(bucket, key, latest, content.batch.clone(), self.guard(false)).second_hand();
+        let mut batch = content.batch.clone();
+        match tombstone {
+            Some(row) => {
+                version.revive(&row.record()?);
+                batch.take(&row);
+            }
+            None => batch.check(tombstone_row(bucket, key, stamp), None),
+        }
+        let mut edit = Edit::new(bucket, key, latest, batch, self.guard(false)).second_hand();
         match replaced {
             Some(replaced) => edit.replace(latest, replaced, &version)?,
             None => edit.insert(latest, &version),

@@ -101,8 +101,8 @@ impl Receiver<'_> {
     /// The version as this site would keep it, but for its envelope and its body.
     fn fit(&self, mut version: Version, needs_class: bool) -> Result<Version> {
         let (stamp, locks) = (version.summary.stamp, Locks::of(&version));
-        let Trail { is_expiry, outlived, holds, .. } = *version.trail.take().unwrap_or_default();
-        let stamps = [Some(stamp), version.tags_stamp, version.acl_stamp, version.hold_stamp, outlived];
+        let Trail { is_expiry, outlived, holds, revived, .. } = *version.trail.take().unwrap_or_default();
+        let stamps = [Some(stamp), version.tags_stamp, version.acl_stamp, version.hold_stamp, outlived, revived];
         self.check_stamps(stamps.into_iter().flatten(), &locks)?;
         let Version { summary, attributes, .. } = &mut version;
         require(summary.id.stamp().is_none_or(|own| own == stamp), "The version's id is not that of its stamp.")?;
@@ -121,7 +121,7 @@ impl Receiver<'_> {
             Ok(_) => {}
         }
         summary.restored_until = None;
-        let trail = Trail { is_replica: true, links: Vec::new(), is_expiry, outlived, holds };
+        let trail = Trail { is_replica: true, links: Vec::new(), is_expiry, outlived, holds, revived };
         Ok(Version { body: Body::Empty, trail: Some(Box::new(trail)), ..version })
     }
 

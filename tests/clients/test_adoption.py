@@ -2,24 +2,13 @@
 
 import uuid
 from datetime import datetime, timedelta, timezone
-from types import SimpleNamespace
 
 from harness import wire
+from harness.adoption import OLD, adopt, imported
 from harness.bucket import Bucket
 from harness.events import delivered, key_of, notifying, webhook
 from harness.identities import allow, deny
-
-OLD = "2020-01-02T03:04:05.678901234Z"
-
-
-def adopt(bucket, method, key, version, body=b"", time=OLD, caller=None, **more):
-    headers = {"x-amz-replication-status": "REPLICA", "x-minio-source-mtime": time}
-    headers |= {name.replace("_", "-"): value for name, value in more.items()}
-    server, path = bucket.server, f"/{bucket.name}/{key}?versionId={version}"
-    signer = SimpleNamespace(
-        url=server.url, access_key=(caller or server).access_key, secret_key=(caller or server).secret_key
-    )
-    return wire.send(server, method, path, body, wire.sign(signer, method, path, body, headers))
+from harness.sites import Sites, replicate, replicated
 
 
 def ids(bucket):
@@ -80,3 +69,37 @@ def test_it_raises_no_event(launch):
         bucket.put("own")
         delivered(bucket.server)
         assert [key_of(record) for record in hook.records()] == ["own"]
+
+
+def test_a_version_that_is_imported_again_after_its_deletion_reaches_the_target_and_goes_no_further(launch):
+    with Sites(launch, "a", "b", "c") as sites:
+        for name in sites.names:
+            sites.start(name)
+        (a, b, c), version = sites.buckets(), str(uuid.uuid4())
+        replicate(a, "b", "--deletes")
+        replicate(b, "c", "--deletes")
+        replicated(b)
+        for method, expected in [("PUT", [version]), ("DELETE", [])] * 2:
+            imported(a, method, "key", version)
+            replicated(a)
+            replicated(b)
+            assert (ids(b), ids(c)) == (expected, [])
+
+
+def test_a_target_that_kept_a_deleted_version_takes_the_tags_and_locks_with_which_it_comes_again(launch):
+    with Sites(launch, "a", "b") as sites:
+        for name in sites.names:
+            sites.start(name)
+        (a, b), version = sites.buckets(lock=True), str(uuid.uuid4())
+        replicate(a, "b")
+        imported(a, "PUT", "key", version, x_amz_tagging="n=old", x_amz_object_lock_legal_hold="ON")
+        a.put_object_legal_hold(Key="key", LegalHold={"Status": "OFF"})
+        replicated(a)
+        a.delete_object(Key="key", VersionId=version)
+        tomorrow = (datetime.now(timezone.utc) + timedelta(days=1)).isoformat()
+        lock = {"x_amz_object_lock_mode": "GOVERNANCE", "x_amz_object_lock_retain_until_date": tomorrow}
+        imported(a, "PUT", "key", version, x_amz_tagging="n=new", x_amz_object_lock_legal_hold="ON", **lock)
+        replicated(a)
+        head = b.head_object(Key="key")
+        assert (head.get("ObjectLockMode"), head["ObjectLockLegalHoldStatus"]) == ("GOVERNANCE", "ON")
+        assert b.get_object_tagging(Key="key")["TagSet"] == [{"Key": "n", "Value": "new"}]

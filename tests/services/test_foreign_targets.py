@@ -4,10 +4,12 @@ import base64
 import contextlib
 import json
 import secrets
+import uuid
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from harness.adoption import imported
 from harness.bucket import Bucket, fresh_name
 from harness.content import KIB, MIB, MIN_PART, TWO_PARTS, multipart_etag, noise
 from harness.identities import Caller
@@ -227,6 +229,20 @@ def test_large_object_resumes_at_its_last_part_and_leaves_no_upload(pair):
     pair.here.delete_object(Key=pair.key, VersionId=doomed)
     pair.relay.heal()
     assert (len(pair.bodies()), pair.uploads()) == (1, [])
+
+
+@only("minio")
+def test_version_that_is_imported_again_before_its_deletion_travels_gets_its_new_tags(pair):
+    pair.link("--deletes")
+    version = str(uuid.uuid4())
+    imported(pair.here, "PUT", pair.key, version, b"1", x_amz_tagging="n=old")
+    assert pair.bodies() == [b"1"]
+    pair.relay.cut()
+    pair.here.delete_object(Key=pair.key, VersionId=version)
+    imported(pair.here, "PUT", pair.key, version, b"1", x_amz_tagging="n=new")
+    pair.relay.heal()
+    assert pair.bodies() == [b"1"]
+    assert pair.there.get_object_tagging(Key=pair.key)["TagSet"] == tagging(n="new")["TagSet"]
 
 
 @only("seaweed")

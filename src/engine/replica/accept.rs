@@ -218,6 +218,6 @@ impl Engine {
     }
 }
 
-fn tombstone_row(bucket: &Bucket, key: &ObjectKey, stamp: Stamp) -> Vec<u8> {
+pub(in crate::engine) fn tombstone_row(bucket: &Bucket, key: &ObjectKey, stamp: Stamp) -> Vec<u8> {
     keys::stamped(Table::Tombstones, bucket.id, key.as_str(), stamp)
 }

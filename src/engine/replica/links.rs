@@ -114,7 +114,7 @@ impl Link {
         match cause {
             Cause::Deleted => (is_local || self.relays) && rule.is_some_and(ReplicationRule::takes_deletes),
             // Sites that had deleted it have lost what they knew of it, so every site passes on what it learns.
-            _ if version.outlived().is_some() => self.covers(key, version),
+            _ if version.was_kept_by_lock() => self.covers(key, version),
             // One that MinIO has sent is passed on within the group alone, or a rule back to MinIO would make a loop.
             Cause::Made if version.is_replica() && !self.is_inner && !self.relays => false,
             Cause::Changed if is_local && version.is_replica() && !self.relays => {

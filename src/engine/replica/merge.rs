@@ -63,8 +63,9 @@ impl Version {
             (self.attributes.acl, self.acl_stamp) = (other.attributes.acl.clone(), other.acl_stamp);
         }
         self.merge_locks(&Locks::of(other));
-        if other.outlived() > self.outlived() {
-            self.trail.get_or_insert_default().outlived = other.outlived();
+        if let Some(theirs) = other.trail.as_ref().filter(|_| other.outlived().is_some()) {
+            let own = self.trail.get_or_insert_default();
+            (own.outlived, own.revived) = (own.outlived.max(theirs.outlived), own.revived.max(theirs.revived));
         }
     }
 }

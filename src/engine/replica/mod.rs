@@ -14,6 +14,7 @@ mod merge;
 pub mod records;
 mod survey;
 
+pub(super) use self::accept::tombstone_row;
 pub use self::accept::{Comparison, Incoming};
 pub use self::cargo::Loaded;
 pub use self::debts::{Owed, Settlement, Subject};

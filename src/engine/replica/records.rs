@@ -82,6 +82,9 @@ pub struct Trail {
     /// Empty until its legal hold is changed. By site.
     #[n(4)]
     pub holds: Vec<HoldMark>,
+    /// The last deletion that an import has undone. It outlives that one too, but only the importer passes it on.
+    #[n(5)]
+    pub revived: Option<Stamp>,
 }
 
 /// The tick of the last legal hold that a site has set, and of the last of them that a release has seen.
@@ -263,7 +266,11 @@ impl Version {
     }
 
     pub(super) fn outlived(&self) -> Option<Stamp> {
-        self.trail.as_ref()?.outlived
+        self.trail.as_ref().and_then(|trail| trail.outlived.max(trail.revived))
+    }
+
+    pub(super) fn was_kept_by_lock(&self) -> bool {
+        self.trail.as_ref().is_some_and(|trail| trail.outlived.is_some())
     }
 
     pub(super) fn was_made_for(&self, link: LinkId) -> bool {

@@ -63,7 +63,8 @@ impl Courier<'_> {
         let twin = self.ledger().read(stamp).await?.0;
         match &twin {
             Some(twin) if twin.is_displaced => {}
-            Some(_) if !is_walk && !has(&[Cause::Changed]) => return Ok(Step::Level),
+            // One that is here after its deletion has been imported again.
+            Some(_) if !is_walk && !has(&[Cause::Changed, Cause::Deleted]) => return Ok(Step::Level),
             Some(twin) if self.update(&object, twin, is_walk).await? => return Ok(Step::Level),
             None if debts.is_empty() => return Ok(Step::Level),
             None if has(&[Cause::Made]) => {}

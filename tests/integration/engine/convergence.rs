@@ -2,13 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use stowd::engine::records::{Version, Versioning};
+use stowd::engine::records::{Event, Provenance, Version, Versioning};
 use stowd::engine::replica::records::Trail;
 use stowd::engine::replica::{Cause, Incoming, Loaded, Subject, Tombstone};
 use stowd::engine::settings::{LockConfig, Mode, Replication, ReplicationRule, Retention};
-use stowd::engine::{AccountId, Attributes, Deletion, ListQuery, Stamp, Tags, Target, Time};
+use stowd::engine::{
+    AccountId, Algorithm, Attributes, Deletion, ListQuery, NewObject, Stamp, Tags, Target, Time, VersionId,
+};
 
-use crate::store::{Rig, Seeded, key};
+use crate::store::{Rig, Seeded, key, whole};
 
 const SITES: usize = 3;
 
@@ -181,4 +183,28 @@ async fn sites_that_hear_each_other_in_any_order_end_up_the_same() {
         undone += converge(seed).await;
     }
     assert!(undone > 0, "no delete met a lock");
+}
+
+#[tokio::test]
+async fn a_version_that_is_imported_again_after_its_deletion_comes_back_everywhere() {
+    let rigs = [site(0).await, site(1).await, site(2).await];
+    let (id, modified) = (VersionId::Uuid([7; 16]), rigs[0].engine.now());
+    let provenance = Some(Provenance { id, modified, tick: 1000, etag: None, is_replica: false });
+    for is_there in [true, false, true, false] {
+        if is_there {
+            let (new, staged) =
+                (NewObject { provenance, ..rigs[0].target("k").await }, rigs[0].stage(whole(b"")).await);
+            rigs[0].engine.put_object(new, staged.unwrap(), Algorithm::DEFAULT, Event::Put).await.unwrap();
+        } else {
+            rigs[0].delete("k", Some(id)).await;
+        }
+        let mut mail = Vec::new();
+        post(&rigs[0], 0, &mut mail).await;
+        for (to, message) in mail {
+            receive(&rigs[to], message).await;
+        }
+        for rig in &rigs {
+            assert_eq!(rig.get("k").await.is_some(), is_there);
+        }
+    }
 }

@@ -24,9 +24,11 @@ fn rules_debts_tombstones_and_messages_keep_their_bytes() {
 
     let holds = vec![HoldMark { site: 1, set: 3, released: 2 }];
     let trail =
-        Trail { is_replica: true, links: vec![link], is_expiry: false, outlived: Some(stamp), holds: holds.clone() };
+        Trail { is_replica: true, links: vec![link], outlived: Some(stamp), holds: holds.clone(), ..Trail::default() };
     let version = Version { trail: Some(Box::new(trail)), ..Version::new(marker(), Body::Empty, attributes(), None) };
     golden.record("version", version.clone());
+    let revived = Some(Box::new(Trail { revived: Some(stamp), ..Trail::default() }));
+    golden.record("version-revived", Version { trail: revived, ..version.clone() });
     let locks =
         Locks { retention: Some(Retention { mode: Mode::Compliance, until: TIME }), retention_stamp: stamp, holds };
     let tombstone = |reach| Tombstone {
