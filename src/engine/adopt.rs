@@ -7,7 +7,7 @@ use super::edit::Edit;
 use super::history::{Found, Stored};
 use super::objects::Content;
 use super::records::{Adopted, Body, Event, Provenance, Summary, UploadRecord, Version, Versioning};
-use super::replica::{Tombstone, tombstone_row};
+use super::replica::{Tombstone, lift_tombstone};
 use super::settings::Retention;
 use super::{Bucket, Engine, Error, NewObject, ObjectKey, Result, Stamp, Tags, VersionId, keys};
 use crate::limits::{COMMIT_ATTEMPTS, PAGE_ENTRIES, STAMP_LEAD};
@@ -123,14 +123,11 @@ impl Engine {
         if source.is_replica {
             version.trail.get_or_insert_default().is_replica = true;
         }
-        let mut batch = content.batch.clone();
-        match tombstone {
-            Some(row) => {
-                version.revive(&row.record()?);
-                batch.take(&row);
-            }
-            None => batch.check(tombstone_row(bucket, key, stamp), None),
+        if let Some(row) = &tombstone {
+            version.revive(&row.record()?);
         }
+        let mut batch = content.batch.clone();
+        lift_tombstone(bucket, key, stamp, tombstone.as_ref(), &mut batch);
         let mut edit = Edit::new(bucket, key, latest, batch, self.guard(false)).second_hand();
         match replaced {
             Some(replaced) => edit.replace(latest, replaced, &version)?,

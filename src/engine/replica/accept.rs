@@ -113,9 +113,7 @@ impl Engine {
         if id.is_some() && self.find(bucket, key, id, false).await?.select(id).is_some() {
             version.summary.id = VersionId::from_stamp(stamp);
         }
-        let row = tombstone_row(bucket, key, stamp);
-        batch.check(row.clone(), tombstone.as_ref().map(|row| row.revision));
-        tombstone.into_iter().for_each(|_| batch.delete(row.clone()));
+        lift_tombstone(bucket, key, stamp, tombstone.as_ref(), &mut batch);
 
         let mut edit = Edit::new(bucket, key, latest, batch, self.guard(false)).replicated();
         edit.insert(latest, &version);
@@ -218,6 +216,20 @@ impl Engine {
     }
 }
 
-pub(in crate::engine) fn tombstone_row(bucket: &Bucket, key: &ObjectKey, stamp: Stamp) -> Vec<u8> {
+/// For a version that is inserted: removes the tombstone that was `found`, or requires that there is still none.
+pub(in crate::engine) fn lift_tombstone(
+    bucket: &Bucket,
+    key: &ObjectKey,
+    stamp: Stamp,
+    found: Option<&Row>,
+    batch: &mut Batch,
+) {
+    match found {
+        Some(row) => batch.take(row),
+        None => batch.check(tombstone_row(bucket, key, stamp), None),
+    }
+}
+
+fn tombstone_row(bucket: &Bucket, key: &ObjectKey, stamp: Stamp) -> Vec<u8> {
     keys::stamped(Table::Tombstones, bucket.id, key.as_str(), stamp)
 }

@@ -14,7 +14,7 @@ mod merge;
 pub mod records;
 mod survey;
 
-pub(super) use self::accept::tombstone_row;
+pub(super) use self::accept::lift_tombstone;
 pub use self::accept::{Comparison, Incoming};
 pub use self::cargo::Loaded;
 pub use self::debts::{Owed, Settlement, Subject};
