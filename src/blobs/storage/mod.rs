@@ -95,6 +95,11 @@ impl Storage {
         &self.pools
     }
 
+    /// The names of the pools, and then [`DATA_FOLDER`].
+    pub fn places(&self) -> impl Iterator<Item = &str> {
+        self.pools.keys().map(String::as_str).chain([DATA_FOLDER])
+    }
+
     pub fn drive_sets(&self) -> impl Iterator<Item = &Arc<DriveSet>> {
         self.pools.keys().filter_map(|name| self.drive_set(name).ok())
     }

@@ -8,7 +8,7 @@ use bytes::Bytes;
 use minicbor::{Decode, Encode};
 
 use crate::blobs::BlobName;
-use crate::blobs::storage::{DATA_FOLDER, Shelf};
+use crate::blobs::storage::Shelf;
 use crate::engine::upkeep::rows;
 use crate::engine::{Engine, Result, Time, keys};
 use crate::limits::BACKGROUND_STEP;
@@ -113,7 +113,7 @@ impl Engine {
         // A hold that ends later than a deletion is due did not need that name, or began after it was let go.
         let mut others = self.holds().await?;
         others.retain(|other| other.until <= hold.until || other.first_unneeded == Hold::RESTORED);
-        let pools = self.storage.pools().keys().map(String::as_str).chain([DATA_FOLDER]);
+        let pools = self.storage.places();
         for shelf in pools.flat_map(|pool| self.storage.shelves(pool)).collect::<Vec<_>>() {
             let mut scan = Scan::prefix(rows::trash_from(&shelf, hold.until), BACKGROUND_STEP);
             while let waiting @ [.., last] = &self.meta.scan(scan.clone()).await?[..] {

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::{Check, Kind, Pages};
 use crate::blobs::BlobName;
-use crate::blobs::storage::{DATA_FOLDER, Pool, Shelf};
+use crate::blobs::storage::{Pool, Shelf};
 use crate::engine::records::{BodyId, Change, Cursor};
 use crate::engine::upkeep::rows::{self, Location};
 use crate::engine::{Result, collector_cursor, keys};
@@ -40,7 +40,7 @@ impl Check<'_> {
             self.report(Kind::Stray, "the pools", detail, mends);
         }
         let storage = &self.engine.storage;
-        for pool in storage.pools().keys().map(String::as_str).chain([DATA_FOLDER]) {
+        for pool in storage.places() {
             let is_remote = matches!(storage.pools().get(pool), Some(Pool::Remote { .. }));
             let is_left_out = is_remote && self.options.is_local;
             for shelf in storage.shelves(pool).into_iter().filter(|_| !is_left_out) {

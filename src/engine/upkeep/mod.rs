@@ -27,7 +27,7 @@ pub use self::sweeper::Sweeper;
 use super::{Engine, Worker};
 use crate::blobs::BlobName;
 use crate::blobs::pool::Epoch;
-use crate::blobs::storage::{DATA_FOLDER, Piece};
+use crate::blobs::storage::Piece;
 use crate::limits::SUSPECT_BLOBS;
 
 /// How requests and workers reach the workers here.
@@ -55,7 +55,7 @@ impl Signals {
 
 impl Engine {
     pub fn upkeep_workers(self: &Arc<Self>) -> Vec<Box<dyn Worker>> {
-        let pools = self.storage.pools().keys().map(String::as_str).chain([DATA_FOLDER]);
+        let pools = self.storage.places();
         let sweepers = pools.map(|pool| Box::new(Sweeper::new(self.clone(), pool)) as _);
         let healers = self.storage.drive_sets().map(|set| Box::new(Healer::new(self.clone(), set.clone())) as _);
         let passes = [PassKind::Heal, PassKind::Scrub, PassKind::Drain]
